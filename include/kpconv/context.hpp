@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <kpconv/array.hpp>
+#include <kpconv/export.hpp>
+
+namespace kpconv {
+
+/// The library's version, as "major.minor.patch".
+KPCONV_API const char* version();
+
+struct DeviceInfo {
+  std::string id;    ///< "cpu", "cuda:0", "opencl:1"; plain "cuda" or "opencl" for a back end with no device.
+  std::string name;  ///< The hardware, for people.
+  bool gpu = false;
+  bool usable = false;
+  std::string problem;  ///< Why it is not usable.
+  std::string advice;   ///< What would make it usable.
+};
+
+/// Every device of every back end, and an unusable entry for each back end that has none. Thread-safe.
+KPCONV_API std::vector<DeviceInfo> devices();
+
+struct ContextOptions {
+  /// "auto", "cpu", "cuda[:N]" or "opencl[:N]". "auto" takes CUDA, then an OpenCL GPU, then the CPU, and
+  /// passes over a GPU that fails `selftest`. A device named here is used, or the constructor throws.
+  std::string device = "auto";
+
+  /// The most CPU threads to use; 0 is one for each core. Results do not depend on it.
+  int threads = 0;
+
+  /// A `cudaStream_t` of the chosen CUDA device to queue all work on; null is CUDA's default stream. It must
+  /// outlive the context. Without it the context makes its own. With it, "auto" means "cuda".
+  std::optional<void*> cuda_stream;
+
+  /// Receives what the user should know but is no error. Called on the calling thread.
+  std::function<void(const std::string& message)> on_warning;
+
+  /// Receives the points labelled so far by `Model::segment`, on the calling thread. Return false to cancel.
+  std::function<bool(std::int64_t done, std::int64_t total)> on_progress;
+};
+
+namespace detail {
+struct ContextState;
+}
+
+/// A device, its stream or threads, and scratch memory that calls reuse. One thread may use a context at a
+/// time; give each thread its own.
+///
+/// Results in host memory are complete when a call returns. Results in device memory are complete in the
+/// stream's order, or after `synchronize`.
+class KPCONV_API Context {
+ public:
+  /// Throws `invalid_argument` for a malformed device name and `device_unavailable` for an absent device.
+  explicit Context(ContextOptions options = {});
+  explicit Context(const std::string& device);
+  explicit Context(std::unique_ptr<detail::ContextState> state);
+  Context(Context&& other) noexcept;
+  Context& operator=(Context&& other) noexcept;
+  ~Context();
+
+  const DeviceInfo& device() const;
+  /// Why this device was chosen, as a phrase for people.
+  const std::string& device_reason() const;
+  int threads() const;
+
+  /// Waits for all queued work.
+  void synchronize();
+
+  /// Uninitialised memory on this context's device. The CPU's device memory is host memory.
+  template <class T>
+  Array<T> allocate(std::int64_t rows, std::int64_t cols) {
+    return Array<T>(device_allocator(), rows, cols);
+  }
+
+  /// Copies between matrices of one shape, wherever each lives.
+  template <class From, class T>
+  void copy(View<From> from, View<T> to) {
+    copy_bytes(bytes_of<const std::byte>(View<const T>(from)), bytes_of<std::byte>(to));
+  }
+
+  template <class T>
+  Array<std::remove_const_t<T>> to_device(View<T> from) {
+    auto to = allocate<std::remove_const_t<T>>(from.rows, from.cols);
+    copy(from, to.view());
+    return to;
+  }
+
+  template <class T>
+  Array<std::remove_const_t<T>> to_host(View<T> from) {
+    Array<std::remove_const_t<T>> to(from.rows, from.cols);
+    copy(from, to.view());
+    return to;
+  }
+
+  /// For the library's own use.
+  detail::ContextState& state() const;
+
+ private:
+  template <class Byte, class T>
+  static View<Byte> bytes_of(View<T> view) {
+    constexpr auto size = static_cast<std::int64_t>(sizeof(T));
+    return {reinterpret_cast<Byte*>(view.data), view.rows, view.cols * size, view.stride * size, view.memory};
+  }
+
+  std::shared_ptr<detail::Allocator> device_allocator();
+  void copy_bytes(View<const std::byte> from, View<std::byte> to);
+
+  std::unique_ptr<detail::ContextState> state_;
+};
+
+struct SelfTestResult {
+  std::string name;
+  bool passed = false;
+  std::string detail;  ///< What it was compared with, or what went wrong.
+};
+
+/// Runs every operator on the context's device, against known values and against the CPU.
+KPCONV_API std::vector<SelfTestResult> selftest(Context& context);
+
+}  // namespace kpconv

@@ -1,0 +1,51 @@
+#include <kpconv/context.hpp>
+
+#include "core/context_state.hpp"
+#include "core/fail.hpp"
+#include "core/views.hpp"
+
+namespace kpconv {
+
+const char* version() { return KPCONV_VERSION; }
+
+Backend& detail::ContextState::backend() const {
+  if (since_opened.forked() && opened_backend->memory() == Memory::device) {
+    fail(ErrorCode::device_unavailable,
+         "a forked process cannot use {}, which its parent opened; use the CPU, or start the process afresh",
+         device.id);
+  }
+  return *opened_backend;
+}
+
+Context::Context(std::unique_ptr<detail::ContextState> state) : state_(std::move(state)) {}
+Context::Context(Context&& other) noexcept = default;
+Context& Context::operator=(Context&& other) noexcept = default;
+Context::~Context() = default;
+
+detail::ContextState& Context::state() const {
+  require(state_ != nullptr, "this context was moved from");
+  return *state_;
+}
+
+const DeviceInfo& Context::device() const { return state().device; }
+const std::string& Context::device_reason() const { return state().device_reason; }
+int Context::threads() const { return state().threads.count(); }
+void Context::synchronize() { state().backend().synchronize(); }
+
+std::shared_ptr<detail::Allocator> Context::device_allocator() {
+  Backend& backend = state().backend();
+  // An array that the caller keeps should not hold on to the CPU's scratch memory.
+  return backend.memory() == Memory::host ? detail::heap_allocator() : backend.allocator();
+}
+
+void Context::copy_bytes(View<const std::byte> from, View<std::byte> to) {
+  Backend& backend = state().backend();
+  check_view(backend, from, "the source");
+  check_view(backend, to, "the destination");
+  require(from.rows == to.rows && from.cols == to.cols,
+          "cannot copy {} rows of {} bytes to {} rows of {} bytes", from.rows, from.cols, to.rows, to.cols);
+  if (from.memory == Memory::host && to.memory == Memory::host) return copy_on_host(from, to);
+  backend.copy(from, to);
+}
+
+}  // namespace kpconv

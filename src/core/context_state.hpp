@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <kpconv/context.hpp>
+
+#include "core/backend.hpp"
+#include "core/system.hpp"
+#include "core/threads.hpp"
+
+namespace kpconv::detail {
+
+struct ContextState {
+  explicit ContextState(ContextOptions chosen) : options(std::move(chosen)), threads(options.threads) {}
+
+  /// Throws in a forked child whose parent opened a GPU back end.
+  Backend& backend() const;
+
+  void warn(const std::string& message) const {
+    if (options.on_warning) options.on_warning(message);
+  }
+
+  /// What a higher layer has prepared on this device for an object, kept while both live.
+  struct Prepared {
+    std::weak_ptr<const void> owner;
+    std::shared_ptr<void> value;
+  };
+
+  ContextOptions options;
+  Threads threads;
+  DeviceInfo device;
+  std::string device_reason;
+  std::unique_ptr<Backend> opened_backend;
+  std::vector<Prepared> prepared;
+  std::vector<int64_t>
+      cloud_starts[2];  ///< Room for a call's batches, kept so that a warm call allocates none.
+  ForkWatch since_opened;
+};
+
+}  // namespace kpconv::detail

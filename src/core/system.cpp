@@ -1,0 +1,138 @@
+#include "core/system.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "core/fail.hpp"
+
+namespace kpconv {
+namespace {
+
+std::atomic<int> fork_count{0};
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+ForkWatch::ForkWatch() : forks_at_start_(fork_count) {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
+}
+
+bool ForkWatch::forked() const { return fork_count != forks_at_start_; }
+
+SharedLibrary::SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) error_ = dlerror();
+}
+
+void* SharedLibrary::symbol(const char* name) const { return loaded() ? dlsym(handle_, name) : nullptr; }
+
+std::filesystem::path library_folder() {
+  Dl_info info{};
+  if (dladdr(&fork_count, &info) == 0) return {};
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(info.dli_fname, ignored).parent_path();
+}
+
+void* allocate_pages(std::size_t bytes) {
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+  return pages;
+}
+
+void release_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+
+// O_NONBLOCK, so that a pipe with no writer is refused and does not hang.
+InputFile::InputFile(std::filesystem::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail(ErrorCode::io, "cannot open {}: {}", path_.string(), errno_text());
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    fail(ErrorCode::io, "cannot open {}: it is {}", path_.string(),
+         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  }
+  size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+void InputFile::require_range(std::uint64_t offset, std::uint64_t bytes) const {
+  if (offset > size_ || bytes > size_ - offset) {
+    fail(ErrorCode::invalid_file, "{} is cut short: it has {} bytes, and {} more are needed from byte {}",
+         path_.string(), size_, bytes, offset);
+  }
+}
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> to) const {
+  require_range(offset, to.size());
+  while (!to.empty()) {
+    const ssize_t done = pread(descriptor_, to.data(), to.size(), static_cast<off_t>(offset));
+    if (done < 0 && errno == EINTR) continue;
+    if (done < 0) fail(ErrorCode::io, "cannot read {}: {}", path_.string(), errno_text());
+    if (done == 0) fail(ErrorCode::io, "{} shrank while it was read", path_.string());
+    to = to.subspan(done);
+    offset += done;
+  }
+}
+
+std::vector<std::byte> InputFile::read(std::uint64_t offset, std::uint64_t bytes) const {
+  require_range(offset, bytes);
+  std::vector<std::byte> content(bytes);
+  read(offset, content);
+  return content;
+}
+
+OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  target_ = std::filesystem::weakly_canonical(path_, error);
+  if (error) fail(ErrorCode::io, "cannot write {}: {}", path_.string(), error.message());
+  struct stat replaced {};
+  const bool replaces = stat(target_.c_str(), &replaced) == 0;
+  if (replaces && !S_ISREG(replaced.st_mode)) {
+    fail(ErrorCode::io, "cannot write {}: it is {}", path_.string(),
+         S_ISDIR(replaced.st_mode) ? "a folder" : "not a regular file");
+  }
+  temporary_ = target_.parent_path() / fmt::format(".kpconv-{:08x}.part", std::random_device()());
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_with_errno();
+  if (replaces) fchmod(descriptor_, replaced.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::fail_with_errno() const {
+  const std::string reason = errno_text();
+  fail(ErrorCode::io, "cannot write {}: {}", path_.string(), reason);
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done = ::write(descriptor_, bytes.data(), bytes.size());
+    if (done < 0 && errno == EINTR) continue;
+    if (done < 0) fail_with_errno();
+    bytes = bytes.subspan(done);
+  }
+}
+
+void OutputFile::commit() {
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+  temporary_.clear();
+}
+
+}  // namespace kpconv

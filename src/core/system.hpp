@@ -1,0 +1,90 @@
+#pragma once
+
+/// Every call to the operating system.
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kpconv {
+
+/// Tells whether this process is a forked child of the one that made the watch.
+class ForkWatch {
+ public:
+  ForkWatch();
+  bool forked() const;
+
+ private:
+  int forks_at_start_;
+};
+
+/// A shared library opened at run time. It stays loaded, because drivers leave threads behind.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const char* name);
+  bool loaded() const { return handle_ != nullptr; }
+  /// Why it did not load.
+  const std::string& error() const { return error_; }
+  /// Null if there is no such symbol.
+  void* symbol(const char* name) const;
+
+ private:
+  void* handle_;
+  std::string error_;
+};
+
+/// The folder of the binary that holds this library.
+std::filesystem::path library_folder();
+
+/// Page-aligned memory, on huge pages where the system offers them. Null if there is none.
+void* allocate_pages(std::size_t bytes);
+void release_pages(void* pages, std::size_t bytes);
+
+/// A regular file, open for reading. Threads may share it.
+class InputFile {
+ public:
+  /// Throws `io` with the system's reason.
+  explicit InputFile(std::filesystem::path path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::uint64_t size() const { return size_; }
+  /// Throws `invalid_file` if the file ends first.
+  void read(std::uint64_t offset, std::span<std::byte> to) const;
+  std::vector<std::byte> read(std::uint64_t offset, std::uint64_t bytes) const;
+
+ private:
+  void require_range(std::uint64_t offset, std::uint64_t bytes) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+  std::uint64_t size_ = 0;
+};
+
+/// A file that appears under its name, whole, at `commit`, and otherwise not at all. A link is followed.
+class OutputFile {
+ public:
+  /// Throws `io` with the system's reason.
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail_with_errno() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace kpconv

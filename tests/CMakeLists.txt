@@ -1,0 +1,28 @@
+find_package(Catch2 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+add_library(kpconv_test_support STATIC support/main.cpp support/files.cpp)
+target_include_directories(kpconv_test_support PUBLIC . ../include)
+target_compile_options(kpconv_test_support PRIVATE -O0)
+target_compile_definitions(kpconv_test_support PRIVATE KPCONV_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(kpconv_test_support PUBLIC Catch2::Catch2 Eigen3::Eigen kpconv_options)
+
+# The linker takes from an archive only what each test program needs.
+add_library(kpconv_internals STATIC)
+target_link_libraries(kpconv_internals PUBLIC kpconv_objects)
+
+# kpconv_add_test_program(NAME SOURCE...) builds bin/test_NAME and makes each of its cases a test.
+include(Catch)
+function(kpconv_add_test_program name)
+  add_executable(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE kpconv_test_support kpconv_internals)
+  # Catch2's macros make optimised builds slow, and the library under test is optimised either way.
+  target_compile_options(test_${name} PRIVATE -O1)
+  catch_discover_tests(test_${name} TEST_PREFIX "${name}: " PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,44 @@
+#include "support/files.hpp"
+
+#include <fstream>
+#include <iterator>
+#include <random>
+
+#include "support/catch.hpp"
+
+namespace kpconv::test {
+
+std::filesystem::path source_file(const std::string& relative) {
+  return std::filesystem::path(KPCONV_SOURCE_DIR) / relative;
+}
+
+std::filesystem::path shared_file(const std::string& relative) {
+  std::filesystem::path path = source_file("../shared") / relative;
+  if (!std::filesystem::exists(path)) skip(path.string() + " is missing");
+  return path;
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  REQUIRE(file.is_open());
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void write_file(const std::filesystem::path& path, const std::string& content) {
+  std::ofstream file(path, std::ios::binary);
+  file << content << std::flush;
+  REQUIRE(file.good());
+}
+
+TemporaryFolder::TemporaryFolder()
+    : path_(std::filesystem::temp_directory_path() /
+            ("kpconv-test-" + std::to_string(std::random_device()()))) {
+  REQUIRE(std::filesystem::create_directory(path_));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace kpconv::test

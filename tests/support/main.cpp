@@ -1,0 +1,22 @@
+#define CATCH_CONFIG_RUNNER
+#include "support/catch.hpp"
+
+#include <cstdlib>
+#include <iostream>
+
+namespace kpconv::test {
+
+void skip_even_in_ci(const std::string& reason) {
+  std::cout << "skipped: " << reason << std::endl;
+  std::_Exit(77);
+}
+
+void skip(const std::string& reason) {
+  if (std::getenv("CI") != nullptr) FAIL("required in CI: " << reason);
+  skip_even_in_ci(reason);
+}
+
+}  // namespace kpconv::test
+
+// Catch2 2 returns the number of failures, which could be mistaken for the status of a skip.
+int main(int argc, char** argv) { return Catch::Session().run(argc, argv) == 0 ? 0 : 1; }
