@@ -1,0 +1,53 @@
+# Looks for nvcc. Sets KPCONV_HAS_CUDA, or says in KPCONV_CUDA_ABSENCE why the back end is left out.
+
+set(KPCONV_HAS_CUDA OFF)
+if(NOT KPCONV_CUDA)
+  set(KPCONV_CUDA_ABSENCE "KPCONV_CUDA was OFF")
+else()
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_version ERROR_QUIET)
+    if(nvcc_version MATCHES "release ([0-9]+)\\." AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+      set(KPCONV_HAS_CUDA ON)
+    else()
+      set(KPCONV_CUDA_ABSENCE "the CUDA compiler was not nvcc 12 or later")
+    endif()
+  else()
+    set(KPCONV_CUDA_ABSENCE "no working nvcc was found")
+    # Look again next time, when it may have been installed.
+    unset(CMAKE_CUDA_COMPILER CACHE)
+  endif()
+endif()
+
+if(NOT KPCONV_HAS_CUDA)
+  message(STATUS "kpconv: building without CUDA, because ${KPCONV_CUDA_ABSENCE}. To add it, put nvcc 12 or later "
+                 "on the PATH and configure with -DKPCONV_CUDA=ON")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_architectures)
+  foreach(architecture 75 80 86 89 90 100 120)
+    if(known_architectures MATCHES "sm_${architecture}\n")
+      list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
+      set(newest_architecture ${architecture})
+    endif()
+  endforeach()
+  # A driver compiles PTX for later cards only: the first serves those between ours, the second those to come.
+  list(APPEND CMAKE_CUDA_ARCHITECTURES 80-virtual ${newest_architecture}-virtual)
+endif()
+
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+message(STATUS "kpconv: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
+
+set_target_properties(kpconv_objects PROPERTIES
+  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Static CUDA_VISIBILITY_PRESET hidden
+  CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_SEPARABLE_COMPILATION OFF)
+target_compile_options(kpconv_objects PRIVATE
+  # Rounding as on the CPU, whatever flags a parent project gives its own kernels.
+  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>
+  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:--Werror=all-warnings>)
+target_link_libraries(kpconv_objects PUBLIC CUDA::cudart_static)

@@ -1,0 +1,1 @@
+target_sources(kpconv_objects PRIVATE device_list.cpp)

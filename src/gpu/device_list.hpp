@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <kpconv/context.hpp>
+
+#include "core/system.hpp"
+
+namespace kpconv::gpu {
+
+/// The one entry of a back end that has no device.
+DeviceInfo no_device(std::string backend, std::string problem, std::string advice);
+
+/// A back end's devices. The driver is asked once, and never by a forked child of the process that asked:
+/// the driver's threads and locks did not survive the fork.
+class DeviceList {
+ public:
+  using Find = std::vector<DeviceInfo> (*)();
+
+  DeviceList(const char* backend, Find find) : backend_(backend), find_(find) {}
+
+  std::vector<DeviceInfo> entries();
+
+  /// Throws `device_unavailable` unless this entry is usable.
+  DeviceInfo usable_entry(int index);
+
+ private:
+  const char* backend_;
+  Find find_;
+  ForkWatch since_first_use_;
+  std::once_flag asked_;
+  std::atomic<bool> answered_{false};
+  std::vector<DeviceInfo> found_;
+};
+
+}  // namespace kpconv::gpu
