@@ -18,6 +18,12 @@ struct Tensor {
   std::vector<float> values;  ///< Row-major.
 };
 
+/// The product of a shape, or -1 if a size is negative or the product is past any memory.
+int64_t element_count(const std::vector<int64_t>& shape);
+
+/// "[15, 1, 8]"
+std::string shape_text(const std::vector<int64_t>& shape);
+
 /// Each operator's inputs, and its tensors by role.
 enum class Op {
   input,           ///< The features of level 0.
@@ -39,8 +45,8 @@ struct Node {
   std::vector<int> inputs;                     ///< Earlier nodes.
   std::map<std::string, std::string> tensors;  ///< From a role to the name of a tensor.
 
-  double radius =
-      0;  ///< convolution, max_pool: of the neighbour table, whose cap is the input level's limit.
+  /// convolution, max_pool: of the neighbour table, whose cap is the input level's limit.
+  double radius = 0;
   double extent = 0;                           ///< convolution
   bool strided = false;                        ///< convolution: its queries are one level coarser.
   Influence influence = Influence::linear;     ///< convolution
@@ -63,8 +69,8 @@ namespace detail {
 
 struct Network {
   ModelInfo info;
-  std::vector<double>
-      cells;                ///< Each level's cell size. Level l + 1 is level l subsampled at `cells[l + 1]`.
+  /// Each level's cell size. Level l + 1 is level l subsampled at `cells[l + 1]`.
+  std::vector<double> cells;
   std::vector<Node> nodes;  ///< The first is the input and the last gives the logits.
   std::map<std::string, Tensor> tensors;
 
@@ -77,8 +83,11 @@ struct Network {
 
 using detail::Network;
 
-/// Checks everything that running the network relies on, and returns each node's shape. Errors name the node,
-/// tensor or setting.
+/// Sets the parts of `info` that follow from the rest: the cell, the levels and the weight count.
+void complete_info(Network& network);
+
+/// Checks everything that running the network relies on, and returns each node's shape. Throws
+/// `invalid_argument`, naming the node, tensor or setting.
 std::vector<NodeShape> check_network(const Network& network);
 
 }  // namespace kpconv
