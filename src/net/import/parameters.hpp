@@ -1,0 +1,39 @@
+#pragma once
+
+/// KPConv-PyTorch's `parameters.txt`.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <kpconv/model.hpp>
+#include <kpconv/operators.hpp>
+
+namespace kpconv {
+
+struct Block {
+  enum class Kind { unary, simple, resnetb, nearest_upsample, global_average };
+
+  Kind kind = Kind::unary;
+  bool strided = false;
+};
+
+/// The settings that shape a trained network, under the file's names.
+struct Parameters {
+  std::string dataset;
+  Task task = Task::segmentation;
+  std::vector<Block> architecture;
+  int in_features_dim = 0;
+  double in_radius = 0;
+  double first_subsampling_dl = 0;
+  double conv_radius = 0;  ///< In cells.
+  double kp_extent = 0;    ///< In cells.
+  Influence influence = Influence::linear;
+  Aggregation aggregation = Aggregation::sum;
+};
+
+/// Throws `invalid_file` for a missing or malformed setting, and `unsupported` with the name of a setting or
+/// block that the library lacks. Other keys are skipped, since forks add their own.
+Parameters read_parameters(const std::filesystem::path& path);
+
+}  // namespace kpconv
