@@ -1,0 +1,15 @@
+target_sources(kpconv_objects PRIVATE
+  cloud.cpp cloud_data.cpp crs.cpp field.cpp formats.cpp kitti.cpp
+  las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
+  ply_header.cpp ply_read.cpp ply_write.cpp text.cpp)
+
+find_package(LAZPERF QUIET)
+if(LAZPERF_FOUND)
+  message(STATUS "kpconv: LAZ through laz-perf in ${LAZPERF_DIR}")
+  target_sources(kpconv_objects PRIVATE laz.cpp)
+  target_link_libraries(kpconv_objects PUBLIC LAZPERF::lazperf)
+else()
+  message(STATUS "kpconv: no LAZ, since laz-perf was not found. To add it, install laz-perf 3.4 "
+                 "(conda-forge has it) and configure with -DCMAKE_PREFIX_PATH=<its prefix>.")
+  target_sources(kpconv_objects PRIVATE laz_absent.cpp)
+endif()

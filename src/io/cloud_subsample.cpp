@@ -1,0 +1,92 @@
+#include <kpconv/cloud.hpp>
+#include <kpconv/operators.hpp>
+
+#include <atomic>
+#include <limits>
+
+#include "io/formats.hpp"
+#include "io/text.hpp"
+
+namespace kpconv {
+namespace {
+
+std::vector<io::Column> averaged_columns(const detail::CloudData& cloud) {
+  std::vector<io::Column> columns = cloud.columns();
+  std::erase_if(columns, [](const io::Column& column) {
+    const std::string& name = column.field.name;
+    return !io::is_color(name) && !io::same_name(name, "nir") && !io::same_name(name, "intensity");
+  });
+  return columns;
+}
+
+Subsampled<double> subsample_columns(Context& context, const detail::CloudData& cloud, double cell,
+                                     const std::vector<io::Column>& averaged,
+                                     const std::optional<io::Column>& classes) {
+  Array<float> features(cloud.size(), std::ssize(averaged));
+  Array<int32_t> labels(cloud.size(), classes ? 1 : 0);
+  const io::Field label{.type = io::Scalar::int32};
+  context.state().threads.parallel_for(cloud.size(), io::point_grain, [&](Chunk chunk) {
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      for (int64_t i = 0; i < features.cols(); ++i) features(row, i) = static_cast<float>(averaged[i][row]);
+      if (classes) label.set(reinterpret_cast<std::byte*>(&labels(row)), (*classes)[row]);
+    }
+  });
+  SubsampleOptions options;
+  if (!averaged.empty()) options.features = features;
+  if (classes) options.labels = labels;
+  return grid_subsample(context, cloud.points.view(), cell, options);
+}
+
+/// Each cell's first point.
+Array<int32_t> first_members(const Threads& threads, const Array<int32_t>& cell_of, int64_t cells) {
+  Array<int32_t> first(cells, 1);
+  threads.parallel_for(cells, io::point_grain, [&](Chunk chunk) {
+    std::fill(first.data() + chunk.begin, first.data() + chunk.end, std::numeric_limits<int32_t>::max());
+  });
+  threads.parallel_for(cell_of.rows(), io::point_grain, [&](Chunk chunk) {
+    for (auto row = static_cast<int32_t>(chunk.begin); row < chunk.end; ++row) {
+      if (cell_of(row) < 0) continue;
+      const std::atomic_ref lowest(first(cell_of(row)));
+      int32_t seen = lowest;
+      while (row < seen && !lowest.compare_exchange_weak(seen, row)) continue;
+    }
+  });
+  return first;
+}
+
+}  // namespace
+
+Cloud Cloud::subsample(Context& context, double cell) const {
+  require(data_ != nullptr, "this cloud was moved from");
+  const detail::CloudData& cloud = *data_;
+  const Threads& threads = context.state().threads;
+  const std::vector<io::Column> averaged = averaged_columns(cloud);
+  const std::optional<io::Column> classes = cloud.find(io::class_name);
+  Subsampled<double> cells = subsample_columns(context, cloud, cell, averaged, classes);
+  const int64_t count = cells.points.rows();
+  const Array<int32_t> first = first_members(threads, cells.inverse, count);
+
+  auto result = std::make_unique<detail::CloudData>();
+  result->points = std::move(cells.points);
+  result->single_precision = cloud.single_precision;
+  result->records = Array<std::byte>(count, cloud.records.cols());
+  result->fields = cloud.fields;
+  result->format = cloud.format;
+  result->units = cloud.units;
+  if (cloud.labels) result->labels.emplace(cells.labels.begin(), cells.labels.end());
+  threads.parallel_for(count, io::point_grain, [&](Chunk chunk) {
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      std::byte* const record = result->records.view().row(row);
+      std::copy_n(cloud.records.view().row(first(row)), cloud.records.cols(), record);
+      for (int64_t i = 0; i < std::ssize(averaged); ++i)
+        averaged[i].field.set(record, cells.features(row, i));
+      if (classes && !cloud.labels) classes->field.set(record, cells.labels(row));
+      if (!cloud.single_precision) continue;
+      for (double& value : std::span(&result->points(row), 3)) value = static_cast<float>(value);
+    }
+  });
+  if (cloud.origin) result->origin = cloud.origin->for_new_points(context.state(), *result);
+  return Cloud(std::move(result));
+}
+
+}  // namespace kpconv

@@ -1,0 +1,147 @@
+/// The layout of LAS's point records.
+
+#include "io/las.hpp"
+
+namespace kpconv::io {
+namespace {
+
+/// One entry of the VLR that describes extra bytes.
+struct Descriptor {
+  std::uint16_t reserved;
+  std::uint8_t type;     ///< 0 is opaque; 1 to 10 are `Scalar`; 11 to 20 are pairs and 21 to 30 triples.
+  std::uint8_t options;  ///< For an opaque entry, its size.
+  std::array<char, 32> name;
+  std::array<std::byte, 76> no_data_and_range;
+  std::array<double, 3> scales;
+  std::array<double, 3> offsets;
+  std::array<char, 32> description;
+
+  static constexpr int scale_bit = 8, offset_bit = 16;
+};
+static_assert(sizeof(Descriptor) == 192 && most_described_fields == 65535 / sizeof(Descriptor));
+
+/// Lays fields out one after another.
+struct Layout {
+  std::vector<Field> fields;
+  int64_t size = 3 * sizeof(int32_t);
+
+  void add(Scalar type, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      fields.push_back({name, type, size});
+      size += size_of(type);
+    }
+  }
+
+  void add_bits(std::initializer_list<std::pair<const char*, int>> parts) {
+    int first_bit = 0;
+    for (const auto& [name, bits] : parts) {
+      fields.push_back({name, Scalar::uint8, size, first_bit, bits});
+      first_bit += bits;
+    }
+    ++size;
+  }
+};
+
+Layout standard_layout(int format) {
+  Layout layout;
+  layout.add(Scalar::uint16, {"intensity"});
+  if (format < 6) {
+    layout.add_bits({{"return_number", 3},
+                     {"number_of_returns", 3},
+                     {"scan_direction_flag", 1},
+                     {"edge_of_flight_line", 1}});
+    layout.add_bits({{"classification", 5}, {"synthetic", 1}, {"key_point", 1}, {"withheld", 1}});
+    layout.add(Scalar::int8, {"scan_angle_rank"});
+    layout.add(Scalar::uint8, {"user_data"});
+  } else {
+    layout.add_bits({{"return_number", 4}, {"number_of_returns", 4}});
+    layout.add_bits({{"synthetic", 1},
+                     {"key_point", 1},
+                     {"withheld", 1},
+                     {"overlap", 1},
+                     {"scanner_channel", 2},
+                     {"scan_direction_flag", 1},
+                     {"edge_of_flight_line", 1}});
+    layout.add(Scalar::uint8, {"classification", "user_data"});
+    layout.add(Scalar::int16, {"scan_angle"});
+  }
+  layout.add(Scalar::uint16, {"point_source_id"});
+  if (format != 0 && format != 2) layout.add(Scalar::float64, {"gps_time"});
+  const bool has_nir = format == 8 || format == 10;
+  if (format == 2 || format == 3 || format == 5 || format == 7 || has_nir) {
+    layout.add(Scalar::uint16, {"red", "green", "blue"});
+  }
+  if (has_nir) layout.add(Scalar::uint16, {"nir"});
+  if (has_waveforms(format)) {
+    layout.add(Scalar::uint8, {"wavepacket_index"});
+    layout.add(Scalar::uint64, {"wavepacket_offset"});
+    layout.add(Scalar::uint32, {"wavepacket_size"});
+    layout.add(Scalar::float32, {"return_point_wave_location", "x_t", "y_t", "z_t"});
+  }
+  return layout;
+}
+
+/// Returns false if the entry makes no sense or does not fit the record.
+bool add_described(const Descriptor& entry, int64_t record_size, Layout& layout) {
+  if (entry.type == 0) {
+    layout.size += entry.options;
+    return true;
+  }
+  const auto type = static_cast<Scalar>((entry.type - 1) % 10);
+  const int values = (entry.type - 1) / 10 + 1;
+  if (values > 3 || layout.size + values * size_of(type) > record_size) return false;
+  std::string name(slot_text(std::as_bytes(std::span(entry.name))));
+  if (name.empty()) name = "extra";
+  for (int i = 0; i < values; ++i) {
+    layout.add(type, {(values == 1 ? name : fmt::format("{}_{}", name, i)).c_str()});
+    Field& field = layout.fields.back();
+    if ((entry.options & Descriptor::scale_bit) != 0 && entry.scales[i] != 0) field.scale = entry.scales[i];
+    if ((entry.options & Descriptor::offset_bit) != 0) field.offset = entry.offsets[i];
+  }
+  return true;
+}
+
+}  // namespace
+
+std::array<Field, 3> LasHeader::axes() const {
+  std::array<Field, 3> fields{{{"x", Scalar::int32, 0}, {"y", Scalar::int32, 4}, {"z", Scalar::int32, 8}}};
+  for (int axis = 0; axis < 3; ++axis) {
+    fields[axis].scale = get(scales)[axis];
+    fields[axis].offset = get(offsets)[axis];
+  }
+  return fields;
+}
+
+std::vector<Field> standard_fields(int point_format) { return standard_layout(point_format).fields; }
+int64_t standard_size(int point_format) { return standard_layout(point_format).size; }
+
+Field standard_field(int point_format, std::string_view name) {
+  const std::vector<Field> fields = standard_fields(point_format);
+  return *std::find_if(fields.begin(), fields.end(), [&](const Field& field) { return field.name == name; });
+}
+
+std::vector<Field> las_fields(const LasOrigin& las) {
+  Layout layout = standard_layout(las.header.point_format());
+  // The standard allows one such record, but some writers add another for each field that they append.
+  for (const Vlr* vlr : las.all_vlrs()) {
+    if (!vlr->describes_extra_bytes()) continue;
+    for (ByteSpan rest = vlr->payload(); rest.size() >= sizeof(Descriptor);
+         rest = rest.subspan(sizeof(Descriptor))) {
+      if (!add_described(load<Descriptor>(rest.data()), las.header.get(LasHeader::record_size), layout)) {
+        return layout.fields;
+      }
+    }
+  }
+  return layout.fields;
+}
+
+Vlr describe_extra_bytes(std::span<const Field> fields) {
+  std::vector<Descriptor> entries(fields.size());
+  for (size_t i = 0; i < fields.size(); ++i) {
+    entries[i].type = static_cast<std::uint8_t>(static_cast<int>(fields[i].type) + 1);
+    fields[i].name.copy(entries[i].name.data(), entries[i].name.size());
+  }
+  return Vlr::make("LASF_Spec", 4, "Extra bytes", std::as_bytes(std::span(entries)));
+}
+
+}  // namespace kpconv::io

@@ -1,0 +1,25 @@
+#pragma once
+
+/// Names and numbers in files. Nothing here depends on the locale.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kpconv::io {
+
+std::string lower_case(std::string_view text);
+
+/// Equal but for the case of ASCII letters.
+bool same_name(std::string_view a, std::string_view b);
+
+/// The start of some text from a file, in quotes and safe to show in a message.
+std::string excerpt(std::string_view text);
+
+/// Removes the first word, and the blanks before it, from `text` and returns it. Empty if there is none.
+std::string_view take_word(std::string_view& text);
+
+/// The number that the whole of `word` spells.
+std::optional<double> parse_number(std::string_view word);
+
+}  // namespace kpconv::io
