@@ -59,7 +59,7 @@ struct ContextState;
 class KPCONV_API Context {
  public:
   /// Throws `invalid_argument` for a malformed device name and `device_unavailable` for an absent device.
-  explicit Context(ContextOptions options = {});
+  explicit Context(const ContextOptions& options = {});
   explicit Context(const std::string& device);
   explicit Context(std::unique_ptr<detail::ContextState> state);
   Context(Context&& other) noexcept;

@@ -30,6 +30,12 @@ auto bytes_of(View<T> view) {
                     view.memory);
 }
 
+template <class T>
+bool same_view(View<T> a, View<T> b) {
+  return a.data == b.data && a.rows == b.rows && a.cols == b.cols && a.stride == b.stride &&
+         a.memory == b.memory;
+}
+
 /// A vector as a host matrix.
 template <class Vector>
 auto view_of(Vector& values, int64_t cols = 1) {

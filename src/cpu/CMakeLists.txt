@@ -1,0 +1,10 @@
+find_package(hwy CONFIG REQUIRED)
+
+target_sources(kpconv_objects PRIVATE
+  arena.cpp backend.cpp feature_kernels.cpp geometry_kernels.cpp grid.cpp products.cpp rows.cpp search.cpp
+  subsample.cpp)
+target_link_libraries(kpconv_objects PUBLIC hwy::hwy)
+
+# The kernels keep vectors in arrays, which rules out SVE. SSSE3 would only lengthen the build.
+target_compile_definitions(kpconv_objects PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

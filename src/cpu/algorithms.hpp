@@ -1,0 +1,34 @@
+#pragma once
+
+/// The CPU's versions of the methods of `Backend`, which describes them.
+
+#include "cpu/geometry_kernels.hpp"
+#include "cpu/workspace.hpp"
+
+namespace kpconv::cpu {
+
+Bounds bounds_of(const Workspace& work, View<const float> points);
+
+Cells group_cells(const Workspace& work, const Batch& batch, float inverse_cell,
+                  std::span<int64_t> cell_starts);
+void cell_means(const Workspace& work, const Cells& cells, View<const float> values, View<float> out);
+void cell_modes(const Workspace& work, const Cells& cells, View<const int32_t> labels, View<int32_t> out);
+void cell_of_points(const Workspace& work, const Cells& cells, View<int32_t> out);
+
+void find_neighbors(const Workspace& work, const Search& search, RowOrder order, View<int32_t> table);
+void count_neighbors(const Workspace& work, const Search& search, View<int32_t> counts);
+
+PackedWeights pack_weights(const Workspace& work, View<const float> weights, int64_t kernel_size);
+void convolve(const Workspace& work, const Convolution& convolution, View<float> out);
+void linear(const Workspace& work, View<const float> features, const PackedWeights& weights,
+            const Epilogue& epilogue, View<float> out);
+
+int64_t find_bad_row(const Workspace& work, View<const int32_t> table, int64_t support_count);
+void max_pool(const Workspace& work, View<const float> features, View<const int32_t> table, Padding padding,
+              View<float> out);
+void gather_rows(const Workspace& work, View<const float> features, View<const int32_t> rows,
+                 int64_t first_column, View<float> out);
+void global_average(const Workspace& work, View<const float> features, CloudStarts starts, View<float> out);
+void argmax(const Workspace& work, View<const float> values, View<int32_t> out);
+
+}  // namespace kpconv::cpu

@@ -1,0 +1,80 @@
+#include <fmt/format.h>
+
+#include "core/views.hpp"
+#include "cpu/algorithms.hpp"
+#include "cpu/arena.hpp"
+#include "cpu/feature_kernels.hpp"
+
+namespace kpconv::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Threads& threads)
+      : work_{threads, make_arena(), geometry_kernels(), feature_kernels()} {}
+
+  const std::shared_ptr<detail::Allocator>& allocator() override { return work_.arena; }
+  void copy(View<const std::byte> from, View<std::byte> to) override { copy_on_host(from, to); }
+  void synchronize() override {}
+
+  Cells group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) override {
+    return cpu::group_cells(work_, batch, inverse_cell, cell_starts);
+  }
+  void cell_means(const Cells& cells, View<const float> values, View<float> out) override {
+    cpu::cell_means(work_, cells, values, out);
+  }
+  void cell_modes(const Cells& cells, View<const int32_t> labels, View<int32_t> out) override {
+    cpu::cell_modes(work_, cells, labels, out);
+  }
+  void cell_of_points(const Cells& cells, View<int32_t> out) override {
+    cpu::cell_of_points(work_, cells, out);
+  }
+  void find_neighbors(const Search& search, RowOrder order, View<int32_t> table) override {
+    cpu::find_neighbors(work_, search, order, table);
+  }
+  void count_neighbors(const Search& search, View<int32_t> counts) override {
+    cpu::count_neighbors(work_, search, counts);
+  }
+  int64_t find_bad_row(View<const int32_t> table, int64_t support_count) override {
+    return cpu::find_bad_row(work_, table, support_count);
+  }
+  PackedWeights pack_weights(View<const float> weights, int64_t kernel_size) override {
+    return cpu::pack_weights(work_, weights, kernel_size);
+  }
+  void convolve(const Convolution& convolution, View<float> out) override {
+    cpu::convolve(work_, convolution, out);
+  }
+  void linear(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
+              View<float> out) override {
+    cpu::linear(work_, features, weights, epilogue, out);
+  }
+  void max_pool(View<const float> features, View<const int32_t> table, Padding padding,
+                View<float> out) override {
+    cpu::max_pool(work_, features, table, padding, out);
+  }
+  void gather_rows(View<const float> features, View<const int32_t> rows, int64_t first_column,
+                   View<float> out) override {
+    cpu::gather_rows(work_, features, rows, first_column, out);
+  }
+  void global_average(View<const float> features, CloudStarts starts, View<float> out) override {
+    cpu::global_average(work_, features, starts, out);
+  }
+  void argmax(View<const float> values, View<int32_t> out) override { cpu::argmax(work_, values, out); }
+
+ private:
+  Workspace work_;
+};
+
+std::vector<DeviceInfo> list() {
+  return {
+      {.id = "cpu", .name = fmt::format("CPU with {}", feature_kernels().instruction_set), .usable = true}};
+}
+
+std::unique_ptr<Backend> open(int /*index*/, const ContextOptions& /*options*/, const Threads& threads) {
+  return std::make_unique<CpuBackend>(threads);
+}
+
+}  // namespace
+}  // namespace kpconv::cpu
+
+kpconv::Provider kpconv::cpu_provider() { return {"cpu", cpu::list, cpu::open}; }

@@ -1,0 +1,42 @@
+#include "cpu/feature_kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "cpu/tuning.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/feature_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/convolve-inl.h"
+#include "cpu/product-inl.h"
+#include "cpu/tables-inl.h"
+
+namespace kpconv::cpu::HWY_NAMESPACE {
+
+const FeatureKernels* feature_table() {
+  static const FeatureKernels table{hwy::TargetName(HWY_TARGET),
+                                    lanes,
+                                    panel_width,
+                                    feature_step,
+                                    convolve_tile,
+                                    linear_tile,
+                                    max_pool,
+                                    find_bad_row};
+  return &table;
+}
+
+}  // namespace kpconv::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace kpconv::cpu {
+
+HWY_EXPORT(feature_table);
+
+const FeatureKernels& feature_kernels() { return *HWY_DYNAMIC_DISPATCH(feature_table)(); }
+
+}  // namespace kpconv::cpu
+#endif

@@ -1,0 +1,34 @@
+#include "cpu/geometry_kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cpu/tuning.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/geometry_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/cells-inl.h"
+#include "cpu/sweep-inl.h"
+
+namespace kpconv::cpu::HWY_NAMESPACE {
+
+const GeometryKernels* geometry_table() {
+  static constexpr GeometryKernels table{bounds, subsampling_items, search_items, sweep};
+  return &table;
+}
+
+}  // namespace kpconv::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace kpconv::cpu {
+
+HWY_EXPORT(geometry_table);
+
+const GeometryKernels& geometry_kernels() { return *HWY_DYNAMIC_DISPATCH(geometry_table)(); }
+
+}  // namespace kpconv::cpu
+#endif

@@ -1,0 +1,77 @@
+#pragma once
+
+/// The vector loops of subsampling and search. Each runs on one thread.
+
+#include <array>
+#include <cmath>
+
+#include "cpu/workspace.hpp"
+
+namespace kpconv::cpu {
+
+/// The box round a cloud's finite points.
+struct Bounds {
+  std::array<float, 3> low{INFINITY, INFINITY, INFINITY};
+  std::array<float, 3> high{-INFINITY, -INFINITY, -INFINITY};
+  int64_t finite = 0;
+};
+
+/// How cells get keys: `(x * size[1] + y) * size[2] + z`, with each axis counted from `first`. A point that
+/// is not finite gets the key after the last.
+struct Lattice {
+  double inverse_cell = 0;
+  std::array<double, 3> first{};
+  std::array<double, 3> size{};
+  /// For a search only. An axis is folded back on itself every `period / 2` cells: that bounds the keys
+  /// whatever the extent, keeps adjacent cells adjacent, and costs only some false candidates.
+  std::array<double, 3> period{};
+  int index_bits = 0;
+
+  double keys() const { return size[0] * size[1] * size[2]; }
+};
+
+/// Vector loops read and write up to this many elements past the end of their data.
+constexpr int64_t vector_slack = 32;
+
+/// Finite points sorted by cell. All arrays have `vector_slack` spare elements.
+struct Grid {
+  int64_t size = 0;
+  int64_t cells = 0;
+  Array<float> coordinates;  ///< A row for each axis.
+  Array<int32_t> ids;        ///< What the caller calls each point.
+  Array<int64_t> keys;       ///< Ascending, then the largest integer.
+  Array<int32_t> starts;     ///< Each cell's first point, then `size`.
+};
+
+struct Sweep {
+  const Workspace& work;
+  const Grid& queries;
+  const Grid& supports;
+  std::array<int64_t, 9>
+      column_offsets;  ///< From a cell's key to those of the cells beside it, at its height.
+  float squared_radius;
+  RowOrder order;
+  bool count_only;
+  View<int32_t> out;        ///< A row for each query id.
+  int64_t most_candidates;  ///< The queries of a cell with more are left out,
+  uint8_t* crowded;         ///< and the cell is marked here.
+};
+
+struct GeometryKernels {
+  Bounds (*bounds)(View<const float> points);
+
+  /// Write the sort's items for points whose indices begin at `first_index`. Subsampling rounds as its
+  /// definition says, in float; a search rounds in double, so that it never misses a neighbour.
+  void (*subsampling_items)(View<const float> points, const Lattice& lattice, int64_t first_index,
+                            uint64_t* items);
+  void (*search_items)(View<const float> points, const Lattice& lattice, int64_t first_index,
+                       uint64_t* items);
+
+  /// Answers the sorted queries `[begin, end)`.
+  void (*sweep)(const Sweep& sweep, int64_t begin, int64_t end);
+};
+
+/// The kernels of the best instruction set that this machine has.
+const GeometryKernels& geometry_kernels();
+
+}  // namespace kpconv::cpu

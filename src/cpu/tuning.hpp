@@ -1,0 +1,51 @@
+#pragma once
+
+/// Constants that change the speed and never a result.
+
+#include "core/numbers.hpp"
+
+namespace kpconv::cpu::tuning {
+
+/// The block of a product that stays in registers, beside a row of weights and one broadcast feature.
+struct RegisterBlock {
+  int rows;
+  int vectors;
+};
+constexpr RegisterBlock avx2_block{6, 2};    // 16 registers
+constexpr RegisterBlock avx512_block{6, 4};  // 32 registers
+constexpr RegisterBlock neon_block{5, 4};    // 32 registers, and compilers keep each row's broadcast in one
+constexpr RegisterBlock sse_block{4, 2};     // 16 registers, and no fused multiply-add
+
+/// The rows of a block that is one vector wide: enough to hide the latency of a multiply-add.
+constexpr int narrow_block_rows = 8;
+
+/// Queries in a convolution's tile. Few channels want the tile's edges in the first cache; many want each
+/// weight used often once it is fetched.
+constexpr int64_t narrow_tile_rows = 64;
+constexpr int64_t wide_tile_rows = 192;
+constexpr int64_t wide_tile_channels = 64;
+constexpr int64_t most_tile_edges = 16384;
+
+/// Rows and columns in a linear layer's tile.
+constexpr int64_t linear_tile_rows = 96;
+constexpr int64_t linear_tile_columns = 128;
+
+/// With too few tiles for the threads, a convolution's outputs are split into groups no narrower than this.
+constexpr int64_t narrowest_column_group = 128;
+
+/// Items in a chunk of a parallel loop: where each costs a few cycles, and where each costs hundreds.
+constexpr int64_t light_grain = 8192;
+constexpr int64_t heavy_grain = 256;
+
+/// Multiply-adds that are worth waking a thread for.
+constexpr int64_t least_task_work = 1 << 18;
+
+constexpr int most_radix_bits = 11;
+
+/// A cell with more candidates than this is first searched with a smaller radius.
+constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
+
+/// Rows up to this long are sorted by counting, which has no branches.
+constexpr int64_t longest_ranked_row = 512;
+
+}  // namespace kpconv::cpu::tuning

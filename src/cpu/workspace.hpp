@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "core/backend.hpp"
+#include "core/threads.hpp"
+
+namespace kpconv::cpu {
+
+struct GeometryKernels;
+struct FeatureKernels;
+
+/// What every algorithm works with: threads, scratch memory, and the kernels of one instruction set.
+struct Workspace {
+  const Threads& threads;
+  std::shared_ptr<detail::Allocator> arena;
+  const GeometryKernels& geometry;
+  const FeatureKernels& features;
+
+  template <class T>
+  Array<T> allocate(int64_t rows, int64_t cols = 1) const {
+    return Array<T>(arena, rows, cols);
+  }
+};
+
+template <class T>
+View<T> rows_of(View<T> view, int64_t begin, int64_t end) {
+  return {view.row(begin), end - begin, view.cols, view.stride};
+}
+
+}  // namespace kpconv::cpu
