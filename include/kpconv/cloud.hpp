@@ -27,7 +27,8 @@ struct CloudData;
 /// was set. Const methods are thread-safe.
 class KPCONV_API Cloud {
  public:
-  /// Reads LAS, LAZ, PLY or KITTI `.bin`, on the context's threads.
+  /// Reads LAS, LAZ, PLY or KITTI `.bin`, on the context's threads. LAS and PLY are known by their content,
+  /// whatever the file's name.
   static Cloud read(Context& context, const std::filesystem::path& path);
 
   /// A cloud with no fields, from a copy of `[N, 3]` coordinates in host memory.
@@ -44,22 +45,26 @@ class KPCONV_API Cloud {
   std::string format() const;
   Units units() const;
 
-  /// The fields beside the coordinates, such as "intensity", "red" and "classification".
+  /// The fields beside the coordinates, such as "intensity", "red" and "classification". The calls below take
+  /// a name in any letter case.
   std::vector<std::string> field_names() const;
   bool has_field(const std::string& name) const;
-  /// A field's values as stored. Throws `invalid_argument` if there is no such field.
+  /// A field's values as stored, after any scale and offset that the file gives it. Throws `invalid_argument`
+  /// if there is no such field.
   std::vector<double> field(const std::string& name) const;
   /// The value of "red", "green" and "blue" that means full brightness, decided once for the whole cloud.
   double color_range() const;
 
-  /// Sets the "classification" field, adding it if need be. In LAS, a code of -1 keeps the point's class.
+  /// Sets the "classification" field, adding it if need be. In a cloud from LAS, a code of -1 keeps the
+  /// point's class. Whether the codes fit a format is checked when it is written.
   void set_classification(const std::vector<std::int32_t>& codes);
 
-  /// One point for each occupied cell, at the mean position, with the commonest class.
+  /// One point for each occupied cell, at the mean position, with the commonest class, the mean colour and
+  /// intensity, and the other fields of the cell's first point. `cell` is in the cloud's own units.
   Cloud subsample(Context& context, double cell) const;
 
   /// Throws what `write` would throw for this path's format or folder once these codes are set, so that a job
-  /// can refuse before it works.
+  /// can refuse before it works. `codes` need only list each code once.
   void check_writable(const std::filesystem::path& path, const std::vector<std::int32_t>& codes = {}) const;
 
   /// Writes in the format of the path's extension, whole or not at all. What the format cannot hold is named

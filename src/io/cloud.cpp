@@ -1,5 +1,7 @@
 #include <kpconv/cloud.hpp>
 
+#include <new>
+
 #include "core/views.hpp"
 #include "io/formats.hpp"
 
@@ -27,7 +29,11 @@ io::Format checked_format(const io::Output& output) {
 
 Cloud Cloud::read(Context& context, const std::filesystem::path& path) {
   const InputFile file(path);
-  return Cloud(std::make_unique<detail::CloudData>(io::input_format(file).read(context.state(), file)));
+  try {
+    return Cloud(std::make_unique<detail::CloudData>(io::input_format(file).read(context.state(), file)));
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "out of memory while reading {}", path.string());
+  }
 }
 
 Cloud::Cloud(View<const double> points) : data_(std::make_unique<detail::CloudData>()) {

@@ -47,6 +47,9 @@ struct LasHeader {
   }
 
   int point_format() const { return get(format_byte) & 63; }
+  bool compressed() const { return (get(format_byte) & compressed_bit) != 0; }
+  /// Where the two counts differ, the standard trusts the old one unless it is 0.
+  uint64_t point_count() const { return get(legacy_count) != 0 ? get(legacy_count) : get(count); }
   std::array<Field, 3> axes() const;
 
  private:

@@ -78,18 +78,16 @@ uint64_t points_limit(const InputFile& file, const LasHeader& header) {
 
 Decompressed read_points(const ContextState& context, const InputFile& file, const LasOrigin& las) {
   const LasHeader& header = las.header;
-  // Where the two counts differ, the standard trusts the old one unless it is 0.
-  const uint64_t legacy_count = header.get(LasHeader::legacy_count);
-  const uint64_t count = legacy_count != 0 ? legacy_count : header.get(LasHeader::count);
+  const uint64_t count = header.point_count();
   const int64_t record_size = header.get(LasHeader::record_size);
-  if ((header.get(LasHeader::format_byte) & LasHeader::compressed_bit) != 0) {
+  if (header.compressed()) {
     require_laz("read", file.path(), header.point_format(),
                 record_size - standard_size(header.point_format()));
     const auto description =
         std::find_if(las.vlrs.begin(), las.vlrs.end(), std::mem_fn(&Vlr::describes_compression));
     if (description == las.vlrs.end())
       reject(file, "is damaged: it is compressed but has no compression record");
-    return decompress_points(context.threads, file, header, description->payload(), count);
+    return decompress_points(context.threads, file, header, description->payload());
   }
   const uint64_t start = header.get(LasHeader::points_start);
   const uint64_t present = (points_limit(file, header) - start) / record_size;
@@ -160,9 +158,8 @@ CloudData read_las(const ContextState& context, const InputFile& file) {
   las->erase_evlrs(is_copc);
 
   CloudData cloud;
-  const bool compressed = (header.get(LasHeader::format_byte) & LasHeader::compressed_bit) != 0;
   cloud.format =
-      fmt::format("{} 1.{}{}, point format {}", compressed ? "LAZ" : "LAS",
+      fmt::format("{} 1.{}{}, point format {}", header.compressed() ? "LAZ" : "LAS",
                   header.get(LasHeader::minor_version), copc ? " (COPC)" : "", header.point_format());
   cloud.records = std::move(points.records);
   cloud.decode_points(context.threads, header.axes());

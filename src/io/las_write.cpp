@@ -37,7 +37,7 @@ void check(const Output& output) {
 std::vector<Vlr> vlrs_to_write(const LasOrigin& las, bool compressed) {
   std::vector<Vlr> vlrs = las.vlrs;
   const auto describes_compression = std::mem_fn(&Vlr::describes_compression);
-  if (compressed && (las.header.get(LasHeader::format_byte) & LasHeader::compressed_bit) != 0) {
+  if (compressed && las.header.compressed()) {
     Vlr& kept = *std::find_if(vlrs.begin(), vlrs.end(), describes_compression);
     kept = describe_compression(las.header, &kept);
     return vlrs;

@@ -151,7 +151,7 @@ class Decoder {
   [[noreturn]] void damaged() const {
     reject(file_,
            "is damaged or cut short: its compressed data does not decode to the {} points in its header",
-           std::max<uint64_t>(header_.get(LasHeader::legacy_count), header_.get(LasHeader::count)));
+           header_.point_count());
   }
 
   template <class T>
@@ -287,7 +287,8 @@ void require_laz(std::string_view action, const std::filesystem::path& path, int
 }
 
 Decompressed decompress_points(const Threads& threads, const InputFile& file, const LasHeader& header,
-                               ByteSpan description, uint64_t count) {
+                               ByteSpan description) {
+  const uint64_t count = header.point_count();
   const Decoder decoder(file, header);
   const uint32_t chunk_points = decoder.check_description(description);
   const int64_t record_size = header.get(LasHeader::record_size);

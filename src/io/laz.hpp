@@ -18,7 +18,7 @@ struct Decompressed {
 
 /// `description` is the payload of the file's compression VLR.
 Decompressed decompress_points(const Threads& threads, const InputFile& file, const LasHeader& header,
-                               ByteSpan description, uint64_t count);
+                               ByteSpan description);
 
 /// The compression VLR for what `compress_points` makes. It keeps what it can of the source's, if there is
 /// one.

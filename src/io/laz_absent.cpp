@@ -18,7 +18,7 @@ void require_laz(std::string_view action, const std::filesystem::path& path, int
        action, path.string());
 }
 
-Decompressed decompress_points(const Threads&, const InputFile&, const LasHeader&, ByteSpan, uint64_t) {
+Decompressed decompress_points(const Threads&, const InputFile&, const LasHeader&, ByteSpan) {
   unreachable();
 }
 

@@ -1,5 +1,7 @@
 #include "io/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -24,9 +26,10 @@ bool same_name(std::string_view a, std::string_view b) {
 
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
-  std::string shown(text.substr(0, longest));
-  for (char& letter : shown) {
-    if (letter < ' ' || letter > '~') letter = '?';
+  std::string shown;
+  for (const char letter : text.substr(0, longest)) {
+    const bool plain = letter >= ' ' && letter <= '~';
+    shown += plain ? std::string(1, letter) : fmt::format("\\x{:02X}", static_cast<unsigned char>(letter));
   }
   return '"' + shown + (text.size() > longest ? "...\"" : "\"");
 }
