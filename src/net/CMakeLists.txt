@@ -6,6 +6,7 @@ target_include_directories(kpconv_objects SYSTEM PRIVATE ${KPCONV_LIBZIP_INCLUDE
 target_link_libraries(kpconv_objects PRIVATE nlohmann_json::nlohmann_json ${KPCONV_LIBZIP_LIBRARY})
 
 target_sources(kpconv_objects PRIVATE
+  executor.cpp
   import/checkpoint.cpp
   import/datasets.cpp
   import/kpconv_pytorch.cpp
@@ -13,9 +14,12 @@ target_sources(kpconv_objects PRIVATE
   import/pickle.cpp
   import/training_folder.cpp
   import/zip_archive.cpp
+  model.cpp
   model_file.cpp
   model_io.cpp
   network.cpp
+  passes.cpp
+  pyramid.cpp
   safetensors.cpp)
 
 # The library finds the bundled model relative to itself.

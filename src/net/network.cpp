@@ -13,7 +13,6 @@ namespace {
 // Far past any real network, and small enough that sizes derived from them cannot overflow.
 constexpr int most_levels = 16;
 constexpr int most_nodes = 10'000;
-constexpr int most_neighbors = 4096;
 constexpr int64_t most_channels = 65'536;
 
 /// Lengths are squared and inverted in float.

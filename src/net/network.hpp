@@ -13,6 +13,9 @@
 
 namespace kpconv {
 
+/// The largest neighbour limit of a level.
+constexpr int most_neighbors = 4096;
+
 struct Tensor {
   std::vector<int64_t> shape;
   std::vector<float> values;  ///< Row-major.

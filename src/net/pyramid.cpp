@@ -1,0 +1,87 @@
+#include "net/pyramid.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/views.hpp"
+
+namespace kpconv {
+namespace {
+
+/// The radius of each level's convolution table or, where it has none, of its pooling table.
+std::vector<float> level_radii(const Network& network) {
+  const std::vector<NodeShape> shapes = check_network(network);
+  std::vector<std::pair<bool, double>> best(network.cells.size());
+  for (size_t index = 0; index < shapes.size(); ++index) {
+    const Node& node = network.nodes[index];
+    if (node.op != Op::convolution && node.op != Op::max_pool) continue;
+    const int level = shapes[node.inputs[0]].level;
+    best[level] = std::max(best[level], {shapes[index].level == level, node.radius});
+  }
+  std::vector<float> radii;
+  radii.reserve(best.size());
+  for (const auto& [within_level, radius] : best) radii.push_back(static_cast<float>(radius));
+  return radii;
+}
+
+}  // namespace
+
+void Pyramid::build(Backend& backend, const std::vector<double>& cells, const Batch& input) {
+  input_ = input;
+  levels_.resize(cells.size());
+  for (int index = 1; index < std::ssize(cells); ++index) {
+    const Batch fine = level(index - 1);
+    Level& coarse = levels_[index];
+    coarse.starts.resize(input.starts.size());
+    const Cells groups = backend.group_cells(fine, static_cast<float>(1 / cells[index]), coarse.starts);
+    coarse.points = backend.allocate<float>(groups.count, 3);
+    backend.cell_means(groups, fine.points, coarse.points);
+  }
+}
+
+void Pyramid::release() {
+  for (Level& level : levels_) level.points = {};
+}
+
+LimitEstimate::LimitEstimate(const Network& network)
+    : cells_(network.cells), radii_(level_radii(network)), rows_by_length_(cells_.size()) {}
+
+void LimitEstimate::add(Backend& backend, const Batch& batch) {
+  points_ += batch.points.rows;
+  Pyramid pyramid;
+  pyramid.build(backend, cells_, batch);
+  for (int index = 0; index < std::ssize(cells_); ++index) {
+    if (radii_[index] == 0) continue;
+    const Batch level = pyramid.level(index);
+    auto lengths = backend.allocate<int32_t>(level.points.rows);
+    backend.count_neighbors({level, level, radii_[index]}, lengths);
+    for (const int32_t length : download(backend, lengths.view())) ++rows_by_length_[index][length];
+  }
+}
+
+std::vector<int> LimitEstimate::limits() const {
+  std::vector<int> limits;
+  for (const auto& histogram : rows_by_length_) {
+    int64_t rows = 0;
+    for (const auto& [length, count] : histogram) rows += count;
+    int limit = 1;
+    int64_t held = 0;
+    for (auto entry = histogram.begin(); 10 * held < 9 * rows; ++entry) {
+      held += entry->second;
+      limit = std::clamp(entry->first, 1, most_neighbors);
+    }
+    limits.push_back(limit);
+  }
+  return limits;
+}
+
+std::string LimitEstimate::warning() const {
+  return fmt::format(
+      "the model does not record its neighbour limits, so {} were estimated from this input; give those of "
+      "its "
+      "training for the same results everywhere",
+      fmt::join(limits(), ","));
+}
+
+}  // namespace kpconv

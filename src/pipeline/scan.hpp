@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include <kpconv/cloud.hpp>
+#include <kpconv/model.hpp>
+
+#include "core/numbers.hpp"
+
+namespace kpconv {
+
+/// A raw cloud as a model reads it: coordinates in metres, and the features that it names.
+class Scan {
+ public:
+  /// Throws `model_mismatch` if the cloud is in degrees or lacks a feature. Without a cloud, the points are
+  /// in metres and have no fields.
+  Scan(View<const double> points, const Cloud* cloud, const std::vector<InputFeature>& features);
+
+  int64_t size() const { return points_.rows; }
+  int64_t feature_count() const { return std::ssize(columns_); }
+
+  std::array<double, 3> point(int64_t row) const {
+    return {points_(row, 0) * metres_[0], points_(row, 1) * metres_[1], points_(row, 2) * metres_[2]};
+  }
+
+  void write_features(int64_t row, float* out) const {
+    for (const Column& column : columns_) {
+      *out++ = static_cast<float>(column.values(row) * column.scale + column.offset);
+    }
+  }
+
+ private:
+  struct Column {
+    View<const double> values;
+    double scale = 1;
+    double offset = 0;
+  };
+
+  Column column_for(const InputFeature& feature, const Cloud* cloud);
+
+  View<const double> points_;
+  std::array<double, 3> metres_{1, 1, 1};
+  std::vector<std::vector<double>> fields_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace kpconv

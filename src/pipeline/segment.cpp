@@ -1,0 +1,110 @@
+#include <kpconv/cloud.hpp>
+#include <kpconv/model.hpp>
+
+#include <algorithm>
+#include <atomic>
+
+#include "net/executor.hpp"
+#include "ops/arguments.hpp"
+#include "pipeline/tiles.hpp"
+
+namespace kpconv {
+namespace {
+
+using detail::ContextState;
+
+LimitEstimate estimate_limits(ContextState& context, const Network& network, const Scan& scan) {
+  LimitEstimate estimate(network);
+  for_each_tile(context, network, scan, 0,
+                [&](const TileInput& tile) { estimate.add(context.backend(), tile.batch); });
+  return estimate;
+}
+
+/// Gives each point that the tile owns its cell's code, and returns how many those are.
+int64_t spread_labels(ContextState& context, const TileInput& tile, View<const float> logits,
+                      const std::vector<ClassInfo>& classes, std::vector<int32_t>& codes) {
+  Backend& backend = context.backend();
+  Array<int32_t> winners(logits.rows, 1);
+  Array<int32_t> cell_of_point(tile.owned_rows.rows, 1);
+  write_output(backend, winners.view(), [&](View<int32_t> out) { backend.argmax(logits, out); });
+  write_output(backend, cell_of_point.view(),
+               [&](View<int32_t> out) { backend.cell_of_points(tile.cells, out); });
+  std::atomic<int64_t> total{0};
+  context.threads.parallel_for(cell_of_point.rows(), 16384, [&](Chunk chunk) {
+    int64_t labelled = 0;
+    for (int64_t i = chunk.begin; i < chunk.end; ++i) {
+      const int32_t row = tile.owned_rows(i);
+      if (row < 0 || cell_of_point(i) < 0) continue;
+      const int32_t winner = winners(cell_of_point(i));
+      if (winner < 0) {
+        fail(ErrorCode::model_mismatch,
+             "the model's scores for row {} are not finite; check its input features", row);
+      }
+      codes[row] = classes[winner].code;
+      ++labelled;
+    }
+    total += labelled;
+  });
+  return total;
+}
+
+std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Network>& network,
+                           View<const double> points, const Cloud* cloud, const SegmentOptions& options) {
+  Backend& backend = context.backend();
+  const ModelInfo& info = network->info;
+  require(points.memory == Memory::host, "the points to label must be in host memory");
+  check_matrix(backend, points, "the points", any_size, 3);
+  if (info.task != Task::segmentation) {
+    fail(ErrorCode::model_mismatch, "this model classifies whole clouds, and cannot label points");
+  }
+  const Scan scan(points, cloud, info.features);
+  if (std::ranges::find(info.features, "z", &InputFeature::name) != info.features.end()) {
+    context.warn(
+        "this model reads absolute height, so the cloud must lie at the heights that it was trained on");
+  }
+  std::vector<int> limits = info.neighbor_limits;
+  if (limits.empty()) {
+    const LimitEstimate estimate = estimate_limits(context, *network, scan);
+    limits = estimate.limits();
+    context.warn(estimate.warning());
+  }
+
+  const auto report = [&](int64_t done) {
+    if (context.options.on_progress && !context.options.on_progress(done, scan.size())) {
+      fail(ErrorCode::cancelled, "labelling was cancelled");
+    }
+  };
+  report(0);
+  std::vector<int32_t> codes(scan.size(), -1);
+  int64_t done = 0;
+  for_each_tile(context, *network, scan, options.tile_size, [&](const TileInput& tile) {
+    auto logits = backend.allocate<float>(tile.features.rows, std::ssize(info.classes));
+    Executor::of(context, network).run(tile.batch, tile.features, limits, logits);
+    report(done += spread_labels(context, tile, logits, info.classes, codes));
+  });
+  if (done != scan.size()) report(scan.size());
+  return codes;
+}
+
+}  // namespace
+
+Model Model::calibrate(Context& context, const Cloud& cloud) const {
+  const LimitEstimate estimate =
+      estimate_limits(context.state(), *network_, Scan(cloud.points(), &cloud, {{"1"}}));
+  require(!estimate.empty(), "neighbour limits cannot be estimated from a cloud with no points");
+  auto network = std::make_shared<Network>(*network_);
+  network->info.neighbor_limits = estimate.limits();
+  return Model(std::move(network));
+}
+
+std::vector<int32_t> Model::segment(Context& context, const Cloud& cloud,
+                                    const SegmentOptions& options) const {
+  return label(context.state(), network_, cloud.points(), &cloud, options);
+}
+
+std::vector<int32_t> Model::segment(Context& context, View<const double> points,
+                                    const SegmentOptions& options) const {
+  return label(context.state(), network_, points, nullptr, options);
+}
+
+}  // namespace kpconv
