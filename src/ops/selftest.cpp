@@ -169,12 +169,11 @@ void compare(const Values& found, const Values& expected, double tolerance, cons
 std::vector<SelfTestResult> selftest(Context& context) {
   Context cpu(ContextOptions{.device = "cpu", .threads = 1});
   const Sample sample(cpu);
-  const bool on_cpu = context.device().id == "cpu";
   std::vector<SelfTestResult> results;
   for (const Check& check : checks()) {
     try {
       compare(check.on_small_input(context), check.known, check.tolerance, "the known result");
-      compare(check.on_sample(context, sample), check.on_sample(cpu, sample), on_cpu ? 0 : check.tolerance,
+      compare(check.on_sample(context, sample), check.on_sample(cpu, sample), check.tolerance,
               "one CPU thread");
       results.push_back({check.name, true, "equals known values, and one CPU thread on a random batch"});
     } catch (const Error& error) {

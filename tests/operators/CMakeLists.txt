@@ -1,0 +1,6 @@
+add_library(kpconv_oracle STATIC devices.cpp matrices.cpp oracle.cpp)
+target_link_libraries(kpconv_oracle PUBLIC kpconv_test_support kpconv_internals)
+target_compile_options(kpconv_oracle PRIVATE -O1)
+
+kpconv_add_test_program(operators arguments.cpp contexts.cpp layers.cpp search.cpp subsample.cpp)
+target_link_libraries(test_operators PRIVATE kpconv_oracle)
