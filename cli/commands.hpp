@@ -1,0 +1,68 @@
+#pragma once
+
+/// Each command takes its parsed arguments and returns the exit status.
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace kpconv::cli {
+
+constexpr int exit_success = 0;
+constexpr int exit_failed_job = 1;
+constexpr int exit_wrong_call = 2;
+
+/// A fault in the command line, as opposed to one in a file or a device.
+class WrongCall : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct DeviceArguments {
+  std::string name = "auto";
+  int threads = 0;
+};
+
+struct SegmentArguments {
+  std::vector<std::string> inputs;
+  std::string output;
+  std::string model;
+  DeviceArguments device;
+};
+int run_segment(const SegmentArguments& arguments);
+
+struct ImportArguments {
+  std::string input;
+  std::string output;
+  std::string neighbor_limits;
+  std::string calibration_cloud;
+  std::string classes;
+  std::string features;
+};
+int run_import(const ImportArguments& arguments);
+
+struct SubsampleArguments {
+  std::string input;
+  std::string output;
+  std::string cell;
+};
+int run_subsample(const SubsampleArguments& arguments);
+
+struct EvaluateArguments {
+  std::string truth;
+  std::string predicted;
+  std::string classes;
+  bool json = false;
+};
+int run_evaluate(const EvaluateArguments& arguments);
+
+struct InfoArguments {
+  std::string file;
+  bool json = false;
+};
+int run_info(const InfoArguments& arguments);
+
+int run_devices();
+int run_selftest(const DeviceArguments& device);
+
+}  // namespace kpconv::cli

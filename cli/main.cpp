@@ -1,0 +1,145 @@
+// The command line. CLI11 is slow to compile, so it is in this file alone.
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+
+#include <kpconv/context.hpp>
+
+#include "commands.hpp"
+#include "messages.hpp"
+
+namespace kpconv::cli {
+namespace {
+
+/// Declares the commands, and runs the one that was named.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("kpconv ") + version());
+    app_.require_subcommand(0, 1);
+    app_.footer("'kpconv COMMAND --help' describes a command.");
+    declare_segment();
+    declare_import();
+    declare_subsample();
+    declare_evaluate();
+    declare_info();
+    command("devices", "List each back end: usable, or why not and what to do", run_devices);
+    declare_device(command("selftest", "Check every operator on this machine",
+                           [this] { return run_selftest(selftest_); }),
+                   selftest_);
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help_or_version) {
+      return app_.exit(help_or_version);
+    } catch (const CLI::ParseError& error) {
+      const auto named = app_.get_subcommands();
+      throw WrongCall(fmt::format("{}; see 'kpconv {}--help'", error.what(),
+                                  named.empty() ? "" : named[0]->get_name() + " "));
+    }
+    if (chosen_) return chosen_();
+    std::fputs(app_.help().c_str(), stderr);
+    return exit_wrong_call;
+  }
+
+ private:
+  CLI::App& command(const char* name, const char* description, const std::function<int()>& action) {
+    return *app_.add_subcommand(name, description)->footer("")->callback([this, action] {
+      chosen_ = action;
+    });
+  }
+
+  /// An empty value, as from an unset shell variable, must not pass for an option that was left out.
+  template <class Value>
+  static CLI::Option* option(CLI::App& to, const char* name, Value& value, const char* type,
+                             const char* help) {
+    return to.add_option(name, value, help)->type_name(type)->check([](const std::string& text) {
+      return std::string(text.empty() ? "the value is empty" : "");
+    });
+  }
+
+  static void declare_device(CLI::App& to, DeviceArguments& device) {
+    option(to, "--device", device.name, "DEVICE", "auto (the default), cpu, cuda[:N] or opencl[:N]");
+  }
+
+  void declare_segment() {
+    CLI::App& to = command("segment", "Label point clouds", [this] { return run_segment(segment_); });
+    option(to, "INPUT", segment_.inputs, "FILE", "LAS, LAZ, PLY or KITTI .bin")->required();
+    option(to, "-o,--output", segment_.output, "PATH", "A file or, for several inputs, a folder")->required();
+    option(to, "--model", segment_.model, "PATH",
+           "A model file or a training folder; the default labels airborne lidar");
+    declare_device(to, segment_.device);
+    option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
+  }
+
+  void declare_import() {
+    CLI::App& to = command("import", "Turn a KPConv-PyTorch training folder into a model file",
+                           [this] { return run_import(import_); });
+    option(to, "FOLDER_OR_CHECKPOINT", import_.input, "PATH", "A training folder, or one of its checkpoints")
+        ->required();
+    option(to, "-o,--output", import_.output, "FILE", "The model file to write")->required();
+    CLI::Option* limits = option(to, "--neighbor-limits", import_.neighbor_limits, "LIST",
+                                 "One for each level: 25,37,47,44,33");
+    option(to, "--calibrate", import_.calibration_cloud, "FILE", "Estimate the limits from this cloud")
+        ->excludes(limits);
+    option(to, "--classes", import_.classes, "LIST", "Each logit's CODE or CODE=NAME: 2,5,6");
+    option(to, "--features", import_.features, "LIST",
+           "Each input's FIELD[:SCALE[:OFFSET]]: 1,red,green,blue,z");
+  }
+
+  void declare_subsample() {
+    CLI::App& to = command("subsample", "Keep one point for each cell of a grid",
+                           [this] { return run_subsample(subsample_); });
+    option(to, "INPUT", subsample_.input, "FILE", "The cloud")->required();
+    option(to, "-o,--output", subsample_.output, "FILE", "The cloud to write")->required();
+    option(to, "--cell", subsample_.cell, "SIZE", "The side of a cell, in the cloud's units")->required();
+  }
+
+  void declare_evaluate() {
+    CLI::App& to = command("evaluate", "Score predicted labels against true ones",
+                           [this] { return run_evaluate(evaluate_); });
+    option(to, "TRUTH", evaluate_.truth, "FILE", "The cloud with the true classes")->required();
+    option(to, "PREDICTED", evaluate_.predicted, "FILE", "The same points, in the same order")->required();
+    option(to, "--classes", evaluate_.classes, "LIST", "The codes to score, merged with +: 2,3+4+5,6");
+    to.add_flag("--json", evaluate_.json, "Print JSON");
+  }
+
+  void declare_info() {
+    CLI::App& to = command("info", "Describe a cloud or a model", [this] { return run_info(info_); });
+    option(to, "FILE", info_.file, "PATH", "A cloud, a model file or a training folder")->required();
+    to.add_flag("--json", info_.json, "Print JSON");
+  }
+
+  CLI::App app_{"Kernel point convolution on point clouds", "kpconv"};
+  std::function<int()> chosen_;
+  SegmentArguments segment_;
+  ImportArguments import_;
+  SubsampleArguments subsample_;
+  EvaluateArguments evaluate_;
+  InfoArguments info_;
+  DeviceArguments selftest_;
+};
+
+}  // namespace
+}  // namespace kpconv::cli
+
+int main(int argc, char** argv) {
+  using namespace kpconv::cli;
+  // A limit on file size should fail a write, which cleans up, and not kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = CommandLine().run(argc, argv);
+    finish_results();
+    return status;
+  } catch (const WrongCall& error) {
+    report(error);
+    return exit_wrong_call;
+  } catch (const std::exception& error) {
+    report(error);
+    return exit_failed_job;
+  }
+}

@@ -1,0 +1,51 @@
+#include "messages.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <new>
+#include <system_error>
+
+namespace kpconv::cli {
+namespace {
+
+bool bar_is_shown = false;
+int result_error = 0;
+
+void print_line(std::string line, std::FILE* stream) {
+  if (std::exchange(bar_is_shown, false)) std::fputs("\r\x1b[K", stderr);
+  // Names that come from a file must not steer the terminal.
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, '?');
+  line += '\n';
+  const bool written = std::fputs(line.c_str(), stream) >= 0 && std::fflush(stream) == 0;
+  if (!written && stream == stdout) result_error = errno;
+}
+
+}  // namespace
+
+void print_result_line(std::string line) { print_line(std::move(line), stdout); }
+void print_message_line(std::string line) { print_line(std::move(line), stderr); }
+
+void report(const std::exception& error) {
+  say("kpconv: error: {}",
+      dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what());
+}
+
+void show_progress(std::int64_t done, std::int64_t total) {
+  if (isatty(STDERR_FILENO) == 0 || total <= 0) return;
+  constexpr int width = 40;
+  const std::string filled(std::clamp<std::int64_t>(width * done / total, 0, width), '#');
+  std::fputs(fmt::format("\r[{:.<{}}] {:3}%", filled, width, 100 * done / total).c_str(), stderr);
+  bar_is_shown = true;
+}
+
+void finish_results() {
+  if (result_error != 0) {
+    throw std::system_error(result_error, std::generic_category(), "cannot write to standard output");
+  }
+}
+
+}  // namespace kpconv::cli

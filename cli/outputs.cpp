@@ -1,0 +1,88 @@
+#include "outputs.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <map>
+#include <string>
+
+#include "commands.hpp"
+
+namespace kpconv::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Equal for two paths to one file, whether it exists or not.
+std::string identity(const fs::path& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  const fs::path& best = error ? path : resolved;
+  struct stat status {};
+  if (stat(best.c_str(), &status) != 0) return best.string();
+  return fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
+
+std::atomic<int> held_signal{0};
+
+/// Any thread may receive a signal, so it is noted by a handler and not blocked.
+class SignalHold {
+ public:
+  SignalHold() {
+    struct sigaction note {};
+    note.sa_handler = [](int signal) { held_signal = signal; };
+    note.sa_flags = SA_RESTART;
+    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &note, &previous_[i]);
+  }
+  SignalHold(const SignalHold&) = delete;
+  SignalHold& operator=(const SignalHold&) = delete;
+
+  ~SignalHold() {
+    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &previous_[i], nullptr);
+    if (const int signal = held_signal.exchange(0)) std::raise(signal);
+  }
+
+ private:
+  static constexpr std::array signals = {SIGINT, SIGTERM, SIGHUP};
+  std::array<struct sigaction, signals.size()> previous_{};
+};
+
+}  // namespace
+
+std::vector<fs::path> model_files(const fs::path& model) {
+  std::error_code error;
+  if (!fs::is_directory(model, error)) {
+    return {model, model.parent_path() / "parameters.txt", model.parent_path() / ".." / "parameters.txt"};
+  }
+  std::vector<fs::path> files = {model, model / "parameters.txt"};
+  for (const fs::directory_entry& entry : fs::directory_iterator(model / "checkpoints", error)) {
+    if (entry.path().extension() == ".tar") files.push_back(entry.path());
+  }
+  return files;
+}
+
+void refuse_overwriting(const std::vector<fs::path>& inputs, const std::vector<fs::path>& outputs) {
+  std::map<std::string, fs::path> read;
+  for (const fs::path& input : inputs) read.emplace(identity(input), input);
+  std::map<std::string, fs::path> written;
+  for (const fs::path& output : outputs) {
+    const std::string file = identity(output);
+    if (read.contains(file)) {
+      throw WrongCall(fmt::format("the output {} is the input {}; choose another output", output.string(),
+                                  read[file].string()));
+    }
+    if (!written.emplace(file, output).second) {
+      throw WrongCall(fmt::format("two inputs would both be written to {}", output.string()));
+    }
+  }
+}
+
+void without_interruption(const std::function<void()>& action) {
+  const SignalHold hold;
+  action();
+}
+
+}  // namespace kpconv::cli
