@@ -1,0 +1,37 @@
+# Every path in an installation is relative to another, so that it can be moved.
+
+include(CMakePackageConfigHelpers)
+
+install(TARGETS kpconv EXPORT kpconv)
+install(DIRECTORY include/kpconv TYPE INCLUDE)
+install(FILES ${KPCONV_BUNDLED_MODEL} models/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/kpconv)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kpconv)
+
+if(TARGET kpconv_program)
+  file(RELATIVE_PATH program_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET kpconv_program APPEND PROPERTY INSTALL_RPATH $ORIGIN/${program_to_library})
+  install(TARGETS kpconv_program)
+endif()
+
+# laz-perf often lies in the build folder. Its copy has a folder of its own, where it replaces nobody's.
+find_package(LAZPERF QUIET)
+if(LAZPERF_FOUND)
+  get_target_property(lazperf_type LAZPERF::lazperf TYPE)
+  get_target_property(lazperf_file LAZPERF::lazperf LOCATION)
+  cmake_path(GET lazperf_file PARENT_PATH lazperf_folder)
+  if(lazperf_type STREQUAL SHARED_LIBRARY AND NOT lazperf_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    install(IMPORTED_RUNTIME_ARTIFACTS LAZPERF::lazperf LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/kpconv)
+    set_property(TARGET kpconv APPEND PROPERTY INSTALL_RPATH $ORIGIN/kpconv)
+  endif()
+endif()
+
+# The library's dependencies are all private, so the list of targets is the whole package.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kpconv)
+install(EXPORT kpconv NAMESPACE kpconv:: FILE kpconvTargets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(kpconvConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/kpconvConfig.cmake ${PROJECT_BINARY_DIR}/kpconvConfigVersion.cmake
+  DESTINATION ${package_folder})
+
+file(RELATIVE_PATH library_to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/kpconv.pc.in kpconv.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kpconv.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,19 @@
+# A project of its own: cmake -S examples -B /tmp/examples -DCMAKE_PREFIX_PATH=<where kpconv is installed>
+cmake_minimum_required(VERSION 3.18)
+project(kpconv_examples LANGUAGES CXX)
+
+if(NOT TARGET kpconv::kpconv)
+  find_package(kpconv REQUIRED)
+endif()
+
+foreach(name operators label_cloud make_village)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE kpconv::kpconv)
+endforeach()
+
+find_package(CUDAToolkit QUIET)
+if(CUDAToolkit_FOUND)
+  find_package(Threads REQUIRED)
+  add_executable(cuda_stream cuda_stream.cpp)
+  target_link_libraries(cuda_stream PRIVATE kpconv::kpconv CUDA::cudart_static)
+endif()
