@@ -1,0 +1,72 @@
+"""info, subsample and evaluate."""
+
+import shutil
+
+import laspy
+import pytest
+from built import BUNDLED_MODEL, kpconv
+from clouds import PATCH, evaluate, info, refused, write_las, write_ply
+
+
+def test_info_bounds_the_finite_points():
+    cloud = write_ply("a.ply", [(1, 2, 3), ("nan", 100, 100), (-4, 5000000.125, 0), (100, "inf", 0)])
+    described = info(cloud)
+    assert (described["points"], described["finite_points"]) == (4, 2)
+    assert (described["min"], described["max"]) == ([-4, 2, 0], [1, 5000000.125, 3])
+    assert "5000000.125" in kpconv("info", cloud).stdout
+
+
+def test_info_on_no_points():
+    described = info(write_ply("a.ply", []))
+    assert (described["points"], described["min"], described["max"]) == (0, None, None)
+
+
+def test_info_on_a_model_of_any_name():
+    described = info(shutil.copy(BUNDLED_MODEL, "model.bin"))
+    assert described["neighbor_limits"] == [25, 37, 47, 44, 33]
+    assert described["cell"] == 0.4
+    assert "2 ground, 5 vegetation, 6 building" in kpconv("info", BUNDLED_MODEL).stdout
+
+
+def test_subsample():
+    write_las("a.las", [(100.25, 0, 0), (100.75, 0, 0), (103.5, 0, 0)])
+    assert "2 points from 3" in kpconv("subsample", "a.las", "-o", "b.las", "--cell", "1").stdout
+    result = laspy.read("b.las")
+    assert list(result.x) == [100.5, 103.5]
+    assert (result.header.mins[0], result.header.maxs[0]) == (100.5, 103.5)
+
+
+@pytest.fixture
+def pair():
+    return (
+        write_ply("truth.ply", PATCH[:8], [2, 2, 2, 3, 4, 6, 1, -1]),
+        write_ply("predicted.ply", PATCH[:8], [2, 2, 5, 5, 5, 9, 6, 2]),
+    )
+
+
+def test_evaluate_merges_codes_and_leaves_other_truth_out(pair):
+    scores = evaluate(*pair, "--classes", "2, 3+4+5,6,17")
+    assert [entry["iou"] for entry in scores["classes"]] == [2 / 3, 2 / 3, 0, None]
+    assert scores["classes"][1]["codes"] == [3, 4, 5]
+    assert scores["mean_iou"] == pytest.approx(4 / 9)
+    assert (scores["points"], scores["scored_points"]) == (8, 6)
+    table = kpconv("evaluate", *pair, "--classes", "2,3+4+5,6").stdout.splitlines()
+    assert table[2].split() == ["3+4+5", "2", "3", "66.7"]
+    assert table[-1].startswith("Mean IoU 44.4%")
+
+
+def test_evaluate_scores_the_codes_of_the_truth_by_default(pair):
+    scores = evaluate(*pair)
+    assert [entry["codes"] for entry in scores["classes"]] == [[1], [2], [3], [4], [6]]
+    assert scores["mean_iou"] == pytest.approx(2 / 15)
+
+
+def test_evaluate_needs_the_same_points_with_labels(pair):
+    truth = pair[0]
+    refused(
+        "evaluate", truth, write_ply("short.ply", PATCH[:3], [2] * 3), status=1, says=["8 points", "has 3"]
+    )
+    refused("evaluate", truth, write_ply("bare.ply", PATCH[:8]), status=1, says="bare.ply has no labels")
+    refused("evaluate", write_las("raw.las", PATCH[:8]), truth, status=1, says="raw.las has no labels")
+    refused("evaluate", truth, write_ply("half.ply", PATCH[:8], [0.5] * 8), status=1, says="label 0.5")
+    refused("evaluate", *pair, "--classes", "17", status=1, says="no labels of the classes 17")

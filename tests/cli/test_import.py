@@ -1,0 +1,99 @@
+"""import, and training folders as models."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from built import BUNDLED_MODEL, kpconv, shared
+from clouds import info, labels_of, refused, write_las, write_ply
+
+
+@pytest.fixture
+def folder():
+    return shared("models/als_small")
+
+
+def imported(source, *options):
+    kpconv("import", source, "-o", "m.safetensors", *options)
+    return info("m.safetensors")
+
+
+@pytest.mark.parametrize("part", ["", "checkpoints/current_chkp.tar"])
+def test_the_bundled_model_is_the_imported_one(folder, part):
+    imported(folder / part, "--neighbor-limits", "25,37,47,44,33", "--classes", "2,5,6")
+    assert Path("m.safetensors").read_bytes() == BUNDLED_MODEL.read_bytes()
+
+
+def test_the_safetensors_package_reads_a_model():
+    tensors = safetensors.numpy.load_file(BUNDLED_MODEL)
+    assert tensors["encoder_blocks.0.KPConv.weights"].shape == (15, 1, 16)
+    assert sum(tensor.size for tensor in tensors.values()) == info(BUNDLED_MODEL)["weights"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "names"),
+    [
+        ("2,3,5", ["ground", "low vegetation", "high vegetation"]),
+        ("2=sol,5,6", ["sol", "vegetation", "building"]),
+        ("1,2,3", ["", "", ""]),
+        ("0,2,6", ["", "", ""]),
+        ("4,5,6", ["", "", ""]),
+    ],
+)
+def test_classes_get_las_names_only_if_they_are_las_codes(folder, classes, names):
+    assert [entry["name"] for entry in imported(folder, "--classes", classes)["classes"]] == names
+
+
+def test_new_codes_keep_the_names():
+    assert imported(BUNDLED_MODEL, "--classes", "10,20,30")["classes"][1] == {
+        "code": 20,
+        "name": "vegetation",
+    }
+
+
+def test_features_with_scaling():
+    features = imported(shared("golden/networks/closest"), "--features", "1,r,z:2,intensity:0.5:-1")[
+        "features"
+    ]
+    expected = [("1", 1, 0), ("red", 1, 0), ("z", 2, 0), ("intensity", 0.5, -1)]
+    assert [(entry["name"], entry["scale"], entry["offset"]) for entry in features] == expected
+
+
+def test_a_job_estimates_missing_limits_once_as_calibrate_does(folder, village):
+    assert "--calibrate" in kpconv("import", folder, "-o", "bare.safetensors").stderr
+    limits = imported(folder, "--calibrate", village)["neighbor_limits"]
+    assert len(limits) == 5
+    done = kpconv(
+        "segment", write_ply("empty.ply", []), village, write_las("a.las"), "-o", "out", "--model", folder
+    )
+    assert done.stderr.count("estimated " + ",".join(map(str, limits))) == 1
+    assert len(done.stderr.splitlines()) == 2
+    kpconv("segment", village, "-o", "fixed.las", "--model", "m.safetensors")
+    assert np.array_equal(labels_of("fixed.las"), labels_of("out/village.las"))
+
+
+def test_options_that_do_not_fit_are_wrong_calls(folder):
+    refused(
+        "import", folder, "-o", "m", "--neighbor-limits", "25,37", status=2, says=["5 neighbour", "2 were"]
+    )
+    refused("import", folder, "-o", "m", "--classes", "2,5", status=2, says="3 class codes")
+    refused("import", folder, "-o", "m", "--features", "1,z", status=2, says="1 input features")
+
+
+def test_deformable_blocks_are_refused():
+    refused("import", shared("golden/networks/mixed"), "-o", "m", status=1, says="resnetb_deformable")
+
+
+def test_a_classifier_does_not_segment():
+    model = shared("golden/networks/classifier")
+    refused("segment", write_ply("a.ply"), "-o", "b.ply", "--model", model, status=1, says="classifi")
+
+
+@pytest.mark.parametrize("source", ["f", "f/checkpoints/current_chkp.tar"])
+@pytest.mark.parametrize("output", ["f/parameters.txt", "f/checkpoints/current_chkp.tar"])
+def test_a_training_folder_is_never_overwritten(source, output):
+    shutil.copytree(shared("golden/networks/closest"), "f")
+    refused("import", source, "-o", output, status=2, says="is the input")
+    refused("segment", write_ply("a.ply"), "--model", source, "-o", output, status=2, says="is the input")

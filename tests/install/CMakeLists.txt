@@ -1,0 +1,1 @@
+kpconv_add_python_tests(install test_cuda_example.py test_installation.py test_subproject.py)

@@ -1,0 +1,25 @@
+"""add_subdirectory. This builds the library anew, so it also tries a build with neither CUDA nor LAZ."""
+
+import os
+
+from built import BUILD, SOURCE, run
+
+
+def test_a_parent_project(cmake, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(parent LANGUAGES CXX)
+        set(CMAKE_CXX_STANDARD 17)
+        add_subdirectory("{SOURCE}" kpconv)
+        add_executable(app "{SOURCE}/examples/label_cloud.cpp")
+        target_link_libraries(app PRIVATE kpconv::kpconv)
+    """)
+    build = tmp_path / "build"
+    options = ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DKPCONV_CUDA=OFF"]
+    run(cmake, "-S", tmp_path, "-B", build, "-GNinja", *options, "-DCMAKE_DISABLE_FIND_PACKAGE_LAZPERF=ON")
+    run(cmake, "--build", build, "--parallel", len(os.sched_getaffinity(0)))
+
+    run(BUILD / "bin/make_village", tmp_path / "village.las")
+    run(BUILD / "bin/kpconv", "subsample", "village.las", "-o", "small.las", "--cell", "4", cwd=tmp_path)
+    assert "building: " in run(build / "app", "small.las", "out.las", cwd=tmp_path).stdout
+    assert "laz-perf" in run(build / "app", "small.las", "out.laz", cwd=tmp_path, status=1).stderr
