@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# What the scripts share. Each step does nothing, quickly, when its result is already there.
+# Messages and the output of tools go to standard error.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+venv=$root/build/venv
+
+# Debian 12's packages.
+build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libtbb-dev libzip-dev
+  nlohmann-json3-dev opencl-headers)
+test_packages=(catch2 libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
+# shellcheck disable=SC2034  # The scripts that source this file read it.
+benchmark_packages=(libbenchmark-dev libnanoflann-dev libopenblas-dev)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# install_packages PACKAGE...
+install_packages() {
+  if ! have apt-get; then
+    say "This system has no apt-get. Going on as if it had the equivalents of: $*"
+    return
+  fi
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n')
+  for package in "$@"; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if (($(id -u) != 0)); then
+    have sudo || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  # One unreachable source fails the update, and the others may still have what is needed.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# install_python_packages REQUIREMENTS_FILE: into $venv.
+install_python_packages() {
+  local wanted installed
+  wanted=$(cksum <"$1")
+  installed=$venv/installed-${wanted%% *}
+  [[ -f $installed && -x $venv/bin/python3 ]] && return
+  say "Installing the Python packages of ${1#"$root"/} into ${venv#"$root"/}"
+  install_packages python3-venv ca-certificates
+  [[ -x $venv/bin/python3 && -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+  "$venv/bin/python3" -m pip install --quiet --disable-pip-version-check -r "$1" >&2
+  touch "$installed"
+}
+
+# Debian has no laz-perf. conda-forge's works with the system's C++ library, so it is installed alone, where
+# the presets look. Its first build is named, because a rebuild may need a newer C++ library.
+install_lazperf() {
+  local prefix=$root/build/lazperf spec='laz-perf=3.4.0=*_0' tool
+  [[ -f $prefix/installed ]] && return
+  mkdir -p "$root/build"
+  for tool in micromamba mamba conda py-rattler; do
+    [[ $tool == py-rattler ]] || have "$tool" || continue
+    say "Installing $spec from conda-forge with $tool"
+    rm -rf "$prefix"
+    if [[ $tool == py-rattler ]]; then
+      install_python_packages "$root/scripts/requirements/rattler.txt"
+      "$venv/bin/python3" "$root/scripts/install_conda_package.py" "$spec" "$prefix" >&2 || continue
+    else
+      "$tool" create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix "$prefix" \
+        "$spec" >&2 || continue
+    fi
+    touch "$prefix/installed"
+    return
+  done
+  die "could not install $spec from conda-forge; docs/installing.md tells how to build without it"
+}
+
+# Each takes further Debian packages to install in the same step.
+set_up_build() {
+  install_packages "${build_packages[@]}" "$@"
+  install_lazperf
+}
+
+set_up_tests() {
+  set_up_build "${test_packages[@]}" "$@"
+  install_python_packages "$root/scripts/requirements/test.txt"
+}
+
+# The CUDA architectures of this machine's cards, as far as nvcc knows them. Else 75, whose PTX runs on any
+# later card.
+cuda_architectures() {
+  local known card found=()
+  if have nvcc && have nvidia-smi; then
+    known=$(nvcc --list-gpu-code)
+    for card in $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -u); do
+      grep -qxF "sm_$card" <<<"$known" && found+=("$card")
+    done
+  fi
+  (IFS=';' && echo "${found[*]:-75}")
+}
+
+# configure PRESET [CMAKE_OPTION...]: sets up build/PRESET for this machine's own GPUs.
+configure() {
+  local preset=$1
+  shift
+  # NVIDIA's installer leaves nvcc off the PATH.
+  local PATH=$PATH:/usr/local/cuda/bin
+  (cd "$root" && cmake --preset "$preset" "-DCMAKE_CUDA_ARCHITECTURES=$(cuda_architectures)" "$@") >&2
+}
+
+# build PRESET [TARGET...]
+build() {
+  local preset=$1
+  shift
+  say "Building in build/$preset"
+  cmake --build "$root/build/$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" >&2
+}
