@@ -1,6 +1,7 @@
 # A project of its own: cmake -S examples -B /tmp/examples -DCMAKE_PREFIX_PATH=<where kpconv is installed>
 cmake_minimum_required(VERSION 3.18)
 project(kpconv_examples LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
 
 if(NOT TARGET kpconv::kpconv)
   find_package(kpconv REQUIRED)
