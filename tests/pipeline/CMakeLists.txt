@@ -1,0 +1,2 @@
+kpconv_add_test_program(pipeline segment.cpp)
+target_link_libraries(test_pipeline PRIVATE kpconv_oracle)
