@@ -61,8 +61,9 @@ class Job {
 
  private:
   std::vector<std::int32_t> segment(const Cloud& cloud, const fs::path& input) {
+    if (cloud.size() == 0) return {};
     try {
-      if (model_.info().neighbor_limits.empty() && cloud.size() > 0) {
+      if (model_.info().neighbor_limits.empty()) {
         model_ = model_.calibrate(context_, cloud);
         say("The model has no neighbour limits; estimated {} from {} for the whole job",
             limits_text(model_.info()), input.string());

@@ -18,7 +18,7 @@ function(kpconv_add_test_program name)
   target_link_libraries(test_${name} PRIVATE kpconv_test_support kpconv_internals)
   # Catch2's macros make optimised builds slow, and the library under test is optimised either way.
   target_compile_options(test_${name} PRIVATE -O1)
-  catch_discover_tests(test_${name} TEST_PREFIX "${name}: " PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  catch_discover_tests(test_${name} TEST_PREFIX "${name}:" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()
 
 # kpconv_add_python_tests(NAME FILE...) makes each pytest file a test. They use only what was built.
@@ -28,7 +28,7 @@ function(kpconv_add_python_tests name)
     KPCONV_BUILD_DIR=${PROJECT_BINARY_DIR} KPCONV_HAS_CUDA=${KPCONV_HAS_CUDA} KPCONV_VERSION=${PROJECT_VERSION}
     CMAKE_COMMAND=${CMAKE_COMMAND} CXX=${CMAKE_CXX_COMPILER})
   foreach(file ${ARGN})
-    string(REGEX REPLACE "^test_(.*)\\.py$" "${name}: \\1" test ${file})
+    string(REGEX REPLACE "^test_(.*)\\.py$" "${name}:\\1" test ${file})
     add_test(NAME ${test} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
       COMMAND ${KPCONV_TEST_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/support/run_pytest.py ${file})
     set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT "${environment}")

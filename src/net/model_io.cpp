@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 Network read_network(const fs::path& path, const ModelOptions& options) {
   std::error_code ignored;
   const bool model_file = !fs::is_directory(path, ignored) && looks_like_safetensors(InputFile(path));
-  Network network = model_file ? read_model_file(path) : import_kpconv_pytorch(path, options.features);
+  Network network = model_file ? read_model_file(path) : import_kpconv_pytorch(path, options.features.size());
   try {
     check_network(network);
   } catch (const Error& error) {

@@ -145,17 +145,16 @@ std::map<std::string, Tensor> unwrap(std::map<std::string, Tensor> tensors) {
   return unwrapped;
 }
 
-std::vector<InputFeature> choose_features(const Parameters& parameters,
-                                          const std::vector<InputFeature>& given,
+std::vector<InputFeature> choose_features(const Parameters& parameters, size_t named,
                                           const std::filesystem::path& path) {
   const int count = parameters.in_features_dim;
   std::vector<InputFeature> features = dataset_features(parameters.dataset, count);
   if (!features.empty()) return features;
-  require(std::ssize(given) == count,
+  require(named == static_cast<size_t>(count),
           "{} reads {} input features, and its dataset '{}' does not tell which; name all {}, as with "
           "'kpconv import --features'",
           path.string(), count, parameters.dataset, count);
-  return given;
+  return std::vector<InputFeature>(named, {"1"});
 }
 
 /// `num_classes` also counts ignored labels, so the head tells how many logits there are.
@@ -168,7 +167,7 @@ int logit_count(const Network& network) {
 
 }  // namespace
 
-Network import_kpconv_pytorch(const std::filesystem::path& path, const std::vector<InputFeature>& features) {
+Network import_kpconv_pytorch(const std::filesystem::path& path, size_t named_features) {
   const TrainingFiles files = find_training_files(path);
   const Parameters parameters = read_parameters(files.parameters);
   if (files.checkpoint.empty()) {
@@ -178,7 +177,7 @@ Network import_kpconv_pytorch(const std::filesystem::path& path, const std::vect
   Network network;
   network.info.task = parameters.task;
   network.info.input_radius = parameters.in_radius;
-  network.info.features = choose_features(parameters, features, path);
+  network.info.features = choose_features(parameters, named_features, path);
   network.tensors = unwrap(read_checkpoint(files.checkpoint, "model_state_dict"));
   network.info.classes = dataset_classes(parameters.dataset, logit_count(network));
   GraphBuilder(parameters, network).build();
