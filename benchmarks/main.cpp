@@ -1,0 +1,67 @@
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "core/fail.hpp"
+#include "suite.hpp"
+
+namespace kpconv::bench {
+namespace {
+
+constexpr const char* usage =
+    R"(kpconv_benchmark [--name=value]... [--benchmark_filter=REGEX and Google Benchmark's other flags]
+  --data=FOLDER     holds als/ and bench/ (default ../shared/data)
+  --scratch=FOLDER  for generated models (default build/benchmark/scratch)
+  --device=NAME     default cpu
+  --threads=N       default 2
+  --task=TASK       time (default); export, for the Python peers; or memory:WORKLOAD:narrow|wide
+)";
+
+std::map<std::string, std::string> read_flags(int argc, char** argv) {
+  std::map<std::string, std::string> flags{{"--data", "../shared/data"},
+                                           {"--scratch", "build/benchmark/scratch"},
+                                           {"--device", "cpu"},
+                                           {"--threads", "2"},
+                                           {"--task", "time"}};
+  for (const std::string& word : std::vector<std::string>(argv + 1, argv + argc)) {
+    const size_t equals = word.find('=');
+    const auto flag = flags.find(word.substr(0, equals));
+    require(equals != std::string::npos && flag != flags.end(), "unknown argument {}\n{}", word, usage);
+    flag->second = word.substr(equals + 1);
+  }
+  return flags;
+}
+
+void run(std::map<std::string, std::string> flags) {
+  Suite suite(flags["--data"], flags["--scratch"],
+              {.device = flags["--device"], .threads = std::stoi(flags["--threads"])});
+  const std::string& task = flags["--task"];
+  if (task == "export") return export_for_peers(suite);
+  for (const Workload& workload : suite.workloads) {
+    for (const std::string width : {"narrow", "wide"}) {
+      if (task == "memory:" + workload.name + ":" + width)
+        return fmt::print("{}\n", forward_peak_bytes(suite, workload, width));
+    }
+  }
+  require(task == "time", "unknown task {}\n{}", task, usage);
+  benchmark::AddCustomContext("device", suite.context.device().name);
+  benchmark::AddCustomContext("threads", std::to_string(suite.context.threads()));
+  register_timings(suite);
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::ClearRegisteredBenchmarks();
+}
+
+}  // namespace
+}  // namespace kpconv::bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv, [] { std::fputs(kpconv::bench::usage, stdout); });
+  try {
+    kpconv::bench::run(kpconv::bench::read_flags(argc, argv));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "kpconv_benchmark: %s\n", error.what());
+    return 1;
+  }
+}

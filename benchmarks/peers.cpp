@@ -1,0 +1,98 @@
+#include "peers.hpp"
+
+#include <cblas.h>
+#include <nanoflann.hpp>
+
+#include <algorithm>
+
+namespace kpconv::bench {
+namespace {
+
+struct TreePoints {
+  const float* coordinates;
+  size_t count;
+
+  size_t kdtree_get_point_count() const { return count; }
+  float kdtree_get_pt(size_t index, size_t axis) const { return coordinates[3 * index + axis]; }
+  template <class Box>
+  bool kdtree_get_bbox(Box& /*box*/) const {
+    return false;
+  }
+};
+
+using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<float, TreePoints>, TreePoints,
+                                                 3, uint32_t>;
+
+}  // namespace
+
+void nanoflann_search(const Threads& threads, View<const float> points, double radius, View<int32_t> table) {
+  const TreePoints source{points.data, static_cast<size_t>(points.rows)};
+  const Tree tree(3, source, nanoflann::KDTreeSingleIndexAdaptorParams(24));
+  const float limit = static_cast<float>(radius) * static_cast<float>(radius);
+  threads.parallel_for(points.rows, 512, [&](Chunk chunk) {
+#if NANOFLANN_VERSION >= 0x150
+    std::vector<nanoflann::ResultItem<uint32_t, float>> found;
+    const nanoflann::SearchParameters sorted;
+#else
+    std::vector<std::pair<uint32_t, float>> found;
+    const nanoflann::SearchParams sorted;
+#endif
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      tree.radiusSearch(points.row(row), limit, found, sorted);
+      for (int64_t h = 0; h < table.cols; ++h) {
+        table(row, h) = h < std::ssize(found) ? static_cast<int32_t>(found[h].first) : -1;
+      }
+    }
+  });
+}
+
+Floor::Floor(std::vector<Product> products, int threads) : products_(std::move(products)) {
+  openblas_set_num_threads(threads);
+  int64_t left_size = 0;
+  int64_t out_size = 0;
+  for (const Product& product : products_) {
+    weights_.push_back(random_matrix(product.depth, product.columns, 1));
+    left_size = std::max(left_size, product.rows * product.depth);
+    out_size = std::max(out_size, product.rows * product.columns);
+  }
+  left_ = ones(left_size);
+  out_ = ones(out_size);
+}
+
+std::vector<Floor::Product> Floor::products_of(Context& context, const Network& network,
+                                               View<const float> points) {
+  std::vector<int64_t> level_sizes{points.rows};
+  Array<float> level = context.to_host(points);
+  for (size_t index = 1; index < network.cells.size(); ++index) {
+    level = grid_subsample(context, level, network.cells[index]).points;
+    level_sizes.push_back(level.rows());
+  }
+  const std::vector<NodeShape> shapes = check_network(network);
+  std::vector<Product> products;
+  for (size_t index = 0; index < shapes.size(); ++index) {
+    const Node& node = network.nodes[index];
+    if (node.op != Op::convolution && node.op != Op::linear) continue;
+    const int64_t depth = shapes[node.inputs[0]].channels * (node.op == Op::convolution ? kernel_size : 1);
+    products.push_back({level_sizes[shapes[index].level], depth, shapes[index].channels});
+  }
+  return products;
+}
+
+double Floor::flops() const {
+  double total = 0;
+  for (const Product& product : products_)
+    total += 2 * static_cast<double>(product.rows * product.depth * product.columns);
+  return total;
+}
+
+void Floor::run() {
+  for (size_t i = 0; i < products_.size(); ++i) {
+    const auto rows = static_cast<int>(products_[i].rows);
+    const auto depth = static_cast<int>(products_[i].depth);
+    const auto columns = static_cast<int>(products_[i].columns);
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, depth, 1, left_.data(), depth,
+                weights_[i].data(), columns, 0, out_.data(), columns);
+  }
+}
+
+}  // namespace kpconv::bench

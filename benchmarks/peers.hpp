@@ -1,0 +1,37 @@
+#pragma once
+
+/// The native peers: nanoflann, and OpenBLAS for the floor.
+
+#include <vector>
+
+#include "core/threads.hpp"
+#include "workloads.hpp"
+
+namespace kpconv::bench {
+
+/// Builds a kd-tree and fills the table as `radius_search` does.
+void nanoflann_search(const Threads& threads, View<const float> points, double radius, View<int32_t> table);
+
+/// The weight products of a layer or network, and nothing else.
+class Floor {
+ public:
+  struct Product {
+    int64_t rows, depth, columns;
+  };
+
+  Floor(std::vector<Product> products, int threads);
+
+  /// The products of the network's graph as written, on these points.
+  static std::vector<Product> products_of(Context& context, const Network& network, View<const float> points);
+
+  double flops() const;
+  void run();
+
+ private:
+  std::vector<Product> products_;
+  std::vector<Array<float>> weights_;
+  Array<float> left_;
+  Array<float> out_;
+};
+
+}  // namespace kpconv::bench

@@ -1,0 +1,104 @@
+#include "suite.hpp"
+
+#include <fmt/ranges.h>
+#include <malloc.h>
+
+#include <fstream>
+
+#include "core/views.hpp"
+#include "net/model_file.hpp"
+#include "net/safetensors.hpp"
+
+namespace kpconv::bench {
+namespace {
+
+template <class T>
+Tensor tensor_of(const Array<T>& array) {
+  return {{array.rows(), array.cols()}, {array.begin(), array.end()}};
+}
+
+int64_t status_bytes(const std::string& key) {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != key) {
+  }
+  int64_t kilobytes = 0;
+  require(static_cast<bool>(status >> kilobytes), "/proc/self/status has no {}", key);
+  return 1024 * kilobytes;
+}
+
+}  // namespace
+
+Suite::Suite(const std::filesystem::path& data, std::filesystem::path scratch_folder,
+             const ContextOptions& options)
+    : context(options),
+      one_thread(ContextOptions{.device = "cpu", .threads = 1}),
+      workloads(load_workloads(one_thread, data)),
+      scratch(std::move(scratch_folder)),
+      base_(read_model_file(KPCONV_STANDARD_MODEL)) {
+  std::filesystem::create_directories(scratch);
+}
+
+Network Suite::network(const Workload& workload, const std::string& width) const {
+  return standard_network(base_, workload, width == "wide" ? 4 : 1);
+}
+
+std::filesystem::path Suite::model_file(const Workload& workload, const std::string& width) const {
+  return scratch / fmt::format("{}_{}.safetensors", workload.name, width);
+}
+
+const Model& Suite::model(const Workload& workload, const std::string& width) {
+  const std::filesystem::path file = model_file(workload, width);
+  if (!models_.contains(file)) {
+    write_model_file(network(workload, width), file);
+    models_.emplace(file, Model::load(file));
+  }
+  return models_.at(file);
+}
+
+const Layer& Suite::layer(const Workload& workload, int64_t channels) {
+  return layers_.try_emplace({workload.name, channels}, one_thread, base_, workload, channels).first->second;
+}
+
+void export_for_peers(Suite& suite) {
+  Context& context = suite.context;
+  for (const Workload& w : suite.workloads) {
+    // Indices are below 2^24, so floats hold them.
+    std::map<std::string, Tensor> tensors{
+        {"raw", tensor_of(w.raw)},
+        {"whole", tensor_of(grid_subsample(context, w.raw, w.cell).points)},
+        {"whole_table", tensor_of(radius_search(context, w.whole, w.whole, w.radius(), w.limits[0]))},
+        {"crop", tensor_of(w.crop)}};
+    for (const int64_t channels : {32, 128}) {
+      const Layer& layer = suite.layer(w, channels);
+      const std::string prefix = fmt::format("conv{}_", channels);
+      tensors[prefix + "table"] = tensor_of(layer.table);
+      tensors[prefix + "features"] = tensor_of(layer.features);
+      tensors[prefix + "kernel_points"] = tensor_of(layer.kernel_points);
+      tensors[prefix + "weights"] = tensor_of(layer.weights);
+      tensors[prefix + "out"] = tensor_of(convolve(context, w.crop, w.crop, layer.table, layer.features,
+                                                   layer.kernel_points, layer.weights, w.extent()));
+    }
+    for (const std::string width : {"narrow", "wide"}) {
+      tensors[width + "_out"] = tensor_of(suite.model(w, width).forward(context, w.crop, ones(crop_size)));
+    }
+    write_safetensors(
+        suite.scratch / (w.name + ".safetensors"), tensors,
+        {{"cell", fmt::to_string(w.cell)}, {"limits", fmt::format("{}", fmt::join(w.limits, ","))}});
+  }
+}
+
+int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width) {
+  const Model& model = suite.model(workload, width);
+  const Array<float> features = ones(crop_size);
+  // A pass over one point packs the weights.
+  model.forward(suite.context, {workload.crop.data(), 1, 3}, {features.data(), 1, 1});
+  malloc_trim(0);
+  require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush),
+          "cannot reset the peak");
+  const int64_t before = status_bytes("VmRSS:");
+  model.forward(suite.context, workload.crop, features);
+  return status_bytes("VmHWM:") - before;
+}
+
+}  // namespace kpconv::bench

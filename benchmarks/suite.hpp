@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "workloads.hpp"
+
+namespace kpconv::bench {
+
+/// What all benchmarks share. Models and layers are made on first use, so that a filtered run starts quickly.
+class Suite {
+ public:
+  Suite(const std::filesystem::path& data, std::filesystem::path scratch_folder,
+        const ContextOptions& options);
+
+  /// `width` is "narrow" or "wide".
+  Network network(const Workload& workload, const std::string& width) const;
+  std::filesystem::path model_file(const Workload& workload, const std::string& width) const;
+  const Model& model(const Workload& workload, const std::string& width);
+  const Layer& layer(const Workload& workload, int64_t channels);
+
+  Context context;
+  Context one_thread;
+  std::vector<Workload> workloads;
+  std::filesystem::path scratch;
+
+ private:
+  Network base_;
+  std::map<std::filesystem::path, Model> models_;
+  std::map<std::pair<std::string, int64_t>, Layer> layers_;
+};
+
+/// Registers every timing with Google Benchmark, named "workload/work/who".
+void register_timings(Suite& suite);
+
+/// Writes each workload's inputs, models and results to the scratch folder, for the Python peers to check.
+void export_for_peers(Suite& suite);
+
+/// The bytes by which one forward pass on the crop raises this process's resident memory, weights apart.
+int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width);
+
+}  // namespace kpconv::bench
