@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "gpu/gpu_backend.hpp"
 
 namespace kpconv::gpu {
 
@@ -35,12 +36,17 @@ std::vector<DeviceInfo> DeviceList::entries() {
   return inherited;
 }
 
-DeviceInfo DeviceList::usable_entry(int index) {
+std::unique_ptr<Backend> DeviceList::open(int index, const OpenRuntime& open_runtime) {
   const DeviceInfo device = entries().at(index);
   if (!device.usable) {
     fail(ErrorCode::device_unavailable, "cannot use {}: {}; {}", device.id, device.problem, device.advice);
   }
-  return device;
+  try {
+    return std::make_unique<GpuBackend>(open_runtime(device.id));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::invalid_argument) throw;
+    fail(ErrorCode::device_unavailable, "cannot use {}: {}", device.id, error.what());
+  }
 }
 
 }  // namespace kpconv::gpu

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include <kpconv/context.hpp>
 
+#include "core/backend.hpp"
 #include "core/system.hpp"
+#include "gpu/runtime.hpp"
 
 namespace kpconv::gpu {
 
@@ -24,8 +28,10 @@ class DeviceList {
 
   std::vector<DeviceInfo> entries();
 
-  /// Throws `device_unavailable` unless this entry is usable.
-  DeviceInfo usable_entry(int index);
+  /// A back end on the runtime that `open_runtime` makes for this entry's id. A failure of the device is
+  /// thrown as `device_unavailable`.
+  using OpenRuntime = std::function<std::unique_ptr<Runtime>(const std::string& device_id)>;
+  std::unique_ptr<Backend> open(int index, const OpenRuntime& open_runtime);
 
  private:
   const char* backend_;

@@ -31,23 +31,20 @@ const Api& api() {
   return *loaded;
 }
 
-void check(cl_int status, std::string_view action) {
-  switch (status) {
-    case CL_SUCCESS:
-      return;
-    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
-    case CL_OUT_OF_HOST_MEMORY:
-      fail(ErrorCode::out_of_memory,
-           "OpenCL could not {}: out of memory (error {}); pass fewer points at a time, or use the CPU",
-           action, status);
-    case CL_OUT_OF_RESOURCES:
-      fail(ErrorCode::device_failure,
-           "OpenCL could not {}: the device ran out of resources or was reset (error {}); pass fewer points "
-           "at a time, or use the CPU",
-           action, status);
-    default:
-      fail(ErrorCode::device_failure, "OpenCL could not {} (error {})", action, status);
+void check(cl_int status, std::string_view action, std::string_view kernel) {
+  if (status == CL_SUCCESS) return;
+  const std::string failure =
+      fmt::format("OpenCL could not {}{}{} (error {})", action, kernel.empty() ? "" : " ", kernel, status);
+  // Drivers may put off an allocation until a buffer's first use, so any call can run out of memory.
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
+    fail(ErrorCode::out_of_memory, "{}: out of memory; pass fewer points at a time, or use the CPU", failure);
   }
+  if (status == CL_OUT_OF_RESOURCES) {
+    fail(ErrorCode::device_failure,
+         "{}: the device ran out of resources or was reset; pass fewer points at a time, or use the CPU",
+         failure);
+  }
+  throw Error(ErrorCode::device_failure, failure);
 }
 
 }  // namespace kpconv::opencl

@@ -43,8 +43,8 @@ struct Api {
 
 const Api& api();
 
-/// Throws unless `status` is success. `action` completes "OpenCL could not ...".
-void check(cl_int status, std::string_view action);
+/// Throws unless `status` is success. `action` and `kernel` complete "OpenCL could not ...".
+void check(cl_int status, std::string_view action, std::string_view kernel = {});
 
 template <class T>
 T device_property(cl_device_id device, cl_device_info name) {

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "gpu/device_list.hpp"
 #include "gpu/tuning.hpp"
+#include "opencl/opencl_runtime.hpp"
 
 namespace kpconv {
 namespace opencl {
@@ -111,8 +112,8 @@ gpu::DeviceList& device_list() {
 }
 
 std::unique_ptr<Backend> open(int index, const ContextOptions& /*options*/, const Threads& /*threads*/) {
-  fail(ErrorCode::device_unavailable, "this build has no kernels for {}",
-       device_list().usable_entry(index).id);
+  return device_list().open(index,
+                            [&](const std::string& id) { return open_runtime(device_handles()[index], id); });
 }
 
 }  // namespace

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <tuple>
+#include <type_traits>
+
+#include <kpconv/array.hpp>
+
+#include "core/numbers.hpp"
+
+namespace kpconv::gpu {
+
+/// A kernel's arguments, as the addresses and sizes that CUDA and OpenCL both take. An array becomes its
+/// buffer, a view its buffer and stride, and a tuple its elements. A number must have its parameter's type.
+class Arguments {
+ public:
+  static constexpr int capacity = 40;
+
+  template <class... Values>
+  explicit Arguments(const Values&... values) {
+    (add(values), ...);
+  }
+
+  int count() const { return count_; }
+  void* address(int index) { return &values_[index]; }
+  size_t size(int index) const { return sizes_[index]; }
+
+ private:
+  template <class T>
+  requires std::is_arithmetic_v<T> || std::is_pointer_v<T>
+  void add(T value) {
+    constexpr size_t size = sizeof(T);
+    static_assert(size == 4 || size == 8);
+    std::memcpy(&values_.at(count_), &value, size);
+    sizes_[count_++] = size;
+  }
+
+  template <class T>
+  void add(const Array<T>& array) {
+    add(array.data());
+  }
+
+  template <class T>
+  void add(const View<T>& view) {
+    add(view.data);
+    add(view.stride);
+  }
+
+  template <class... Parts>
+  void add(const std::tuple<Parts...>& parts) {
+    std::apply([this](const auto&... part) { (this->add(part), ...); }, parts);
+  }
+
+  std::array<uint64_t, capacity> values_{};
+  std::array<size_t, capacity> sizes_{};
+  int count_ = 0;
+};
+
+/// Row counts fit 31 bits, and kernels take them as `int`.
+template <class T>
+int rows_of(View<T> view) {
+  return static_cast<int>(view.rows);
+}
+
+}  // namespace kpconv::gpu

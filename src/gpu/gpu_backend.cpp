@@ -1,0 +1,69 @@
+// The back end's lifetime, and its transfers.
+
+#include "gpu/gpu_backend.hpp"
+
+#include <utility>
+
+#include "core/views.hpp"
+
+namespace kpconv::gpu {
+namespace {
+
+bool is_dense(View<const std::byte> view) { return view.rows == 1 || view.stride == view.cols; }
+
+}  // namespace
+
+GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime)
+    : runtime_(std::move(runtime)), allocator_(runtime_->pool()) {}
+
+GpuBackend::~GpuBackend() {
+  // A forked child must not call the driver, which could wait for ever on a thread that is gone.
+  if (since_opened_.forked()) std::ignore = runtime_.release();
+}
+
+// Drivers move narrow rows one by one, so only dense blocks cross the bus.
+void GpuBackend::copy(View<const std::byte> from, View<std::byte> to) {
+  const int64_t bytes = from.rows * from.cols;
+  if (bytes == 0) return;
+  if (from.memory == to.memory) {
+    return from.memory == Memory::host ? copy_on_host(from, to) : copy_on_device(from, to);
+  }
+  if (is_dense(from) && is_dense(to)) {
+    if (from.memory == Memory::host) return runtime_->write(from.data, bytes, to.data);
+    return runtime_->read(from.data, bytes, to.data);
+  }
+
+  const auto stage = [&](View<const std::byte> side, Array<std::byte>& on_device) {
+    if (side.memory == Memory::device) return (on_device = allocate<std::byte>(side.rows, side.cols)).view();
+    staged_rows_.resize(bytes);
+    return view_of(staged_rows_, side.cols);
+  };
+  Array<std::byte> on_device;
+  const View<std::byte> dense = stage(is_dense(from) ? to : from, on_device);
+  copy(from, dense);
+  copy(dense, to);
+}
+
+void GpuBackend::copy_on_device(View<const std::byte> from, View<std::byte> to) {
+  const int64_t bytes = from.rows * from.cols;
+  if (from.data == to.data && from.stride == to.stride) return;
+  if (is_dense(from) && is_dense(to)) return runtime_->copy(from.data, bytes, to.data);
+  launch(Kernel::copy_rows, covering(bytes), from, from.rows, from.cols, to);
+}
+
+GpuBackend::DeviceBatch GpuBackend::upload_starts(const Batch& batch) {
+  DeviceBatch uploaded{.points = batch.points, .clouds = static_cast<int>(batch.clouds())};
+  if (uploaded.clouds > 1) {
+    staged_integers_.assign(batch.starts.begin(), batch.starts.end());
+    uploaded.starts = upload(*this, view_of(staged_integers_));
+  }
+  return uploaded;
+}
+
+std::span<const int32_t> GpuBackend::read_back(const Array<int32_t>& values) {
+  staged_integers_.resize(values.size());
+  runtime_->read(values.data(), values.size() * sizeof(int32_t), staged_integers_.data());
+  return staged_integers_;
+}
+
+}  // namespace kpconv::gpu

@@ -1,0 +1,54 @@
+#pragma once
+
+/// The kernels of gpu/kernels, by name. nvcc reads this header, so it is C++17.
+
+#include <cstdint>
+
+// clang-format off
+#define KPCONV_GPU_KERNELS(X) \
+  X(copy_rows) \
+  X(find_bad_row) \
+  X(gather_rows) \
+  X(max_pool) \
+  X(global_average) \
+  X(argmax) \
+  X(cell_bounds) \
+  X(cell_keys) \
+  X(cell_borders) \
+  X(cell_means) \
+  X(cell_of_points) \
+  X(label_keys) \
+  X(owner_keys) \
+  X(cell_modes) \
+  X(grid_keys) \
+  X(grid_keep) \
+  X(grid_fill) \
+  X(grid_starts) \
+  X(find_neighbors) \
+  X(count_neighbors) \
+  X(pack_weights) \
+  X(flag_positive_rows) \
+  X(count_flagged_neighbors) \
+  X(linear_16) \
+  X(linear_32) \
+  X(linear_64) \
+  X(convolve_16) \
+  X(convolve_32) \
+  X(convolve_64)
+// clang-format on
+
+namespace kpconv::gpu {
+
+enum class Kernel : std::uint8_t {
+#define KPCONV_ENUMERATE(name) name,
+  KPCONV_GPU_KERNELS(KPCONV_ENUMERATE)
+#undef KPCONV_ENUMERATE
+};
+
+inline constexpr const char* kernel_names[] = {
+#define KPCONV_QUOTE(name) #name,
+    KPCONV_GPU_KERNELS(KPCONV_QUOTE)
+#undef KPCONV_QUOTE
+};
+
+}  // namespace kpconv::gpu

@@ -1,0 +1,26 @@
+// Every shared kernel, in the dialect that src/cuda/prelude.cuh and src/opencl/prelude.cl define.
+//
+// A matrix is a pointer and a stride in elements; an absent one is null. No multiply-add is fused unless it
+// goes through `multiply_add`. All threads of a group reach every barrier.
+
+// clang-format off
+#include "gpu/kernels/points.cl"
+#include "gpu/kernels/rows.cl"
+#include "gpu/kernels/subsample.cl"
+#include "gpu/kernels/grid.cl"
+#include "gpu/kernels/search.cl"
+#include "gpu/kernels/tile_product.cl"
+#include "gpu/kernels/aggregate.cl"
+// clang-format on
+
+#define TILE_COLUMNS 16
+#include "gpu/kernels/layers.cl"
+#undef TILE_COLUMNS
+
+#define TILE_COLUMNS 32
+#include "gpu/kernels/layers.cl"
+#undef TILE_COLUMNS
+
+#define TILE_COLUMNS 64
+#include "gpu/kernels/layers.cl"
+#undef TILE_COLUMNS

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <kpconv/array.hpp>
+
+#include "core/numbers.hpp"
+#include "core/system.hpp"
+
+namespace kpconv::gpu {
+
+/// Keeps released blocks of device memory for the next request of their size class, so that repeated work
+/// never calls the driver. Reuse needs no wait, because one stream does all the work on a pool's blocks.
+class MemoryPool : public detail::Allocator {
+ public:
+  /// With the environment variable KPCONV_NO_MEMORY_POOL, blocks are exact and never reused, which lets
+  /// memory checkers see a kernel's stray reads and writes.
+  MemoryPool(std::string device_id, size_t largest_block);
+
+  void* allocate(size_t bytes) final;
+  void release(void* block) noexcept final;
+  Memory memory() const noexcept final { return Memory::device; }
+
+  /// Frees the idle blocks, and from now on each block as it is released.
+  void close() noexcept;
+
+ protected:
+  /// Null if the device is full.
+  virtual void* allocate_block(size_t bytes) = 0;
+  virtual void free_block(void* block) noexcept = 0;
+
+ private:
+  struct SizeClass {
+    std::vector<void*> idle;  ///< With room for all its blocks, so that releasing one cannot fail.
+    size_t blocks = 0;
+  };
+
+  void* add_block(size_t bytes, SizeClass& size_class);
+  void free_idle_blocks() noexcept;
+
+  const std::string device_id_;
+  const size_t largest_block_;
+  const ForkWatch since_made_;
+  std::mutex mutex_;
+  bool pooling_;
+  std::map<size_t, SizeClass> classes_;
+  std::unordered_map<void*, size_t> block_sizes_;
+  size_t used_bytes_ = 0;
+  size_t peak_bytes_ = 0;
+  size_t idle_bytes_ = 0;
+};
+
+}  // namespace kpconv::gpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "gpu/arguments.hpp"
+#include "gpu/kernel_list.hpp"
+#include "gpu/memory_pool.hpp"
+#include "gpu/tuning.hpp"
+
+namespace kpconv::gpu {
+
+/// The shape of a launch.
+struct Groups {
+  int64_t count = 0;
+  int threads = group_size;  ///< As the kernel declares.
+  size_t scratch_bytes = 0;  ///< For its SCRATCH_PARAMETER.
+};
+
+/// Enough groups for a thread on each item.
+inline Groups covering(int64_t items) { return {divide_up(items, group_size)}; }
+
+/// What CUDA and OpenCL each supply: one device's memory, and a queue that runs work in order. A buffer is
+/// opaque and is never offset. Nothing here is asked to do no work.
+class Runtime {
+ public:
+  explicit Runtime(std::shared_ptr<MemoryPool> pool) : pool_(std::move(pool)) {}
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  virtual ~Runtime() { pool_->close(); }
+
+  const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
+
+  /// These two are done with the host's memory when they return.
+  virtual void write(const void* host, size_t bytes, void* buffer) = 0;
+  virtual void read(const void* buffer, size_t bytes, void* host) = 0;
+  virtual void copy(const void* from, size_t bytes, void* to) = 0;
+  virtual void synchronize() = 0;
+
+  virtual void launch(Kernel kernel, Groups groups, Arguments arguments) = 0;
+
+  /// A stable sort by the lowest `bits` of the keys, from 1 to 32. The arrays may be exchanged for others.
+  virtual void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) = 0;
+
+  /// Replaces each value by the sum of those before it.
+  virtual void exclusive_sum(Array<int32_t>& values) = 0;
+
+ private:
+  std::shared_ptr<MemoryPool> pool_;
+};
+
+}  // namespace kpconv::gpu

@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <bit>
+
+#include "gpu/gpu_backend.hpp"
+
+namespace kpconv::gpu {
+namespace {
+
+// A ring along z must hold a window of cells, and a key has room for a few bits below the bucket.
+constexpr int fewest_bucket_bits = 3 * grid_window_bits;
+constexpr int most_bucket_bits = 27;
+constexpr int fewest_spot_bits = 32 - most_bucket_bits;
+
+// A wider cell than the radius is always right, and one this wide has a finite inverse. A step of the longest
+// reach has an infinite square, so no neighbour lies beyond it.
+constexpr float shortest_reach = 1e-18F;
+constexpr float longest_reach = 2e19F;
+
+}  // namespace
+
+struct GpuBackend::Grid {
+  DeviceBatch queries;
+  DeviceBatch supports;
+  float squared_radius = 0;
+  float reach = 0;
+  int bucket_bits = 0;
+  Array<float> entries;
+  Array<int32_t> bucket_starts;
+  Array<int32_t> positions;
+
+  /// The kernels' SEARCH_PARAMETERS.
+  auto arguments() const {
+    return std::tuple(queries.arguments(), supports.starts.data(), rows_of(supports.points), entries.data(),
+                      bucket_starts.data(), bucket_bits, reach, 1 / reach, squared_radius);
+  }
+};
+
+GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool with_positions) {
+  const int64_t count = search.supports.points.rows;
+  const int bucket_bits = std::clamp(static_cast<int>(std::bit_width(static_cast<uint64_t>(count))),
+                                     fewest_bucket_bits, most_bucket_bits);
+  // Sorts take whole bytes of a key at no extra cost.
+  const int key_bits = static_cast<int>(round_up(bucket_bits + fewest_spot_bits, 8));
+  const int spot_bits = key_bits - bucket_bits;
+  Grid grid{.queries = upload_starts(search.queries),
+            .supports = upload_starts(search.supports),
+            .squared_radius = search.radius * search.radius,
+            .reach = std::clamp(search.radius, shortest_reach, longest_reach),
+            .bucket_bits = bucket_bits,
+            .entries = allocate<float>(count, 4),
+            .bucket_starts = allocate<int32_t>((int64_t{1} << bucket_bits) + 1),
+            .positions = allocate<int32_t>(with_positions ? count + 1 : 0)};
+
+  auto keys = allocate<uint32_t>(count);
+  auto order = allocate<int32_t>(count);
+  launch(Kernel::grid_keys, covering(count), grid.supports.arguments(), 1 / grid.reach, bucket_bits,
+         spot_bits, keys, order);
+  if (count > 0) runtime_->sort_pairs(keys, order, key_bits);
+
+  auto ranks = allocate<int32_t>(count + 1);
+  launch(Kernel::grid_keep, covering(count + 1), grid.supports.arguments(), keys, order, cap, ranks);
+  runtime_->exclusive_sum(ranks);
+  launch(Kernel::grid_fill, covering(count + 1), grid.supports.points, static_cast<int>(count), order, ranks,
+         grid.entries, grid.positions);
+  launch(Kernel::grid_starts, covering(grid.bucket_starts.size()), keys, ranks, static_cast<int>(count),
+         bucket_bits, spot_bits, grid.bucket_starts);
+  return grid;
+}
+
+void GpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32_t> table) {
+  if (table.rows == 0) return;
+  const Grid grid = build_grid(search, table.cols, false);
+  const Groups groups{
+      .count = divide_up(table.rows, search_group_size),
+      .threads = search_group_size,
+      .scratch_bytes = std::min<int64_t>(table.cols, search_slots) * search_group_size * sizeof(uint64_t)};
+  launch(Kernel::find_neighbors, groups, grid.arguments(), table.cols, int{order == RowOrder::nearest_first},
+         table);
+}
+
+void GpuBackend::count_neighbors(const Search& search, View<int32_t> counts) {
+  if (counts.rows == 0) return;
+  const Grid grid = build_grid(search, 1, true);
+  launch(Kernel::count_neighbors, covering(counts.rows), grid.arguments(), grid.positions, counts);
+}
+
+}  // namespace kpconv::gpu
