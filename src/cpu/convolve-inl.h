@@ -139,7 +139,7 @@ HWY_NOINLINE int64_t find_links(const Edges edges, const float* point, int32_t k
                                 int32_t* HWY_RESTRICT tags) {
   const Floats center[3] = {hn::Set(floats, point[0]), hn::Set(floats, point[1]), hn::Set(floats, point[2])};
   const Floats reach = hn::Set(floats, squared_reach);
-  size_t size = 0;
+  int64_t size = 0;
 #pragma GCC unroll 2
   for (int64_t i = 0; i < edges.size; i += lanes) {
     const Floats distances = edges.squared_distances(i, center);
@@ -148,13 +148,12 @@ HWY_NOINLINE int64_t find_links(const Edges edges, const float* point, int32_t k
       const auto closest = hn::Eq(hn::Load(ints, edges.closest + i), hn::Set(ints, kernel_point));
       linked = hn::And(linked, hn::RebindMask(floats, closest));
     }
-    const Floats kept_distances = hn::Compress(distances, linked);
-    const Floats kept_tags = hn::Compress(hn::BitCast(floats, hn::Load(ints, edges.tags + i)), linked);
-    hn::StoreU(kept_distances, floats, weights + size);
-    hn::StoreU(hn::BitCast(ints, kept_tags), ints, tags + size);
-    size += hn::CountTrue(floats, linked);
+    const Selection selection(linked);
+    store_selected(selection, distances, weights + size);
+    store_selected(selection, hn::Load(ints, edges.tags + i), tags + size);
+    size += selection.size();
   }
-  return static_cast<int64_t>(size);
+  return size;
 }
 
 /// Turns distances into influences, and finds where each query's links begin.
@@ -165,7 +164,7 @@ HWY_INLINE void weigh_links(Links& links, int index_bits, float extent) {
   links.tags[-1] = -1;
   hn::StoreU(hn::Set(ints, links.tags[links.size - 1]), ints, links.tags + links.size);
   hn::StoreU(one, floats, links.weights + links.size);
-  size_t query_count = 0;
+  int64_t query_count = 0;
   for (int64_t i = 0; i < links.size; i += lanes) {
     const Floats distances = hn::Load(floats, links.weights + i);
     Floats influence = one;
@@ -180,9 +179,11 @@ HWY_INLINE void weigh_links(Links& links, int index_bits, float extent) {
     const Ints queries = hn::ShiftRightSame(hn::Load(ints, links.tags + i), index_bits);
     const auto same = hn::Eq(queries, hn::ShiftRightSame(hn::LoadU(ints, links.tags + i - 1), index_bits));
     hn::Store(hn::VecFromMask(ints, same), ints, links.continues + i);
-    query_count += hn::CompressStore(queries, hn::Not(same), ints, links.queries + query_count);
+    const Selection fresh(hn::RebindMask(floats, hn::Not(same)));
+    store_selected(fresh, queries, links.queries + query_count);
+    query_count += fresh.size();
   }
-  links.query_count = static_cast<int64_t>(query_count);
+  links.query_count = query_count;
 }
 
 /// Sums `Vectors` vectors of features for each query. A query has about three links, too few for a loop of

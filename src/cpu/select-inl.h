@@ -44,10 +44,10 @@ HWY_INLINE void keep_below(Hits& hits, float limit) {
   for (int64_t i = 0; i < hits.size; i += lanes) {
     const Floats distances = hn::LoadU(floats, hits.distances + i);
     const Ints ids = hn::LoadU(ints, hits.ids + i);
-    const auto below = hn::Lt(distances, hn::Set(floats, limit));
-    hn::StoreU(hn::Compress(distances, below), floats, hits.distances + kept);
-    hn::StoreU(hn::Compress(ids, hn::RebindMask(ints, below)), ints, hits.ids + kept);
-    kept += static_cast<int64_t>(hn::CountTrue(floats, below));
+    const Selection below(hn::Lt(distances, hn::Set(floats, limit)));
+    store_selected(below, distances, hits.distances + kept);
+    store_selected(below, ids, hits.ids + kept);
+    kept += below.size();
   }
   hits.size = kept;
   hits.seal();

@@ -140,13 +140,10 @@ struct Query {
 HWY_INLINE void collect_hits(const Query& query, const Candidates& list, Floats limit, Hits& hits) {
   for (int64_t i = 0; i < list.size; i += lanes) {
     const Floats distances = query.squared_distances(list, i);
-    const Floats ids = hn::BitCast(floats, hn::Load(ints, list.ids + i));
-    const auto within = hn::Lt(distances, limit);
-    const Floats kept_distances = hn::Compress(distances, within);
-    const Floats kept_ids = hn::Compress(ids, within);
-    hn::StoreU(kept_distances, floats, hits.distances + hits.size);
-    hn::StoreU(hn::BitCast(ints, kept_ids), ints, hits.ids + hits.size);
-    hits.size += static_cast<int64_t>(hn::CountTrue(floats, within));
+    const Selection within(hn::Lt(distances, limit));
+    store_selected(within, distances, hits.distances + hits.size);
+    store_selected(within, hn::Load(ints, list.ids + i), hits.ids + hits.size);
+    hits.size += within.size();
   }
 }
 

@@ -29,9 +29,9 @@ HWY_INLINE int64_t copy_neighbors(const int32_t* row, int64_t width, int64_t sup
   }
   const Ints limit = hn::Set(ints, static_cast<int32_t>(support_count));
   const auto append = [&](Ints ids) HWY_ATTR {
-    const auto real = hn::AndNot(hn::Lt(ids, hn::Zero(ints)), hn::Lt(ids, limit));
-    hn::StoreU(hn::Compress(ids, real), ints, out + size);
-    size += static_cast<int64_t>(hn::CountTrue(ints, real));
+    const Selection real(hn::RebindMask(floats, hn::AndNot(hn::Lt(ids, hn::Zero(ints)), hn::Lt(ids, limit))));
+    store_selected(real, ids, out + size);
+    size += real.size();
   };
   int64_t i = 0;
   for (; i + lanes < width; i += lanes) append(hn::LoadU(ints, row + i));
