@@ -28,7 +28,8 @@ Workload load(Context& context, const std::filesystem::path& file, Workload work
   const std::array<double, 3> median = median_of(cloud.points());
   workload.raw = Array<float>(cloud.size(), 3);
   for (int axis = 0; axis < 3; ++axis) {
-    const double origin = 64 * std::round(median[axis] / 64);
+    // The last term moves rounded coordinates off the cells' borders, where the peers round differently.
+    const double origin = 48 * std::round(median[axis] / 48) - workload.cell / 1024;
     for (int64_t i = 0; i < cloud.size(); ++i)
       workload.raw(i, axis) = static_cast<float>(cloud.points()(i, axis) - origin);
   }

@@ -1,0 +1,100 @@
+"""Rigid KPConv in dense PyTorch, the way KPConv-PyTorch computes it: gather, all influences, two products."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pykdtree.kdtree import KDTree
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import batch_norm, leaky_relu
+
+Points = NDArray[np.float32]
+
+ENCODER = ["simple", "resnetb"] + 4 * ["resnetb_strided", "resnetb", "resnetb"]
+
+
+def subsample(points: Points, cell: float) -> Points:
+    cells = np.floor(points * np.float32(1 / cell)).astype(np.int64)
+    cells -= cells.min(0)
+    keys = np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1)
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    sums = np.stack([np.bincount(inverse, points[:, axis]) for axis in range(3)], 1)
+    return np.asarray(sums / counts[:, None], np.float32)
+
+
+def search(queries: Points, supports: Points, cap: int, radius: float | None = None) -> Tensor:
+    _, rows = KDTree(supports).query(queries, k=cap, distance_upper_bound=radius)
+    return torch.from_numpy(np.minimum(rows.reshape(len(queries), cap), len(supports)).astype(np.int64))
+
+
+def gather(rows: Tensor, table: Tensor, padding: float = 0) -> Tensor:
+    return torch.cat([rows, torch.full_like(rows[:1], padding)])[table]
+
+
+def convolve(
+    queries: Points,
+    supports: Points,
+    table: Tensor,
+    x: Tensor,
+    kernel: Tensor,
+    weights: Tensor,
+    extent: float,
+) -> Tensor:
+    offsets = gather(torch.from_numpy(supports), table, 1e6) - torch.from_numpy(queries)[:, None]
+    influence = (1 - (offsets[:, None] - kernel[:, None]).norm(dim=3) / extent).clamp(min=0)
+    out: Tensor = (influence @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
+    return out
+
+
+def act(x: Tensor) -> Tensor:
+    return leaky_relu(x, 0.1)
+
+
+class Network:
+    """The standard network, with the tensors of a model file."""
+
+    def __init__(self, path: Path, cell: float, limits: list[int]) -> None:
+        self.state = {name: tensor.clone() for name, tensor in load_file(path).items()}
+        self.cell = cell
+        self.limits = limits
+
+    def norm(self, x: Tensor, prefix: str) -> Tensor:
+        if f"{prefix}.bias" in self.state:
+            return x + self.state[f"{prefix}.bias"]
+        mean, variance, weight, bias = (
+            self.state[f"{prefix}.batch_norm.{role}"]
+            for role in ("running_mean", "running_var", "weight", "bias")
+        )
+        return batch_norm(x, mean, variance, weight, bias)
+
+    def has(self, prefix: str) -> bool:
+        return f"{prefix}.mlp.weight" in self.state
+
+    def unary(self, x: Tensor, prefix: str) -> Tensor:
+        return self.norm(x @ self.state[f"{prefix}.mlp.weight"].T, f"{prefix}.batch_norm")
+
+    def forward(self, points: Points) -> Tensor:
+        cell, x = self.cell, torch.ones(len(points), 1)
+        skips: list[tuple[Tensor, Tensor]] = []
+        within = search(points, points, self.limits[0], 2.5 * cell)
+        for i, block in enumerate(ENCODER):
+            p, strided = f"encoder_blocks.{i}", block.endswith("strided")
+            queries = subsample(points, 2 * cell) if strided else points
+            table = search(queries, points, self.limits[len(skips)], 2.5 * cell) if strided else within
+            y = act(self.unary(x, f"{p}.unary1")) if self.has(f"{p}.unary1") else x
+            kernel, weights = self.state[f"{p}.KPConv.kernel_points"], self.state[f"{p}.KPConv.weights"]
+            y = convolve(queries, points, table, y, kernel, weights, 1.2 * cell)
+            if block == "simple":
+                x = act(self.norm(y, f"{p}.batch_norm"))
+                continue
+            y = self.unary(act(self.norm(y, f"{p}.batch_norm_conv")), f"{p}.unary2")
+            if strided:
+                skips.append((x, search(points, queries, 1)[:, 0]))
+                x, points, cell = gather(x, table).amax(1), queries, 2 * cell
+                within = search(points, points, self.limits[len(skips)], 2.5 * cell)
+            x = act(y + (self.unary(x, f"{p}.unary_shortcut") if self.has(f"{p}.unary_shortcut") else x))
+        for i, (skip, nearest) in enumerate(reversed(skips)):
+            x = act(self.unary(torch.cat([x[nearest], skip], 1), f"decoder_blocks.{2 * i + 1}"))
+        return self.unary(act(self.unary(x, "head_mlp")), "head_softmax")
