@@ -6,6 +6,7 @@ option(KPCONV_BUILD_PROGRAM "Build the kpconv program" ${PROJECT_IS_TOP_LEVEL})
 option(KPCONV_BUILD_EXAMPLES "Build the examples" OFF)
 option(KPCONV_BUILD_TESTS "Build the tests" OFF)
 option(KPCONV_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(KPCONV_PRECOMPILE_HEADERS "Build sooner, at the cost of ccache and clang-tidy" OFF)
 option(KPCONV_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -33,6 +34,11 @@ target_compile_options(kpconv_options INTERFACE
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:-Werror>
   # A parent project that names no build type should not get a library that crawls.
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>)
+if(KPCONV_PRECOMPILE_HEADERS)
+  foreach(header algorithm array cmath filesystem functional map memory optional set span vector fmt/format.h)
+    target_precompile_headers(kpconv_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>)
+  endforeach()
+endif()
 
 # The tests link these objects directly, to reach what the shared library hides.
 add_library(kpconv_objects OBJECT)

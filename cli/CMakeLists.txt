@@ -7,6 +7,5 @@ add_executable(kpconv_program
 set_target_properties(kpconv_program PROPERTIES OUTPUT_NAME kpconv)
 target_link_libraries(kpconv_program PRIVATE
   kpconv::kpconv kpconv_options CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-# Optimising these would only lengthen the build.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(evaluate.cpp info.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# The work is the library's, so optimising further would only lengthen the build.
+target_compile_options(kpconv_program PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

@@ -26,13 +26,16 @@ double terrain(double x, double y) { return 100 + 0.03 * x + 1.5 * std::sin(x / 
 
 class Village {
  public:
-  /// A house with a gabled roof in the middle, and a tree in each corner.
+  /// A house with a gabled roof in the middle, a tree in each corner, and some shrubs.
   void scan_plot(double centre_x, double centre_y) {
     const double turn = uniform(0, 3.14), half_length = uniform(5, 7), half_width = uniform(3.5, 4.5);
     const double ridge = terrain(centre_x, centre_y) + uniform(6, 9);
     std::vector<Tree> trees;
     for (const double x : {-10.5, 10.5}) {
       for (const double y : {-10.5, 10.5}) trees.push_back({x, y, uniform(2, 4.5), uniform(8, 16)});
+    }
+    for (int shrub = 0; shrub < 6; ++shrub) {
+      trees.push_back({uniform(-13, 13), uniform(-13, 13), uniform(0.8, 2), uniform(0.6, 5)});
     }
     for (int pulse = 0; pulse < pulses_per_plot; ++pulse) {
       const double dx = uniform(-0.5, 0.5) * plot_side, dy = uniform(-0.5, 0.5) * plot_side;
