@@ -48,8 +48,9 @@ class DevicePool final : public gpu::MemoryPool {
     return block;
   }
 
-  // cudaFree waits for the work that may still use the block.
   void free_block(void* block) noexcept override {
+    // Queued work may still use the block, and cudaFree does not promise to wait for it.
+    clean_up_on(device_, cudaDeviceSynchronize);
     clean_up_on(device_, [&] { return cudaFree(block); });
   }
 

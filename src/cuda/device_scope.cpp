@@ -46,7 +46,8 @@ CUcontext current_context() {
 
 }  // namespace
 
-DeviceScope::DeviceScope(int device) : previous_(current_context()) {
+// Delegating makes the destructor run even if the device is refused.
+DeviceScope::DeviceScope(int device) : DeviceScope(current_context()) {
   check(cudaSetDevice(device), "select the GPU");
 }
 

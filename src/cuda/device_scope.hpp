@@ -15,7 +15,9 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  CUcontext previous_ = nullptr;
+  explicit DeviceScope(CUcontext previous) : previous_(previous) {}
+
+  CUcontext previous_;
 };
 
 /// Whether work for this device can be queued on the stream. A default stream suits any device.

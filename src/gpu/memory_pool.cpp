@@ -30,7 +30,7 @@ size_t class_size(size_t bytes) {
 MemoryPool::MemoryPool(std::string device_id, size_t largest_block)
     : device_id_(std::move(device_id)),
       largest_block_(largest_block),
-      pooling_(std::getenv("KPCONV_NO_MEMORY_POOL") == nullptr) {}
+      reusing_(std::getenv("KPCONV_NO_MEMORY_POOL") == nullptr) {}
 
 void* MemoryPool::allocate(size_t bytes) {
   if (bytes > largest_block_) {
@@ -40,10 +40,10 @@ void* MemoryPool::allocate(size_t bytes) {
          (bytes + mebibyte - 1) / mebibyte, device_id_, largest_block_ / mebibyte);
   }
   const std::lock_guard lock(mutex_);
-  if (pooling_) bytes = std::min(class_size(bytes), largest_block_);
+  if (reusing_) bytes = std::min(class_size(bytes), largest_block_);
   SizeClass& size_class = classes_[bytes];
   void* block = nullptr;
-  if (size_class.idle.empty()) {
+  if (size_class.idle.empty() || !reusing_) {
     block = add_block(bytes, size_class);
   } else {
     block = size_class.idle.back();
@@ -87,12 +87,12 @@ void MemoryPool::release(void* block) noexcept {
   classes_.find(bytes)->second.idle.push_back(block);
   used_bytes_ -= bytes;
   idle_bytes_ += bytes;
-  if (!pooling_) free_idle_blocks();
+  if (closed_) free_idle_blocks();
 }
 
 void MemoryPool::close() noexcept {
   const std::lock_guard lock(mutex_);
-  pooling_ = false;
+  closed_ = true;
   free_idle_blocks();
 }
 

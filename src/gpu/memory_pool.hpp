@@ -44,9 +44,10 @@ class MemoryPool : public detail::Allocator {
 
   const std::string device_id_;
   const size_t largest_block_;
+  const bool reusing_;
   const ForkWatch since_made_;
   std::mutex mutex_;
-  bool pooling_;
+  bool closed_ = false;
   std::map<size_t, SizeClass> classes_;
   std::unordered_map<void*, size_t> block_sizes_;
   size_t used_bytes_ = 0;
