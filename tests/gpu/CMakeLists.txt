@@ -1,0 +1,39 @@
+kpconv_add_test_program(gpu availability.cpp kernels.cpp memory.cpp opencl.cpp primitives.cpp)
+target_link_libraries(test_gpu PRIVATE kpconv_oracle)
+if(KPCONV_HAS_CUDA)
+  target_sources(test_gpu PRIVATE cuda.cpp)
+endif()
+
+# A folder with no driver in it, and a libOpenCL.so.1 that hides the system's and cannot load.
+set(bare ${CMAKE_CURRENT_BINARY_DIR}/no_opencl)
+file(WRITE ${bare}/libOpenCL.so.1 "")
+add_test(NAME gpu:no_loader COMMAND test_gpu --warn NoTests "without a loader")
+set_tests_properties(gpu:no_loader PROPERTIES ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${bare})
+add_test(NAME gpu:no_platform COMMAND test_gpu --warn NoTests "without a platform")
+set_tests_properties(gpu:no_platform PROPERTIES
+  ENVIRONMENT_MODIFICATION "OCL_ICD_VENDORS=set:${bare};OCL_ICD_FILENAMES=unset:")
+
+find_library(KPCONV_OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+function(add_oclgrind_test name check program cases)
+  add_test(NAME oclgrind:${name} COMMAND ${CMAKE_COMMAND}
+    -DDRIVER=${KPCONV_OCLGRIND_DRIVER} -DPROGRAM=$<TARGET_FILE:${program}> -DCASES=${cases} -DCHECK=${check}
+    -DLOG=${CMAKE_CURRENT_BINARY_DIR}/oclgrind_${name}.log -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
+  set_tests_properties(oclgrind:${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: " TIMEOUT 1200)
+endfunction()
+
+add_oclgrind_test(operators races test_operators "~[large]")
+add_oclgrind_test(kernels races test_gpu "~[large]~[host]~[.]")
+add_oclgrind_test(network races test_networks "example: rigid")
+add_oclgrind_test(operators_initialised uninitialised test_operators
+  "arguments: strided*,*with every option,*and bad points,*on a random batch,global_average: equals*")
+add_oclgrind_test(kernels_initialised uninitialised test_gpu "search: duplicates*,search: rows*,argmax*")
+
+# The same run must fail on a faulty kernel.
+function(add_planted_fault name check case report)
+  add_oclgrind_test(${name} ${check} test_gpu ${case})
+  set_tests_properties(oclgrind:${name} PROPERTIES PASS_REGULAR_EXPRESSION "CMake Error.*Oclgrind reports.*${report}")
+endfunction()
+
+add_planted_fault(finds_a_race races "planted race" "data race")
+add_planted_fault(finds_a_stray_write races "planted stray write" "Invalid write")
+add_planted_fault(finds_an_uninitialised_value uninitialised "planted uninitialised value" "Uninitialized value")
