@@ -22,7 +22,9 @@ def main():
             self.count += report.skipped
 
     skips = Skips()
-    status = pytest.main(["-q", "--tb=short", "-rs", "-p", "no:cacheprovider", *sys.argv[1:]], plugins=[skips])
+    status = pytest.main(
+        ["-q", "--tb=short", "-rs", "-p", "no:cacheprovider", *sys.argv[1:]], plugins=[skips]
+    )
     return SKIPPED if status == 0 and skips.count > 0 else status
 
 
