@@ -5,6 +5,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <tuple>
 
@@ -41,21 +42,39 @@ Threads::~Threads() {
 
 void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(const void*, Chunk)) const {
   const int64_t chunks = divide_up(size, grain);
-  std::atomic<int64_t> next{0};
-  // Workers draw chunks from one counter, which evens out clouds of uneven density.
+  const auto run_chunk = [&](int64_t index, int worker) {
+    call(body, {index * grain, std::min(size, (index + 1) * grain), index, worker});
+  };
+  const auto workers = static_cast<int>(std::min<int64_t>(count_, chunks));
+  if (workers <= 1 || workers_are_gone()) {
+    for (int64_t index = 0; index < chunks; ++index) run_chunk(index, 0);
+    return;
+  }
+
+  // Each worker begins with a stretch of its own, which keeps a layer's rows in the cache that made them.
+  // Then it helps with the others', which evens out clouds of uneven density.
+  struct alignas(64) Stretch {
+    std::atomic<int64_t> done{0};
+  };
+  std::array<Stretch, 64> stretches;
+  const int count = std::min<int>(workers, stretches.size());
+  std::atomic<bool> failed{false};
   const auto work = [&](int worker) {
     try {
-      for (int64_t index = next++; index < chunks; index = next++) {
-        call(body, {index * grain, std::min(size, (index + 1) * grain), index, worker});
+      for (int turn = 0; turn < count; ++turn) {
+        const int stretch = (worker + turn) % count;
+        const int64_t first = chunks * stretch / count;
+        const int64_t length = chunks * (stretch + 1) / count - first;
+        std::atomic<int64_t>& done = stretches[stretch].done;
+        for (int64_t step = 0; done < length && !failed && (step = done++) < length;)
+          run_chunk(first + step, worker);
       }
     } catch (...) {
-      next = chunks;
+      failed = true;
       throw;
     }
   };
-  const auto workers = static_cast<int>(std::min<int64_t>(count_, chunks));
-  if (workers <= 1 || workers_are_gone()) return work(0);
-  arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+  arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
 }
 
 }  // namespace kpconv

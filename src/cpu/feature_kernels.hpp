@@ -6,6 +6,8 @@
 
 namespace kpconv::cpu {
 
+constexpr int64_t cache_line_floats = 16;
+
 /// A block of an output. Its first column is a multiple of the panel width.
 struct Tile {
   int64_t first_row;
@@ -19,7 +21,16 @@ struct Tile {
 struct ConvolutionScratch {
   /// The arrays of edges and links are rows of these.
   enum FloatRow { offset_x, offset_y, offset_z, support_x, support_y, support_z, link_weight, float_rows };
-  enum IntRow { edge_support, edge_tag, edge_closest, link_tag, link_continues, linked_query, int_rows };
+  enum IntRow {
+    edge_support,
+    edge_tag,
+    edge_closest,
+    row_end,
+    link_tag,
+    link_continues,
+    linked_query,
+    int_rows
+  };
 
   View<float> floats;
   View<int32_t> ints;
@@ -29,7 +40,9 @@ struct ConvolutionScratch {
 
 struct ConvolutionJob {
   const Convolution& convolution;
-  View<const float> features;  ///< Padded to `feature_step`.
+  View<const float> features;  ///< On the sparse way, padded to `feature_step`.
+  /// For the dense way, and absent otherwise: the kernel points as a row for each axis, in whole vectors.
+  View<const float> kernel_axes;
   const uint8_t* counted;  ///< For count normalisation, whether each support's features sum to more than 0.
   View<float> out;
 };
@@ -39,7 +52,8 @@ struct FeatureKernels {
   int64_t lanes;
 
   /// Packed weights are `[kernel point][panel][input][column]`. A panel has this many columns, except that
-  /// the last has what is left, rounded up to whole vectors.
+  /// the last has what is left, rounded up to whole vectors. With few inputs, one more matrix follows for the
+  /// dense way: its rows are `[input][kernel point]`, with the kernel points in whole vectors.
   int64_t panel_width;
 
   /// A convolution reads a row of features in steps of this many.

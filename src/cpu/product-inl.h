@@ -8,6 +8,8 @@
 #define KPCONV_CPU_PRODUCT_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "cpu/feature_kernels.hpp"
@@ -23,77 +25,144 @@ constexpr tuning::RegisterBlock block = HWY_ARCH_ARM_A64 ? tuning::neon_block
                                                          : tuning::sse_block;
 constexpr int64_t panel_width = block.vectors * lanes;
 
+/// Rows of features, to be multiplied by one panel of weights after another.
 struct Product {
   const float* left;
   int64_t left_stride;
   int64_t rows;
   int64_t depth;
-  float* out;
-  int64_t out_stride;
-  const int32_t* out_rows;  ///< Where each row of `left` is added. Without them, row i overwrites row i.
 };
 
-template <int Rows, int Vectors, bool Adds>
-HWY_INLINE void multiply_block(const Product& product, int64_t first_row, const float* HWY_RESTRICT panel) {
-  const auto out_row = [&](int r) {
-    return product.out + (Adds ? product.out_rows[first_row + r] : first_row + r) * product.out_stride;
-  };
+/// A sink says what a block of sums starts from and where it goes. This one adds to chosen rows of a matrix.
+struct AddToRows {
+  float* out;
+  int64_t stride;
+  const int32_t* rows;
+
+  HWY_INLINE void prepare(int64_t /*row*/, int64_t /*column*/) const {}
+  HWY_INLINE Floats start(int64_t row, int64_t column) const {
+    return hn::Load(floats, out + rows[row] * stride + column);
+  }
+  HWY_INLINE float* row_of(int64_t row) const { return out + rows[row] * stride; }
+  HWY_INLINE Floats finish(Floats sums, int64_t /*row*/, int64_t /*column*/) const { return sums; }
+};
+
+/// Overwrites a matrix in the cache.
+struct Overwrite {
+  float* out;
+  int64_t stride;
+
+  HWY_INLINE void prepare(int64_t /*row*/, int64_t /*column*/) const {}
+  HWY_INLINE Floats start(int64_t /*row*/, int64_t /*column*/) const { return hn::Zero(floats); }
+  HWY_INLINE float* row_of(int64_t row) const { return out + row * stride; }
+  HWY_INLINE Floats finish(Floats sums, int64_t /*row*/, int64_t /*column*/) const { return sums; }
+};
+
+/// Applies the epilogue in registers, so that the output's trip to memory hides behind the next block's
+/// arithmetic.
+struct Finish {
+  float* out;
+  int64_t stride;
+  const float* bias;
+  const float* const* residuals;  ///< A row for each row and for `prefetched_rows` more, or null.
+  const float* slope;  ///< As a value it would be kept in a register, and the product has none to spare.
+
+  HWY_INLINE void prepare(int64_t row, int64_t column) const {
+    hwy::Prefetch(out + (row + tuning::prefetched_rows) * stride + column);
+    if (residuals != nullptr) hwy::Prefetch(residuals[row + tuning::prefetched_rows] + column);
+  }
+  HWY_INLINE Floats start(int64_t /*row*/, int64_t column) const { return hn::LoadU(floats, bias + column); }
+  HWY_INLINE float* row_of(int64_t row) const { return out + row * stride; }
+  HWY_INLINE Floats finish(Floats sums, int64_t row, int64_t column) const {
+    if (residuals != nullptr) sums = hn::Add(sums, hn::LoadU(floats, residuals[row] + column));
+    return hn::Max(hn::Mul(sums, hn::Set(floats, *slope)), sums);
+  }
+};
+
+template <int Rows, int Vectors, class Sink>
+HWY_INLINE void multiply_block(const Product& product, int64_t first_row, const float* HWY_RESTRICT panel,
+                               int64_t column, const Sink& sink) {
   Floats sums[Rows][Vectors];
   const float* left[Rows];
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
     left[r] = product.left + (first_row + r) * product.left_stride;
-    for (int v = 0; v < Vectors; ++v)
-      sums[r][v] = Adds ? hn::Load(floats, out_row(r) + v * lanes) : hn::Zero(floats);
+    for (int64_t c = 0; c < Vectors * lanes; c += cache_line_floats) sink.prepare(first_row + r, column + c);
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = sink.start(first_row + r, column + v * lanes);
   }
-  int64_t i = 0;
-  do {
+  const auto add_term = [&](int64_t i) HWY_ATTR {
     Floats weights[Vectors];
-    for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(floats, panel + v * lanes);
-    panel += Vectors * lanes;
+    for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(floats, panel + (i * Vectors + v) * lanes);
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       const Floats feature = hn::Set(floats, left[r][i]);
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(feature, weights[v], sums[r][v]);
     }
-  } while (++i < product.depth);
+  };
+  int64_t i = 0;
+  for (; Rows >= block.rows && i + 4 <= product.depth; i += 4) {
+    add_term(i);
+    add_term(i + 1);
+    add_term(i + 2);
+    add_term(i + 3);
+  }
+  for (; i < product.depth; ++i) add_term(i);
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
-    float* out = out_row(r);
-    for (int v = 0; v < Vectors; ++v) hn::Store(sums[r][v], floats, out + v * lanes);
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = sink.finish(sums[r][v], first_row + r, column + v * lanes);
+  }
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    float* out = sink.row_of(first_row + r) + column;
+    for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[r][v], floats, out + v * lanes);
   }
 }
 
-template <int Rows, int Vectors, bool Adds>
-HWY_INLINE void multiply_last_rows(const Product& product, int64_t first_row, const float* panel) {
+template <int Rows, int Vectors, class Sink>
+HWY_INLINE void multiply_last_rows(const Product& product, int64_t first_row, const float* panel,
+                                   int64_t column, const Sink& sink) {
   if constexpr (Rows > 0) {
     if (product.rows - first_row == Rows)
-      return multiply_block<Rows, Vectors, Adds>(product, first_row, panel);
-    multiply_last_rows<Rows - 1, Vectors, Adds>(product, first_row, panel);
+      return multiply_block<Rows, Vectors>(product, first_row, panel, column, sink);
+    multiply_last_rows<Rows - 1, Vectors>(product, first_row, panel, column, sink);
   }
 }
 
-template <int Vectors, bool Adds>
-HWY_NOINLINE void multiply_panel(const Product product, const float* panel, int64_t vectors) {
+template <int Vectors, class Sink>
+HWY_NOINLINE void multiply_panel(const Product product, const float* panel, int64_t column, int64_t vectors,
+                                 const Sink sink) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return multiply_panel<Vectors - 1, Adds>(product, panel, vectors);
+    if (vectors < Vectors) return multiply_panel<Vectors - 1>(product, panel, column, vectors, sink);
   }
   constexpr int rows = Vectors == 1 ? tuning::narrow_block_rows : block.rows;
+  // Wide layers stream their weights from memory, so each block fetches a share of the next panel.
+  const float* ahead = panel + Vectors * lanes * product.depth;
+  const int64_t share = product.depth >= tuning::streamed_depth
+                            ? divide_up(Vectors * lanes * product.depth * rows, product.rows)
+                            : 0;
   int64_t row = 0;
-  for (; row + rows <= product.rows; row += rows) multiply_block<rows, Vectors, Adds>(product, row, panel);
-  multiply_last_rows<rows - 1, Vectors, Adds>(product, row, panel);
+  for (; row + rows <= product.rows; row += rows) {
+    for (const float* end = ahead + share; ahead < end; ahead += cache_line_floats) hwy::Prefetch(ahead);
+    multiply_block<rows, Vectors>(product, row, panel, column, sink);
+  }
+  multiply_last_rows<rows - 1, Vectors>(product, row, panel, column, sink);
 }
 
-/// Multiplies by the tile's columns of one kernel point's weights.
-template <bool Adds>
-HWY_INLINE void multiply(Product product, const PackedWeights& weights, int64_t kernel_point,
-                         const Tile& tile) {
-  const float* panel = &weights.data(kernel_point) + tile.first_column * weights.inputs;
-  for (int64_t column = 0; column < tile.columns; column += panel_width) {
-    multiply_panel<block.vectors, Adds>(product, panel, divide_up(tile.columns - column, lanes));
-    panel += panel_width * weights.inputs;
-    product.out += panel_width;
+/// Multiplies by `columns` columns of a packed matrix, from the panel at `first_column` on. The sink counts
+/// its columns from there.
+template <class Sink>
+HWY_INLINE void multiply(const Product& product, const float* matrix, int64_t first_column, int64_t columns,
+                         const Sink& sink) {
+  for (int64_t column = 0; column < columns; column += panel_width) {
+    multiply_panel<block.vectors>(product, matrix + (first_column + column) * product.depth, column,
+                                  divide_up(columns - column, lanes), sink);
   }
+}
+
+/// Null where the row has none.
+HWY_INLINE const float* residual_of(const Epilogue& epilogue, int64_t row) {
+  const int64_t source = epilogue.residual_rows.present() ? epilogue.residual_rows(row) : row;
+  return source >= 0 && source < epilogue.residual.rows ? epilogue.residual.row(source) : nullptr;
 }
 
 template <bool HasBias, bool HasResidual>
@@ -120,11 +189,10 @@ HWY_INLINE void finish_rows(const float* products, const Epilogue epilogue, cons
   const int64_t stride = round_up(tile.columns, lanes);
   const float* bias = HasBias ? epilogue.bias.data + tile.first_column : nullptr;
   for (int64_t row = tile.first_row; row < tile.first_row + tile.rows; ++row, products += stride) {
-    const int64_t source = epilogue.residual_rows.present() ? epilogue.residual_rows(row) : row;
     float* to = out.row(row) + tile.first_column;
-    if (source >= 0 && source < epilogue.residual.rows) {
-      const float* residual = epilogue.residual.row(source) + tile.first_column;
-      finish_row<HasBias, true>(products, bias, residual, epilogue.negative_slope, tile.columns, to);
+    if (const float* residual = residual_of(epilogue, row)) {
+      finish_row<HasBias, true>(products, bias, residual + tile.first_column, epilogue.negative_slope,
+                                tile.columns, to);
     } else {
       finish_row<HasBias, false>(products, bias, nullptr, epilogue.negative_slope, tile.columns, to);
     }
@@ -138,10 +206,23 @@ inline void finish_tile(const float* products, const Epilogue& epilogue, const T
 
 inline void linear_tile(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
                         const Tile& tile, float* products, View<float> out) {
-  multiply<false>({features.row(tile.first_row), features.stride, tile.rows, weights.inputs, products,
-                   round_up(tile.columns, lanes), nullptr},
-                  weights, 0, tile);
-  finish_tile(products, epilogue, tile, out);
+  const Product product{features.row(tile.first_row), features.stride, tile.rows, weights.inputs};
+  if (tile.columns % lanes != 0) {
+    multiply(product, weights.data.data(), tile.first_column, tile.columns,
+             Overwrite{products, round_up(tile.columns, lanes)});
+    return finish_tile(products, epilogue, tile, out);
+  }
+
+  static constexpr float zeros[tuning::linear_tile_columns] = {};
+  const float* residuals[tuning::linear_tile_rows + tuning::prefetched_rows];
+  for (int64_t i = 0; epilogue.residual.present() && i < tile.rows + tuning::prefetched_rows; ++i) {
+    const float* residual = residual_of(epilogue, std::min(tile.first_row + i, out.rows - 1));
+    residuals[i] = residual != nullptr ? residual + tile.first_column : zeros;
+  }
+  multiply(product, weights.data.data(), tile.first_column, tile.columns,
+           Finish{out.row(tile.first_row) + tile.first_column, out.stride,
+                  epilogue.bias.present() ? epilogue.bias.data + tile.first_column : zeros,
+                  epilogue.residual.present() ? residuals : nullptr, &epilogue.negative_slope});
 }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE

@@ -1,6 +1,7 @@
 /// Packs weights, and cuts convolutions and linear layers into tiles for the threads.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "cpu/algorithms.hpp"
@@ -9,8 +10,6 @@
 
 namespace kpconv::cpu {
 namespace {
-
-constexpr int64_t cache_line_floats = 16;
 
 /// Tiles of nearly equal size that cover an output.
 class Tiling {
@@ -83,21 +82,47 @@ int64_t tiles_per_chunk(const Workspace& work, const Tiling& tiling) {
   return std::clamp<int64_t>(tiling.count() / (work.threads.count() * int64_t{32}), 1, 32);
 }
 
+/// The kernel points rounded up to whole vectors, or 0 where there are too many inputs for the dense way.
+int64_t dense_kernel_size(const Workspace& work, int64_t kernel_size, int64_t inputs) {
+  return inputs <= tuning::most_dense_inputs ? round_up(kernel_size, work.features.lanes) : 0;
+}
+
+/// Empty unless the convolution goes the dense way.
+Array<float> dense_kernel_axes(const Workspace& work, const Convolution& convolution) {
+  const View<const float> points = convolution.kernel_points;
+  const int64_t size = dense_kernel_size(work, points.rows, convolution.features.cols);
+  if (size == 0 || convolution.influence != Influence::linear || convolution.aggregation != Aggregation::sum)
+    return {};
+  auto axes = work.allocate<float>(3, size);
+  for (int axis = 0; axis < 3; ++axis) {
+    for (int64_t k = 0; k < size; ++k) axes(axis, k) = k < points.rows ? points(k, axis) : INFINITY;
+  }
+  return axes;
+}
+
 }  // namespace
 
 PackedWeights pack_weights(const Workspace& work, View<const float> weights, int64_t kernel_size) {
   const int64_t inputs = weights.rows / kernel_size;
   const int64_t columns = round_up(weights.cols, work.features.lanes);
-  PackedWeights packed{work.allocate<float>(kernel_size, inputs * columns), kernel_size, inputs,
+  const int64_t dense_size = dense_kernel_size(work, kernel_size, inputs);
+  PackedWeights packed{work.allocate<float>(kernel_size + dense_size, inputs * columns), kernel_size, inputs,
                        weights.cols};
+  std::fill(packed.data.begin() + kernel_size * packed.data.cols(), packed.data.end(), 0.0F);
+  const auto pack_row = [&](const float* from, float* matrix, int64_t depth, int64_t row) {
+    for (int64_t first = 0; first < columns; first += work.features.panel_width) {
+      const int64_t width = std::min(work.features.panel_width, columns - first);
+      float* to = matrix + first * depth + row * width;
+      std::fill(std::copy_n(from + first, std::min(width, weights.cols - first), to), to + width, 0.0F);
+    }
+  };
   work.threads.parallel_for(weights.rows, divide_up(tuning::light_grain * 4, columns), [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      for (int64_t first = 0; first < columns; first += work.features.panel_width) {
-        const int64_t width = std::min(work.features.panel_width, columns - first);
-        const int64_t real = std::min(width, weights.cols - first);
-        float* to = &packed.data(row / inputs, first * inputs + row % inputs * width);
-        std::fill(std::copy_n(weights.row(row) + first, real, to), to + width, 0.0F);
-      }
+      const int64_t k = row / inputs;
+      pack_row(weights.row(row), &packed.data(k), inputs, row % inputs);
+      if (dense_size == 0) continue;
+      pack_row(weights.row(row), &packed.data(kernel_size), inputs * dense_size,
+               row % inputs * dense_size + k);
     }
   });
   return packed;
@@ -108,8 +133,12 @@ void convolve(const Workspace& work, const Convolution& convolution, View<float>
   Array<float> copy;
   const Array<uint8_t> counted =
       convolution.count_normalized ? positive_rows(work, convolution.features) : Array<uint8_t>();
-  const ConvolutionJob job{convolution, padded_features(work, convolution.features, copy), counted.data(),
-                           out};
+  const Array<float> kernel_axes = dense_kernel_axes(work, convolution);
+  const bool dense = kernel_axes.size() != 0;
+  const ConvolutionJob job{convolution,
+                           dense ? convolution.features : padded_features(work, convolution.features, copy),
+                           kernel_axes, counted.data(), out};
+  const int64_t sums_per_row = job.features.cols * (dense ? kernel_axes.cols() : 1);
   const Tiling tiling = convolution_tiling(work, convolution, out);
 
   using Scratch = ConvolutionScratch;
@@ -118,7 +147,7 @@ void convolve(const Workspace& work, const Convolution& convolution, View<float>
       round_up(tiling.rows() * convolution.table.cols + 2 * vector_slack, cache_line_floats);
   auto floats = work.allocate<float>(workers * Scratch::float_rows, edges);
   auto ints = work.allocate<int32_t>(workers * Scratch::int_rows, edges);
-  auto sums = work.allocate<float>(workers, round_up(tiling.rows() * job.features.cols, cache_line_floats));
+  auto sums = work.allocate<float>(workers, round_up(tiling.rows() * sums_per_row, cache_line_floats));
   auto products =
       work.allocate<float>(workers, round_up(tiling.rows() * tiling.columns(), cache_line_floats));
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/// Constants that change the speed and never a result.
+/// Constants that change the speed, and at most the rounding of a result.
 
 #include "core/numbers.hpp"
 
@@ -29,6 +29,15 @@ constexpr int64_t most_tile_edges = 16384;
 /// Rows and columns in a linear layer's tile.
 constexpr int64_t linear_tile_rows = 96;
 constexpr int64_t linear_tile_columns = 128;
+
+/// How far ahead a linear layer fetches its output and residual.
+constexpr int64_t prefetched_rows = 12;
+
+/// From this many inputs on, a layer's weights are unlikely to be in the cache.
+constexpr int64_t streamed_depth = 128;
+
+/// Up to this many inputs, computing all influences costs less than finding those that are not zero.
+constexpr int64_t most_dense_inputs = 8;
 
 /// With too few tiles for the threads, a convolution's outputs are split into groups no narrower than this.
 constexpr int64_t narrowest_column_group = 128;
