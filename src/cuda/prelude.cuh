@@ -8,7 +8,8 @@
 #include <cmath>
 #include <cstdint>
 
-#define KERNEL(threads) __global__ __launch_bounds__(threads)
+// Asking for four groups at a time allows 128 registers; left to itself, ptxas spills to fit more.
+#define KERNEL(threads) __global__ __launch_bounds__(threads, 4)
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
