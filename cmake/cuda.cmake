@@ -1,8 +1,8 @@
-# Looks for nvcc. Sets KPCONV_HAS_CUDA, or says in KPCONV_CUDA_ABSENCE why the back end is left out.
+# Looks for nvcc. Sets KPCONV_HAS_CUDA, and says why if the back end is left out.
 
 set(KPCONV_HAS_CUDA OFF)
 if(NOT KPCONV_CUDA)
-  set(KPCONV_CUDA_ABSENCE "KPCONV_CUDA was OFF")
+  set(cuda_absence "KPCONV_CUDA was OFF")
 else()
   include(CheckLanguage)
   check_language(CUDA)
@@ -11,17 +11,17 @@ else()
     if(nvcc_version MATCHES "release ([0-9]+)\\." AND CMAKE_MATCH_1 GREATER_EQUAL 12)
       set(KPCONV_HAS_CUDA ON)
     else()
-      set(KPCONV_CUDA_ABSENCE "the CUDA compiler was not nvcc 12 or later")
+      set(cuda_absence "the CUDA compiler was not nvcc 12 or later")
     endif()
   else()
-    set(KPCONV_CUDA_ABSENCE "no working nvcc was found")
+    set(cuda_absence "no working nvcc was found")
     # Look again next time, when it may have been installed.
     unset(CMAKE_CUDA_COMPILER CACHE)
   endif()
 endif()
 
 if(NOT KPCONV_HAS_CUDA)
-  message(STATUS "kpconv: building without CUDA, because ${KPCONV_CUDA_ABSENCE}. To add it, put nvcc 12 or later "
+  message(STATUS "kpconv: building without CUDA, because ${cuda_absence}. To add it, put nvcc 12 or later "
                  "on the PATH and configure with -DKPCONV_CUDA=ON")
   return()
 endif()

@@ -3,6 +3,4 @@ if(KPCONV_HAS_CUDA)
     cuda_runtime.cpp device_scope.cpp kernels.cu primitives.cu provider.cpp status.cpp)
 else()
   target_sources(kpconv_objects PRIVATE absent.cpp)
-  set_source_files_properties(absent.cpp TARGET_DIRECTORY kpconv_objects
-    PROPERTIES COMPILE_DEFINITIONS "KPCONV_CUDA_ABSENCE=\"${KPCONV_CUDA_ABSENCE}\"")
 endif()

@@ -7,7 +7,8 @@
 namespace kpconv {
 namespace {
 
-constexpr const char* problem = "this build has no CUDA back end, because " KPCONV_CUDA_ABSENCE;
+constexpr const char* problem =
+    "this build has no CUDA back end: nvcc 12 or later was not found, or KPCONV_CUDA was OFF";
 
 std::vector<DeviceInfo> list() {
   return {gpu::no_device("cuda", problem,
