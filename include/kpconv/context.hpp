@@ -28,6 +28,12 @@ struct DeviceInfo {
 /// Every device of every back end, and an unusable entry for each back end that has none. Thread-safe.
 KPCONV_API std::vector<DeviceInfo> devices();
 
+/// How exactly products are computed. Geometry is always exact.
+enum class Precision {
+  standard,  ///< To within a few roundings of float32.
+  fast,      ///< Tensor cores may round their inputs to 11 significant bits. Other devices ignore it.
+};
+
 struct ContextOptions {
   /// "auto", "cpu", "cuda[:N]" or "opencl[:N]". "auto" takes CUDA, then an OpenCL GPU, then the CPU, and
   /// passes over a GPU that fails `selftest`. A device named here is used, or the constructor throws.
@@ -35,6 +41,8 @@ struct ContextOptions {
 
   /// The most CPU threads to use; 0 is one for each core. Results do not depend on it.
   int threads = 0;
+
+  Precision precision = Precision::standard;
 
   /// A `cudaStream_t` of the chosen CUDA device to queue all work on; null is CUDA's default stream. It must
   /// outlive the context. Without it the context makes its own. With it, "auto" means "cuda".

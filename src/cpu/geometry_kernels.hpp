@@ -2,6 +2,7 @@
 
 /// The vector loops of subsampling and search. Each runs on one thread.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -41,6 +42,14 @@ struct Grid {
   Array<int32_t> ids;        ///< What the caller calls each point.
   Array<int64_t> keys;       ///< Ascending, then the largest integer.
   Array<int32_t> starts;     ///< Each cell's first point, then `size`.
+
+  std::array<float, 3> point(int64_t i) const {
+    return {coordinates(0, i), coordinates(1, i), coordinates(2, i)};
+  }
+
+  int64_t cell_of(int64_t point) const {
+    return std::upper_bound(starts.data(), starts.data() + cells, point) - starts.data() - 1;
+  }
 };
 
 struct Sweep {

@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "core/views.hpp"
 #include "cpu/algorithms.hpp"
@@ -11,29 +12,37 @@
 namespace kpconv::cpu {
 namespace {
 
-/// Some of a grid's points, copied.
-class Subset {
- public:
-  Subset() = default;
-  Subset(const Workspace& work, int64_t capacity)
-      : points_(work.allocate<float>(capacity, 3)), ids_(work.allocate<int32_t>(capacity)) {}
+constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
 
-  void add(const std::array<float, 3>& point, int32_t id) {
-    std::ranges::copy(point, &points_(size_));
-    ids_(size_++) = id;
-  }
+/// Chosen points, copied.
+struct Subset {
+  Array<float> points;
+  Array<int32_t> ids;
 
-  int64_t size() const { return size_; }
-  PointSet set() const { return {{points_.data(), size_, 3}, 0, ids_.data()}; }
-
- private:
-  Array<float> points_;
-  Array<int32_t> ids_;
-  int64_t size_ = 0;
+  PointSet set() const { return {points, 0, ids.data()}; }
 };
 
-std::array<float, 3> point_of(const Grid& grid, int64_t i) {
-  return {grid.coordinates(0, i), grid.coordinates(1, i), grid.coordinates(2, i)};
+/// Keeps in order what `choose(Chunk, keep)` passes to `keep(point, id)`. It is called twice for each chunk.
+template <class Choose>
+Subset choose_points(const Workspace& work, int64_t size, int64_t grain, const Choose& choose) {
+  auto firsts = work.allocate<int64_t>(divide_up(size, grain) + 1);
+  firsts(0) = 0;
+  work.threads.parallel_for(size, grain, [&](Chunk chunk) {
+    int64_t count = 0;
+    choose(chunk, [&](const std::array<float, 3>& /*point*/, int32_t /*id*/) { ++count; });
+    firsts(chunk.index + 1) = count;
+  });
+  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+  const int64_t total = firsts(firsts.rows() - 1);
+  Subset subset{work.allocate<float>(total, 3), work.allocate<int32_t>(total)};
+  work.threads.parallel_for(total == 0 ? 0 : size, grain, [&](Chunk chunk) {
+    int64_t next = firsts(chunk.index);
+    choose(chunk, [&](const std::array<float, 3>& point, int32_t id) {
+      for (int axis = 0; axis < 3; ++axis) subset.points(next, axis) = point[axis];
+      subset.ids(next++) = id;
+    });
+  });
+  return subset;
 }
 
 /// Counts the copies of recent positions. It may forget one, but never counts too many.
@@ -61,35 +70,40 @@ struct Crowd {
   Subset supports;
 };
 
-Crowd collect_crowd(const Sweep& sweep) {
-  const Grid& queries = sweep.queries;
-  const Grid& supports = sweep.supports;
-  Crowd crowd{Subset(sweep.work, queries.size), Subset(sweep.work, supports.size)};
-  auto needed = sweep.work.allocate<uint8_t>(supports.cells);
-  std::ranges::fill(needed, 0);
-  const int64_t* keys = supports.keys.data();
-  for (int64_t cell = 0; cell < queries.cells; ++cell) {
-    if (sweep.crowded[cell] == 0) continue;
-    for (int64_t i = queries.starts(cell); i < queries.starts(cell + 1); ++i) {
-      crowd.queries.add(point_of(queries, i), queries.ids(i));
-    }
-    for (const int64_t offset : sweep.column_offsets) {
-      const int64_t key = queries.keys(cell) + offset;
-      for (auto* near = std::lower_bound(keys, keys + supports.cells, key - 1); *near <= key + 1; ++near) {
-        needed(near - keys) = 1;
+/// The points of the marked cells, with no more than `most_copies` of one position in each chunk.
+Subset marked_points(const Workspace& work, const Grid& grid, const uint8_t* marks, int64_t most_copies) {
+  return choose_points(work, grid.size, tuning::light_grain, [&](Chunk chunk, auto keep) {
+    CopyCounter counter;
+    for (int64_t cell = grid.cell_of(chunk.begin); grid.starts(cell) < chunk.end; ++cell) {
+      const int64_t end = marks[cell] == 0 ? 0 : std::min<int64_t>(chunk.end, grid.starts(cell + 1));
+      for (int64_t i = std::max<int64_t>(chunk.begin, grid.starts(cell)); i < end; ++i) {
+        const auto point = grid.point(i);
+        if (most_copies == unlimited || counter.add(point) <= most_copies) keep(point, grid.ids(i));
       }
     }
-  }
+  });
+}
 
-  // Copies of a position come in the order of their ids, so only the first `cap` can be in a row.
-  CopyCounter counter;
-  for (int64_t cell = 0; cell < supports.cells; ++cell) {
-    for (int64_t i = supports.starts(cell); needed(cell) != 0 && i < supports.starts(cell + 1); ++i) {
-      const auto point = point_of(supports, i);
-      if (counter.add(point) <= sweep.out.cols) crowd.supports.add(point, supports.ids(i));
+Crowd collect_crowd(const Sweep& sweep) {
+  const Workspace& work = sweep.work;
+  const Grid& supports = sweep.supports;
+  auto needed = work.allocate<uint8_t>(supports.cells);
+  std::ranges::fill(needed, 0);
+  const int64_t* keys = supports.keys.data();
+  work.threads.parallel_for(sweep.queries.cells, tuning::heavy_grain, [&](Chunk chunk) {
+    for (int64_t cell = chunk.begin; cell < chunk.end; ++cell) {
+      if (sweep.crowded[cell] == 0) continue;
+      for (const int64_t offset : sweep.column_offsets) {
+        const int64_t key = sweep.queries.keys(cell) + offset;
+        for (auto* near = std::lower_bound(keys, keys + supports.cells, key - 1); *near <= key + 1; ++near) {
+          __atomic_store_n(&needed(near - keys), 1, __ATOMIC_RELAXED);
+        }
+      }
     }
-  }
-  return crowd;
+  });
+  // Copies of a position come in the order of their ids, so only the first `cap` can be in a row.
+  return {marked_points(work, sweep.queries, sweep.crowded, unlimited),
+          marked_points(work, supports, needed.data(), sweep.out.cols)};
 }
 
 class CloudSearch {
@@ -102,21 +116,21 @@ class CloudSearch {
     const bool can_shrink = !count_only_ && radius > 1e-17F;
     const Crowd crowd =
         sweep(queries, supports, radius, can_shrink ? tuning::crowded_candidates(out_.cols) : unlimited);
-    if (crowd.queries.size() == 0) return;
-
     const PointSet crowded = crowd.queries.set();
+    if (crowded.points.rows == 0) return;
+
     run(crowded, crowd.supports.set(), radius / 2);
-    Subset unfilled(work_, crowd.queries.size());
-    for (int64_t i = 0; i < crowd.queries.size(); ++i) {
-      const float* point = crowded.points.row(i);
-      if (out_(crowded.id(i), out_.cols - 1) < 0) unfilled.add({point[0], point[1], point[2]}, crowded.id(i));
-    }
+    const Subset unfilled =
+        choose_points(work_, crowded.points.rows, tuning::light_grain, [&](Chunk chunk, auto keep) {
+          for (int64_t i = chunk.begin; i < chunk.end; ++i) {
+            const float* point = crowded.points.row(i);
+            if (out_(crowded.id(i), out_.cols - 1) < 0) keep({point[0], point[1], point[2]}, crowded.id(i));
+          }
+        });
     sweep(unfilled.set(), crowd.supports.set(), radius, unlimited);
   }
 
  private:
-  static constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
-
   void clear_rows(const PointSet& queries) const {
     work_.threads.parallel_for(queries.points.rows, tuning::light_grain, [&](Chunk chunk) {
       for (int64_t i = chunk.begin; i < chunk.end; ++i) {

@@ -8,6 +8,8 @@
 #define KPCONV_CPU_SWEEP_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -171,8 +173,7 @@ inline void sweep(const Sweep& sweep, int64_t begin, int64_t end) {
   SweepScratch scratch(sweep.work);
   Neighborhood neighborhood(sweep);
 
-  for (int64_t cell = std::upper_bound(starts, starts + queries.cells, begin) - starts - 1;
-       starts[cell] < end; ++cell) {
+  for (int64_t cell = queries.cell_of(begin); starts[cell] < end; ++cell) {
     const int64_t count = neighborhood.advance_to(queries.keys(cell));
     if (count > sweep.most_candidates) {
       if (starts[cell] >= begin) sweep.crowded[cell] = 1;
@@ -183,11 +184,22 @@ inline void sweep(const Sweep& sweep, int64_t begin, int64_t end) {
     neighborhood.copy_to(list);
 
     const int64_t last = std::min<int64_t>(end, starts[cell + 1]);
-    for (int64_t i = std::max<int64_t>(begin, starts[cell]); i < last; ++i) {
+    const int64_t first = std::max<int64_t>(begin, starts[cell]);
+    for (int64_t i = first; i < last; ++i) {
       const Query query{hn::Set(floats, queries.coordinates(0, i)),
                         hn::Set(floats, queries.coordinates(1, i)),
                         hn::Set(floats, queries.coordinates(2, i))};
       int32_t* row = sweep.out.row(queries.ids(i));
+      // The rows of a cloud in no spatial order are all over memory.
+      const int32_t* later_row = sweep.out.row(queries.ids(std::min(i + 8, queries.size - 1)));
+      hwy::Prefetch(later_row);
+      hwy::Prefetch(later_row + sweep.out.cols / 2);
+      hwy::Prefetch(later_row + sweep.out.cols - 1);
+      if (HWY_UNLIKELY(count >= tuning::repeat_candidates && i > first &&
+                       queries.point(i) == queries.point(i - 1))) {
+        std::copy_n(sweep.out.row(queries.ids(i - 1)), sweep.out.cols, row);
+        continue;
+      }
       Hits hits = scratch.hits();
       if (sweep.out.cols == 1 && !sweep.count_only) {
         *row = nearest_hit(query, list, limit, hits.distances);

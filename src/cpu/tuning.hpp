@@ -54,6 +54,9 @@ constexpr int most_radix_bits = 11;
 /// A cell with more candidates than this is first searched with a smaller radius.
 constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
 
+/// From this many candidates on, it pays to look whether a query is a copy of the one before.
+constexpr int64_t repeat_candidates = 128;
+
 /// Rows up to this long are sorted by counting, which has no branches.
 constexpr int64_t longest_ranked_row = 512;
 
