@@ -17,6 +17,8 @@ const void* kernel_address(gpu::Kernel kernel) {
   return addresses[static_cast<std::size_t>(kernel)];
 }
 
+const void* slice_start_symbol() { return &gpu::slice_start; }
+
 int oldest_architecture() { return std::min({__CUDA_ARCH_LIST__}) / 10; }
 
 }  // namespace kpconv::cuda

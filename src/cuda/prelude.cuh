@@ -26,8 +26,12 @@ using int64 = std::int64_t;
 using uint64 = std::uint64_t;
 using uint = unsigned int;
 
+// A whole launch runs along x. A slice of a split launch runs along y, from this group on. Each translation
+// unit would have its own, so every kernel belongs in that of kernels.cu.
+__constant__ uint slice_start;
+
 FUNCTION int thread_index() { return static_cast<int>(threadIdx.x); }
-FUNCTION int64 group_index() { return blockIdx.x; }
+FUNCTION int64 group_index() { return gridDim.y == 1 ? blockIdx.x : slice_start + blockIdx.y; }
 FUNCTION int64 item_index() { return group_index() * blockDim.x + threadIdx.x; }
 FUNCTION void group_barrier() { __syncthreads(); }
 

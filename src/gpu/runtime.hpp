@@ -10,11 +10,13 @@
 
 namespace kpconv::gpu {
 
-/// The shape of a launch.
+/// The shape of a launch. It may run as several slices of its groups, so a kernel learns its place only from
+/// `group_index` and `item_index`, and no group waits for another.
 struct Groups {
   int64_t count = 0;
   int threads = group_size;  ///< As the kernel declares.
   size_t scratch_bytes = 0;  ///< For its SCRATCH_PARAMETER.
+  int64_t steps = 8192;      ///< Roughly the most instructions that a thread runs. It sizes the slices.
 };
 
 /// Enough groups for a thread on each item.

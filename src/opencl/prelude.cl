@@ -17,7 +17,8 @@ typedef long int64;
 typedef ulong uint64;
 
 #define thread_index() ((int)get_local_id(0))
-#define group_index() ((int64)get_group_id(0))
+// A slice of a split launch starts at an offset, which an item's number includes and a group's does not.
+#define group_index() ((int64)(get_group_id(0) + get_global_offset(0) / get_local_size(0)))
 #define item_index() ((int64)get_global_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 
