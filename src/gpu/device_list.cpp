@@ -36,13 +36,14 @@ std::vector<DeviceInfo> DeviceList::entries() {
   return inherited;
 }
 
-std::unique_ptr<Backend> DeviceList::open(int index, const OpenRuntime& open_runtime) {
+std::unique_ptr<Backend> DeviceList::open(int index, const ContextOptions& options,
+                                          const OpenRuntime& open_runtime) {
   const DeviceInfo device = entries().at(index);
   if (!device.usable) {
     fail(ErrorCode::device_unavailable, "cannot use {}: {}; {}", device.id, device.problem, device.advice);
   }
   try {
-    return std::make_unique<GpuBackend>(open_runtime(device.id));
+    return std::make_unique<GpuBackend>(open_runtime(device.id), options);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::invalid_argument) throw;
     fail(ErrorCode::device_unavailable, "cannot use {}: {}", device.id, error.what());

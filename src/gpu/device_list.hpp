@@ -31,7 +31,7 @@ class DeviceList {
   /// A back end on the runtime that `open_runtime` makes for this entry's id. A failure of the device is
   /// thrown as `device_unavailable`.
   using OpenRuntime = std::function<std::unique_ptr<Runtime>(const std::string& device_id)>;
-  std::unique_ptr<Backend> open(int index, const OpenRuntime& open_runtime);
+  std::unique_ptr<Backend> open(int index, const ContextOptions& options, const OpenRuntime& open_runtime);
 
  private:
   const char* backend_;

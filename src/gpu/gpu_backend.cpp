@@ -13,8 +13,8 @@ bool is_dense(View<const std::byte> view) { return view.rows == 1 || view.stride
 
 }  // namespace
 
-GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime)
-    : runtime_(std::move(runtime)), allocator_(runtime_->pool()) {}
+GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, ContextOptions options)
+    : runtime_(std::move(runtime)), allocator_(runtime_->pool()), options_(std::move(options)) {}
 
 GpuBackend::~GpuBackend() {
   // A forked child must not call the driver, which could wait for ever on a thread that is gone.

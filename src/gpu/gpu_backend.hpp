@@ -13,7 +13,7 @@ namespace kpconv::gpu {
 /// The launch layer that CUDA and OpenCL share. Each family of operators has a file named like its kernels'.
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(std::unique_ptr<Runtime> runtime);
+  explicit GpuBackend(std::unique_ptr<Runtime> runtime, ContextOptions options = {});
   ~GpuBackend() override;
 
   Runtime& runtime() { return *runtime_; }
@@ -70,6 +70,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Runtime> runtime_;
   std::shared_ptr<detail::Allocator> allocator_;
+  ContextOptions options_;
   ForkWatch since_opened_;
   // Kept between calls, so that a warm one allocates nothing on the host either.
   std::vector<std::byte> staged_rows_;

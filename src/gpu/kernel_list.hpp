@@ -47,8 +47,10 @@ enum class Kernel : std::uint8_t {
 
 inline constexpr const char* kernel_names[] = {
 #define KPCONV_QUOTE(name) #name,
-    KPCONV_GPU_KERNELS(KPCONV_QUOTE)
+    KPCONV_GPU_KERNELS(KPCONV_QUOTE)};
+
+/// Those that OpenCL has too. They come first.
+inline constexpr const char* shared_kernel_names[] = {KPCONV_GPU_KERNELS(KPCONV_QUOTE)};
 #undef KPCONV_QUOTE
-};
 
 }  // namespace kpconv::gpu

@@ -39,6 +39,9 @@ class Runtime {
   virtual void copy(const void* from, size_t bytes, void* to) = 0;
   virtual void synchronize() = 0;
 
+  /// Whether the kernels after `shared_kernel_names` can run.
+  virtual bool has_tensor_cores() { return false; }
+
   virtual void launch(Kernel kernel, Groups groups, Arguments arguments) = 0;
 
   /// A stable sort by the lowest `bits` of the keys, from 1 to 32. The arrays may be exchanged for others.

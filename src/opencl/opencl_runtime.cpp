@@ -54,7 +54,7 @@ class OpenclRuntime final : public gpu::Runtime {
         scan_add_groups_(program, "scan_add_groups"),
         sort_count_(program, "sort_count"),
         sort_move_(program, "sort_move") {
-    for (const char* name : gpu::kernel_names) shared_kernels_.emplace_back(program, name);
+    for (const char* name : gpu::shared_kernel_names) shared_kernels_.emplace_back(program, name);
     cl_int status = CL_SUCCESS;
     queue_.reset(api().clCreateCommandQueue(program.context.get(), device, 0, &status));
     check(status, "make a queue");

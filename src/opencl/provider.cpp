@@ -111,8 +111,8 @@ gpu::DeviceList& device_list() {
   return list;
 }
 
-std::unique_ptr<Backend> open(int index, const ContextOptions& /*options*/, const Threads& /*threads*/) {
-  return device_list().open(index,
+std::unique_ptr<Backend> open(int index, const ContextOptions& options, const Threads& /*threads*/) {
+  return device_list().open(index, options,
                             [&](const std::string& id) { return open_runtime(device_handles()[index], id); });
 }
 
