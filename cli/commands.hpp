@@ -21,6 +21,7 @@ class WrongCall : public std::runtime_error {
 struct DeviceArguments {
   std::string name = "auto";
   int threads = 0;
+  std::string precision = "standard";
 };
 
 struct SegmentArguments {

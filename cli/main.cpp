@@ -63,7 +63,8 @@ class CommandLine {
   }
 
   static void declare_device(CLI::App& to, DeviceArguments& device) {
-    option(to, "--device", device.name, "DEVICE", "auto (the default), cpu, cuda[:N] or opencl[:N]");
+    option(to, "--device", device.name, "DEVICE",
+           "auto (the default), cpu, cuda[:N], opencl[:N], a list of those, or all");
   }
 
   void declare_segment() {
@@ -73,6 +74,9 @@ class CommandLine {
     option(to, "--model", segment_.model, "PATH",
            "A model file or a training folder; the default labels airborne lidar");
     declare_device(to, segment_.device);
+    option(to, "--precision", segment_.device.precision, "MODE",
+           "standard (the default), or fast on tensor cores")
+        ->check(CLI::IsMember({"standard", "fast"}).description(""));
     option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
   }
 

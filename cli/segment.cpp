@@ -54,9 +54,10 @@ class Job {
     for (const ClassInfo& entry : model_.info().classes) print_count(class_text(entry), counts_[entry.code]);
     if (counts_.contains(-1)) print_count("not labelled", counts_[-1]);
     const double seconds = seconds_since(start_);
+    std::string ids;
+    for (const DeviceInfo& device : context_.labelling_devices()) ids += (ids.empty() ? "" : ",") + device.id;
     result("{} points in {:.2f} s on {}: {:.0f} points per second ({:.0f} without reading and writing)",
-           points_, seconds, context_.device().id, points_ / seconds,
-           points_ == 0 ? 0 : points_ / labelling_seconds_);
+           points_, seconds, ids, points_ / seconds, points_ == 0 ? 0 : points_ / labelling_seconds_);
   }
 
  private:

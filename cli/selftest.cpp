@@ -22,13 +22,23 @@ SelfTestResult check_bundled_model() {
 int run_selftest(const DeviceArguments& device) {
   Context context = open_and_announce(device);
   std::vector<SelfTestResult> checks = selftest(context);
+  std::string ids = context.device().id;
+  for (const DeviceInfo& other : context.labelling_devices()) {
+    if (other.id == context.device().id) continue;
+    ids += "," + other.id;
+    Context partner = open_context({.name = other.id});
+    for (SelfTestResult& check : selftest(partner)) {
+      check.name += " on " + other.id;
+      checks.push_back(std::move(check));
+    }
+  }
   checks.push_back(check_bundled_model());
   size_t passed = 0;
   for (const SelfTestResult& check : checks) {
     result("{:<6} {:<28} {}", check.passed ? "ok" : "FAILED", check.name, check.detail);
     if (check.passed) ++passed;
   }
-  result("{} of {} checks passed on {}", passed, checks.size(), context.device().id);
+  result("{} of {} checks passed on {}", passed, checks.size(), ids);
   return passed == checks.size() ? exit_success : exit_failed_job;
 }
 

@@ -37,6 +37,10 @@ enum class Precision {
 struct ContextOptions {
   /// "auto", "cpu", "cuda[:N]" or "opencl[:N]". "auto" takes CUDA, then an OpenCL GPU, then the CPU, and
   /// passes over a GPU that fails `selftest`. A device named here is used, or the constructor throws.
+  ///
+  /// A list such as "cuda:0,cuda:1", or "all", shares the tiles of `Model::segment` among several devices;
+  /// all other calls run on the first. If a GPU that "auto" chose fails in `Model::segment`, the next choice
+  /// takes over.
   std::string device = "auto";
 
   /// The most CPU threads to use; 0 is one for each core. Results do not depend on it.
@@ -75,6 +79,9 @@ class KPCONV_API Context {
   ~Context();
 
   const DeviceInfo& device() const;
+  /// The devices that `Model::segment` runs on: all that were named, or the one that took over from a failed
+  /// one.
+  std::vector<DeviceInfo> labelling_devices() const;
   /// Why this device was chosen, as a phrase for people.
   const std::string& device_reason() const;
   int threads() const;

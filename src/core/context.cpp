@@ -17,6 +17,13 @@ Backend& detail::ContextState::backend() const {
   return *opened_backend;
 }
 
+void detail::ContextState::pass_on_partners_warnings() {
+  std::unique_lock lock(warnings_mutex);
+  const std::vector<std::string> messages = std::exchange(partners_warnings, {});
+  lock.unlock();
+  for (const std::string& message : messages) warn(message);
+}
+
 Context::Context(std::unique_ptr<detail::ContextState> state) : state_(std::move(state)) {}
 Context::Context(Context&& other) noexcept = default;
 Context& Context::operator=(Context&& other) noexcept = default;
@@ -28,6 +35,13 @@ detail::ContextState& Context::state() const {
 }
 
 const DeviceInfo& Context::device() const { return state().device; }
+
+std::vector<DeviceInfo> Context::labelling_devices() const {
+  std::vector<DeviceInfo> all{state().in_charge().device};
+  for (const Context& partner : state().partners) all.push_back(partner.device());
+  return all;
+}
+
 const std::string& Context::device_reason() const { return state().device_reason; }
 int Context::threads() const { return state().threads.count(); }
 void Context::synchronize() { state().backend().synchronize(); }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +26,12 @@ struct ContextState {
     if (options.on_warning) options.on_warning(message);
   }
 
+  /// Callbacks belong on the caller's thread, so what a partner has to say waits until this is called.
+  void pass_on_partners_warnings();
+
+  /// This context, or the last one that took over from it.
+  ContextState& in_charge() { return successor ? successor->state().in_charge() : *this; }
+
   /// What a higher layer has prepared on this device for an object, kept while both live.
   struct Prepared {
     std::weak_ptr<const void> owner;
@@ -38,6 +47,13 @@ struct ContextState {
   std::vector<int64_t>
       cloud_starts[2];  ///< Room for a call's batches, kept so that a warm call allocates none.
   ForkWatch since_opened;
+
+  std::mutex warnings_mutex;
+  std::vector<std::string> partners_warnings;
+  std::vector<Context> partners;  ///< The other devices that share a job's tiles.
+
+  std::function<Context()> open_successor;  ///< Where "auto" chose a GPU: opens what it would choose next.
+  std::optional<Context> successor;         ///< Labels tiles since this device failed.
 };
 
 }  // namespace kpconv::detail

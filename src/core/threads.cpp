@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <future>
 #include <tuple>
+#include <vector>
 
 #include "core/system.hpp"
 
@@ -75,6 +77,14 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
     }
   };
   arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
+}
+
+void run_together(int count, const std::function<void(int)>& body) {
+  // A future waits for its thread when it is destroyed.
+  std::vector<std::future<void>> others;
+  for (int index = 1; index < count; ++index) others.push_back(std::async(std::launch::async, body, index));
+  body(0);
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace kpconv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "core/numbers.hpp"
@@ -40,5 +41,9 @@ class Threads {
   int count_ = 1;
   std::unique_ptr<Arena> arena_;
 };
+
+/// Calls `body(i)` for each i below `count`, each on a thread of its own and 0 on the caller's, and passes on
+/// the first exception. Unlike a loop's chunks, these may wait for each other or for a device.
+void run_together(int count, const std::function<void(int)>& body);
 
 }  // namespace kpconv

@@ -2,6 +2,8 @@
 
 #include <kpconv/context.hpp>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <optional>
@@ -22,6 +24,10 @@ std::unique_ptr<ContextState> open(const Provider& provider, const std::vector<D
   return state;
 }
 
+std::string problem_and_advice(const DeviceInfo& device) {
+  return device.advice.empty() ? device.problem : device.problem + "; " + device.advice;
+}
+
 /// The first usable GPU, else the first usable device, else the first entry, which says what is wrong.
 int default_index(const std::vector<DeviceInfo>& found) {
   const auto best = std::ranges::max_element(found, {}, [](const DeviceInfo& device) {
@@ -40,7 +46,10 @@ std::unique_ptr<ContextState> open_named(const std::string& name, const ContextO
     const auto parsed = std::from_chars(name.data() + colon + 1, end, number.emplace());
     well_formed &= kind != "cpu" && parsed.ec == std::errc() && parsed.ptr == end && *number >= 0;
   }
-  require(well_formed, "'{}' is not a device: use auto, cpu, cuda, cuda:N, opencl or opencl:N", name);
+  require(well_formed,
+          "'{}' is not a device: use auto, all, cpu, cuda, cuda:N, opencl or opencl:N, or a list such as "
+          "cuda:0,cuda:1",
+          name);
   require(!options.cuda_stream || kind == "cuda", "a CUDA stream was given for the device '{}'", name);
 
   const Provider provider = kind == "cpu"    ? cpu_provider()
@@ -54,8 +63,7 @@ std::unique_ptr<ContextState> open_named(const std::string& name, const ContextO
   }
   const DeviceInfo& device = found[index];
   if (!device.usable) {
-    fail(ErrorCode::device_unavailable, "the device {} cannot be used: {}{}{}", name, device.problem,
-         device.advice.empty() ? "" : "; ", device.advice);
+    fail(ErrorCode::device_unavailable, "the device {} cannot be used: {}", name, problem_and_advice(device));
   }
   auto state = open(provider, found, index, options);
   state->device_reason = "it was asked for";
@@ -75,34 +83,109 @@ Context open_checked(const Provider& provider, const std::vector<DeviceInfo>& fo
   return context;
 }
 
-Context open_best(const ContextOptions& options) {
-  bool saw_gpu = false;
-  for (const Provider& provider : {cuda_provider(), opencl_provider()}) {
-    const std::vector<DeviceInfo> found = provider.list();
-    for (int index = 0; index < std::ssize(found); ++index) {
-      const DeviceInfo& device = found[index];
-      if (!device.gpu || device.id == provider.name) continue;
-      saw_gpu = true;
-      std::string problem = device.problem;
-      try {
-        if (device.usable) return open_checked(provider, found, index, options);
-      } catch (const Error& error) {
-        problem = error.what();
+/// Goes through the GPUs in the order that "auto" prefers, with a warning for each that cannot be used.
+class GpuChoice {
+ public:
+  std::optional<Context> next(const ContextOptions& options, bool same_backend = false) {
+    for (; provider_ < 2; ++provider_, index_ = 0) {
+      const Provider provider = provider_ == 0 ? cuda_provider() : opencl_provider();
+      const std::vector<DeviceInfo> found = provider.list();
+      while (index_ < std::ssize(found)) {
+        const DeviceInfo& device = found[index_++];
+        if (!device.gpu || device.id == provider.name) continue;
+        saw_gpu_ = true;
+        std::string problem = problem_and_advice(device);
+        try {
+          if (device.usable) return open_checked(provider, found, index_ - 1, options);
+        } catch (const Error& error) {
+          problem = error.what();
+        }
+        if (options.on_warning) {
+          options.on_warning(fmt::format("passing over {} ({}): {}", device.id, device.name, problem));
+        }
       }
-      if (options.on_warning) {
-        options.on_warning(fmt::format("passing over {} ({}): {}", device.id, device.name, problem));
-      }
+      if (same_backend) break;
     }
+    return {};
   }
-  Context context(open_named("cpu", options));
-  context.state().device_reason = saw_gpu ? "no GPU here is usable" : "no CUDA or OpenCL GPU was found";
+
+  Context cpu(const ContextOptions& options) const {
+    Context context(open_named("cpu", options));
+    context.state().device_reason =
+        saw_gpu_ ? "no GPU here is usable" : "no usable CUDA or OpenCL GPU was found";
+    return context;
+  }
+
+ private:
+  int provider_ = 0;
+  int index_ = 0;
+  bool saw_gpu_ = false;
+};
+
+Context open_best(const ContextOptions& options, GpuChoice choice) {
+  std::optional<Context> gpu = choice.next(options);
+  if (!gpu) return choice.cpu(options);
+  gpu->state().open_successor = [options, choice] { return open_best(options, choice); };
+  return std::move(*gpu);
+}
+
+ContextOptions options_of_partners(ContextState& first) {
+  ContextOptions options = first.options;
+  options.on_warning = [&first](const std::string& message) {
+    const std::lock_guard lock(first.warnings_mutex);
+    first.partners_warnings.push_back(message);
+  };
+  return options;
+}
+
+Context open_list(const std::string& names, const ContextOptions& options) {
+  Context context(open_named(names.substr(0, names.find(',')), options));
+  ContextState& first = context.state();
+  for (size_t comma = names.find(','); comma != std::string::npos;) {
+    const size_t begin = comma + 1;
+    comma = names.find(',', begin);
+    Context partner(open_named(names.substr(begin, comma - begin), options_of_partners(first)));
+    for (const DeviceInfo& earlier : context.labelling_devices()) {
+      require(earlier.id != partner.device().id, "'{}' names {} twice", names, earlier.id);
+    }
+    first.partners.push_back(std::move(partner));
+    first.device_reason = "they were asked for";
+  }
+  return context;
+}
+
+/// The GPUs of one back end, since OpenCL lists CUDA's cards again.
+Context open_all(const ContextOptions& options) {
+  GpuChoice choice;
+  if (std::optional<Context> context = choice.next(options)) {
+    ContextState& first = context->state();
+    while (auto partner = choice.next(options_of_partners(first), true))
+      first.partners.push_back(std::move(*partner));
+    first.device_reason = "all usable GPUs were asked for";
+    return std::move(*context);
+  }
+  // One OpenCL device that is no GPU is the CPU by a slower road. Several were set up on purpose.
+  std::vector<std::string> others;
+  for (const DeviceInfo& device : opencl_provider().list()) {
+    if (device.usable && !device.gpu) others.push_back(device.id);
+  }
+  if (others.size() < 2) return choice.cpu(options);
+  Context context = open_list(fmt::format("{}", fmt::join(others, ",")), options);
+  context.state().device_reason = "all devices were asked for, and none is a usable GPU";
   return context;
 }
 
 Context open_context(const ContextOptions& options) {
+  const std::string& name = options.device;
   require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-  if (options.device != "auto") return Context(open_named(options.device, options));
-  return options.cuda_stream ? Context(open_named("cuda", options)) : open_best(options);
+  require(options.precision == Precision::standard || options.precision == Precision::fast,
+          "unknown precision");
+  require(!options.cuda_stream || (name != "all" && name.find(',') == std::string::npos),
+          "a CUDA stream belongs to one device, and '{}' names several", name);
+  if (name == "auto") return options.cuda_stream ? open_list("cuda", options) : open_best(options, {});
+  Context context = name == "all" ? open_all(options) : open_list(name, options);
+  context.state().pass_on_partners_warnings();
+  return context;
 }
 
 }  // namespace

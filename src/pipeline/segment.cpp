@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
 #include "net/executor.hpp"
 #include "ops/arguments.hpp"
-#include "pipeline/tiles.hpp"
+#include "pipeline/schedule.hpp"
 
 namespace kpconv {
 namespace {
@@ -15,22 +16,27 @@ using detail::ContextState;
 
 LimitEstimate estimate_limits(ContextState& context, const Network& network, const Scan& scan) {
   LimitEstimate estimate(network);
-  for_each_tile(context, network, scan, 0,
-                [&](const TileInput& tile) { estimate.add(context.backend(), tile.batch); });
+  std::mutex mutex;
+  const auto count_rows = [&](const TileInput& tile) {
+    const std::lock_guard lock(mutex);
+    estimate.add(tile.context->backend(), tile.batch());
+    return Array<float>();
+  };
+  for_each_tile(context, Tiling(network, scan, 0), {count_rows, [](const TileInput&, View<const float>) {}});
   return estimate;
 }
 
 /// Gives each point that the tile owns its cell's code, and returns how many those are.
-int64_t spread_labels(ContextState& context, const TileInput& tile, View<const float> logits,
-                      const std::vector<ClassInfo>& classes, std::vector<int32_t>& codes) {
-  Backend& backend = context.backend();
+int64_t spread_labels(const TileInput& tile, View<const float> logits, const std::vector<ClassInfo>& classes,
+                      std::vector<int32_t>& codes) {
+  Backend& backend = tile.context->backend();
   Array<int32_t> winners(logits.rows, 1);
-  Array<int32_t> cell_of_point(tile.owned_rows.rows, 1);
+  Array<int32_t> cell_of_point(tile.owned_rows.rows(), 1);
   write_output(backend, winners.view(), [&](View<int32_t> out) { backend.argmax(logits, out); });
   write_output(backend, cell_of_point.view(),
                [&](View<int32_t> out) { backend.cell_of_points(tile.cells, out); });
   std::atomic<int64_t> total{0};
-  context.threads.parallel_for(cell_of_point.rows(), 16384, [&](Chunk chunk) {
+  tile.context->threads.parallel_for(cell_of_point.rows(), 16384, [&](Chunk chunk) {
     int64_t labelled = 0;
     for (int64_t i = chunk.begin; i < chunk.end; ++i) {
       const int32_t row = tile.owned_rows(i);
@@ -69,20 +75,29 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
     context.warn(estimate.warning());
   }
 
+  const Tiling tiling(*network, scan, options.tile_size);
+  int64_t reported = -1;
   const auto report = [&](int64_t done) {
-    if (context.options.on_progress && !context.options.on_progress(done, scan.size())) {
+    if (std::exchange(reported, done) == done || !context.options.on_progress) return;
+    if (!context.options.on_progress(done, scan.size()))
       fail(ErrorCode::cancelled, "labelling was cancelled");
-    }
   };
   report(0);
   std::vector<int32_t> codes(scan.size(), -1);
-  int64_t done = 0;
-  for_each_tile(context, *network, scan, options.tile_size, [&](const TileInput& tile) {
-    auto logits = backend.allocate<float>(tile.features.rows, std::ssize(info.classes));
-    Executor::of(context, network).run(tile.batch, tile.features, limits, logits);
-    report(done += spread_labels(context, tile, logits, info.classes, codes));
-  });
-  if (done != scan.size()) report(scan.size());
+  std::atomic<int64_t> done{0};
+  for_each_tile(
+      context, tiling,
+      {.start =
+           [&](const TileInput& tile) {
+             auto logits =
+                 tile.context->backend().allocate<float>(tile.points.rows(), std::ssize(info.classes));
+             Executor::of(*tile.context, network).run(tile.batch(), tile.features, limits, logits);
+             return logits;
+           },
+       .finish = [&](const TileInput& tile,
+                     View<const float> logits) { done += spread_labels(tile, logits, info.classes, codes); },
+       .report = [&] { report(done); }});
+  report(scan.size());
   return codes;
 }
 

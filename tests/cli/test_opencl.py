@@ -23,3 +23,14 @@ def test_labels_are_those_of_the_cpu():
             f"Device: {device}" in kpconv("segment", scan, "-o", f"{device}.laz", "--device", device).stderr
         )
     assert np.mean(labels_of("opencl.laz") == labels_of("cpu.laz")) >= 0.999
+
+
+def test_several_devices_give_the_labels_of_one(village):
+    two = {"POCL_DEVICES": "pthread pthread"}
+    kpconv("segment", village, "-o", "one.las", "--device", "opencl:0", env=two)
+    done = kpconv("segment", village, "-o", "two.las", "--device", "opencl:0,opencl:1", env=two)
+    assert " and opencl:1 (" in done.stderr
+    assert "on opencl:0,opencl:1:" in done.stdout
+    kpconv("segment", village, "-o", "all.las", "--device", "all", "--precision", "fast", env=two)
+    for name in ("two.las", "all.las"):
+        assert np.mean(labels_of(name) == labels_of("one.las")) >= 0.999
