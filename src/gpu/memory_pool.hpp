@@ -28,6 +28,12 @@ class MemoryPool : public detail::Allocator {
   /// Frees the idle blocks, and from now on each block as it is released.
   void close() noexcept;
 
+  /// The most that was ever in use at once.
+  size_t peak_bytes() {
+    const std::lock_guard lock(mutex_);
+    return peak_bytes_;
+  }
+
  protected:
   /// Null if the device is full.
   virtual void* allocate_block(size_t bytes) = 0;
