@@ -24,6 +24,7 @@ class Run:
         self.binary = [
             f"{build}/bin/kpconv_benchmark",
             f"--data={data}",
+            f"--model={build}/share/kpconv/als_small.safetensors",
             f"--scratch={self.scratch}",
             f"--threads={threads}",
         ]
@@ -90,7 +91,7 @@ def main() -> None:
         for width in ("narrow", "wide"):
             run.memory(name, width)
         for _ in range(options.rounds):
-            run.native(f"^{name}/")
+            run.native(f"^{name}/.*/(ours|one_thread|floor|nanoflann|tenfold|10+)/")
             run.python(works, 2)
     print("Checking and timing the large tile and the awkward clouds", file=sys.stderr)
     village = options.data / "als/train/ign_village.laz"

@@ -1,9 +1,10 @@
-"""Rigid KPConv in dense PyTorch, the way KPConv-PyTorch computes it: gather, all influences, two products."""
+"""The standard network in dense PyTorch, with its pyramid from NumPy and a kd-tree."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
+from dense_layer import convolve, gather
 from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 from safetensors.torch import load_file
@@ -27,25 +28,6 @@ def subsample(points: Points, cell: float) -> Points:
 def search(queries: Points, supports: Points, cap: int, radius: float | None = None) -> Tensor:
     _, rows = KDTree(supports).query(queries, k=cap, distance_upper_bound=radius)
     return torch.from_numpy(np.minimum(rows.reshape(len(queries), cap), len(supports)).astype(np.int64))
-
-
-def gather(rows: Tensor, table: Tensor, padding: float = 0) -> Tensor:
-    return torch.cat([rows, torch.full_like(rows[:1], padding)])[table]
-
-
-def convolve(
-    queries: Points,
-    supports: Points,
-    table: Tensor,
-    x: Tensor,
-    kernel: Tensor,
-    weights: Tensor,
-    extent: float,
-) -> Tensor:
-    offsets = gather(torch.from_numpy(supports), table, 1e6) - torch.from_numpy(queries)[:, None]
-    influence = (1 - (offsets[:, None] - kernel[:, None]).norm(dim=3) / extent).clamp(min=0)
-    out: Tensor = (influence @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
-    return out
 
 
 def act(x: Tensor) -> Tensor:
@@ -85,7 +67,9 @@ class Network:
             table = search(queries, points, self.limits[len(skips)], 2.5 * cell) if strided else within
             y = act(self.unary(x, f"{p}.unary1")) if self.has(f"{p}.unary1") else x
             kernel, weights = self.state[f"{p}.KPConv.kernel_points"], self.state[f"{p}.KPConv.weights"]
-            y = convolve(queries, points, table, y, kernel, weights, 1.2 * cell)
+            y = convolve(
+                torch.from_numpy(queries), torch.from_numpy(points), table, y, kernel, weights, 1.2 * cell
+            )
             if block == "simple":
                 x = act(self.norm(y, f"{p}.batch_norm"))
                 continue

@@ -14,15 +14,20 @@ constexpr const char* usage =
     R"(kpconv_benchmark [--name=value]... [--benchmark_filter=REGEX and Google Benchmark's other flags]
   --data=FOLDER     holds als/ and bench/ (default ../shared/data)
   --scratch=FOLDER  for generated models (default build/benchmark/scratch)
+  --model=FILE      the narrow network (default models/als_small.safetensors)
   --device=NAME     default cpu
+  --precision=MODE  standard (default) or fast
   --threads=N       default 2
-  --task=TASK       time (default); export, for the Python peers; or memory:WORKLOAD:narrow|wide
+  --task=TASK       time (default). For the Python peers: export, export_layers, device_memory, or
+                    memory:WORKLOAD:narrow|wide
 )";
 
 std::map<std::string, std::string> read_flags(int argc, char** argv) {
   std::map<std::string, std::string> flags{{"--data", "../shared/data"},
                                            {"--scratch", "build/benchmark/scratch"},
+                                           {"--model", "models/als_small.safetensors"},
                                            {"--device", "cpu"},
+                                           {"--precision", "standard"},
                                            {"--threads", "2"},
                                            {"--task", "time"}};
   for (const std::string& word : std::vector<std::string>(argv + 1, argv + argc)) {
@@ -34,11 +39,27 @@ std::map<std::string, std::string> read_flags(int argc, char** argv) {
   return flags;
 }
 
+void print_device_memory(Suite& suite) {
+  for (const Workload& workload : suite.workloads) {
+    for (const int64_t channels : {32, 128}) {
+      fmt::print("{}/conv{} {}\n", workload.name, channels,
+                 convolution_device_bytes(suite, workload, channels));
+    }
+  }
+}
+
 void run(std::map<std::string, std::string> flags) {
-  Suite suite(flags["--data"], flags["--scratch"],
-              {.device = flags["--device"], .threads = std::stoi(flags["--threads"])});
+  const bool fast = flags["--precision"] == "fast";
+  require(fast || flags["--precision"] == "standard", "unknown precision {}", flags["--precision"]);
+  Suite suite(
+      flags["--data"], flags["--model"], flags["--scratch"],
+      {.device = flags["--device"],
+       .threads = std::stoi(flags["--threads"]),
+       .precision = fast ? Precision::fast : Precision::standard,
+       .on_warning = [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); }});
   const std::string& task = flags["--task"];
-  if (task == "export") return export_for_peers(suite);
+  if (task == "export" || task == "export_layers") return export_for_peers(suite, task == "export");
+  if (task == "device_memory") return print_device_memory(suite);
   for (const Workload& workload : suite.workloads) {
     for (const std::string width : {"narrow", "wide"}) {
       if (task == "memory:" + workload.name + ":" + width)

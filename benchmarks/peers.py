@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import dense
+import dense_layer
 import laspy
 import numpy as np
 import open3d
@@ -86,7 +87,7 @@ class Workload:
         return search
 
     def dense_convolution(self, channels: int) -> Work:
-        crop = self.arrays["crop"]
+        crop = torch.from_numpy(self.arrays["crop"])
         table, x, kernel, weights, ours = (
             torch.from_numpy(self.arrays[f"conv{channels}_{part}"])
             for part in ("table", "features", "kernel_points", "weights", "out")
@@ -94,7 +95,7 @@ class Workload:
         table = torch.where(table < 0, len(crop), table).long()
 
         def convolve() -> torch.Tensor:
-            return dense.convolve(crop, crop, table, x, kernel, weights, 1.2 * self.cell)
+            return dense_layer.convolve(crop, crop, table, x, kernel, weights, 1.2 * self.cell)
 
         require_agreement(
             f"the dense convolution of the {self.name}", close_rows(convolve().numpy(), ours.numpy()), 1

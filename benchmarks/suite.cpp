@@ -5,7 +5,9 @@
 
 #include <fstream>
 
+#include "core/context_state.hpp"
 #include "core/views.hpp"
+#include "gpu/memory_pool.hpp"
 #include "net/model_file.hpp"
 #include "net/safetensors.hpp"
 
@@ -29,13 +31,13 @@ int64_t status_bytes(const std::string& key) {
 
 }  // namespace
 
-Suite::Suite(const std::filesystem::path& data, std::filesystem::path scratch_folder,
-             const ContextOptions& options)
+Suite::Suite(const std::filesystem::path& data, const std::filesystem::path& standard_model,
+             std::filesystem::path scratch_folder, const ContextOptions& options)
     : context(options),
       one_thread(ContextOptions{.device = "cpu", .threads = 1}),
       workloads(load_workloads(one_thread, data)),
       scratch(std::move(scratch_folder)),
-      base_(read_model_file(KPCONV_STANDARD_MODEL)) {
+      base_(read_model_file(standard_model)) {
   std::filesystem::create_directories(scratch);
 }
 
@@ -60,7 +62,7 @@ const Layer& Suite::layer(const Workload& workload, int64_t channels) {
   return layers_.try_emplace({workload.name, channels}, one_thread, base_, workload, channels).first->second;
 }
 
-void export_for_peers(Suite& suite) {
+void export_for_peers(Suite& suite, bool with_networks) {
   Context& context = suite.context;
   for (const Workload& w : suite.workloads) {
     // Indices are below 2^24, so floats hold them.
@@ -80,12 +82,28 @@ void export_for_peers(Suite& suite) {
                                                    layer.kernel_points, layer.weights, w.extent()));
     }
     for (const std::string width : {"narrow", "wide"}) {
+      if (!with_networks) break;
       tensors[width + "_out"] = tensor_of(suite.model(w, width).forward(context, w.crop, ones(crop_size)));
     }
     write_safetensors(
         suite.scratch / (w.name + ".safetensors"), tensors,
         {{"cell", fmt::to_string(w.cell)}, {"limits", fmt::format("{}", fmt::join(w.limits, ","))}});
   }
+}
+
+int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels) {
+  const Layer& layer = suite.layer(workload, channels);
+  Context context(suite.context.state().options);
+  auto* pool = dynamic_cast<gpu::MemoryPool*>(context.state().backend().allocator().get());
+  require(pool != nullptr, "{} has no device memory", context.device().id);
+  const auto points = context.to_device(workload.crop.view());
+  const auto table = context.to_device(layer.table.view());
+  const auto features = context.to_device(layer.features.view());
+  const auto kernel_points = context.to_device(layer.kernel_points.view());
+  const auto weights = context.to_device(layer.weights.view());
+  const size_t before = pool->peak_bytes();
+  convolve(context, points, points, table, features, kernel_points, weights, workload.extent());
+  return static_cast<int64_t>(pool->peak_bytes() - before);
 }
 
 int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width) {

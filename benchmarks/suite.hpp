@@ -12,8 +12,8 @@ namespace kpconv::bench {
 /// What all benchmarks share. Models and layers are made on first use, so that a filtered run starts quickly.
 class Suite {
  public:
-  Suite(const std::filesystem::path& data, std::filesystem::path scratch_folder,
-        const ContextOptions& options);
+  Suite(const std::filesystem::path& data, const std::filesystem::path& standard_model,
+        std::filesystem::path scratch_folder, const ContextOptions& options);
 
   /// `width` is "narrow" or "wide".
   Network network(const Workload& workload, const std::string& width) const;
@@ -36,7 +36,10 @@ class Suite {
 void register_timings(Suite& suite);
 
 /// Writes each workload's inputs, models and results to the scratch folder, for the Python peers to check.
-void export_for_peers(Suite& suite);
+void export_for_peers(Suite& suite, bool with_networks);
+
+/// The device memory that one convolution of the crop takes beyond its inputs, its output included.
+int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels);
 
 /// The bytes by which one forward pass on the crop raises this process's resident memory, weights apart.
 int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width);

@@ -175,6 +175,10 @@ void register_sizes(Suite& suite, const Workload& w) {
   add(w.name + "/search/tenfold", [&] { return search(context, repeated(w.whole, 10), w); });
   add(w.name + "/narrow/tenfold",
       [&] { return forward(context, suite.model(w, "narrow"), repeated(w.crop, 10)); });
+  for (const std::string width : {"narrow", "wide"}) {
+    add(fmt::format("{}/{}/whole", w.name, width),
+        [&, width] { return forward(context, suite.model(w, width), w.whole); });
+  }
   for (const int64_t points : {1000, 10000}) {
     add(fmt::format("{}/narrow/{}", w.name, points),
         [&, points] { return forward(context, suite.model(w, "narrow"), crop_of(w.whole, points)); });

@@ -1,5 +1,6 @@
 #include "support/files.hpp"
 
+#include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <random>
@@ -9,7 +10,9 @@
 namespace kpconv::test {
 
 std::filesystem::path source_file(const std::string& relative) {
-  return std::filesystem::path(KPCONV_SOURCE_DIR) / relative;
+  // The kit for a GPU machine runs far from where it was built.
+  const char* moved = std::getenv("KPCONV_SOURCE_DIR");
+  return std::filesystem::path(moved != nullptr ? moved : KPCONV_SOURCE_DIR) / relative;
 }
 
 std::filesystem::path shared_file(const std::string& relative) {

@@ -1,0 +1,23 @@
+"""Rigid KPConv in dense PyTorch, the way KPConv-PyTorch computes it: gather, all influences, two products."""
+
+import torch
+from torch import Tensor
+
+
+def gather(rows: Tensor, table: Tensor, padding: float = 0) -> Tensor:
+    return torch.cat([rows, torch.full_like(rows[:1], padding)])[table]
+
+
+def convolve(
+    queries: Points,
+    supports: Points,
+    table: Tensor,
+    x: Tensor,
+    kernel: Tensor,
+    weights: Tensor,
+    extent: float,
+) -> Tensor:
+    offsets = gather(supports, table, 1e6) - queries[:, None]
+    influence = (1 - (offsets[:, None] - kernel[:, None]).norm(dim=3) / extent).clamp(min=0)
+    out: Tensor = (influence @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
+    return out
