@@ -9,8 +9,8 @@ def gather(rows: Tensor, table: Tensor, padding: float = 0) -> Tensor:
 
 
 def convolve(
-    queries: Points,
-    supports: Points,
+    queries: Tensor,
+    supports: Tensor,
     table: Tensor,
     x: Tensor,
     kernel: Tensor,

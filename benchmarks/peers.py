@@ -71,7 +71,7 @@ class Workload:
 
     def open3d_search(self) -> Work:
         points, radius = self.arrays["whole"], 2.5 * self.cell
-        tensor = open3d.core.Tensor(points)
+        tensor = open3d.core.Tensor.from_numpy(points)
 
         def search() -> Array:
             index = open3d.core.nns.NearestNeighborSearch(tensor)
