@@ -1,25 +1,18 @@
 #include "cuda/cuda_runtime.hpp"
 
+#include <array>
 #include <limits>
+#include <mutex>
 
 #include "core/fail.hpp"
+#include "cuda/cuda_staging.hpp"
 #include "cuda/device_code.hpp"
 #include "cuda/device_scope.hpp"
 #include "cuda/status.hpp"
+#include "gpu/slices.hpp"
 
 namespace kpconv::cuda {
 namespace {
-
-/// For destructors, which cannot report that the device is lost or the driver has shut down.
-template <class Action>
-void clean_up_on(int device, const Action& action) noexcept {
-  try {
-    const DeviceScope scope(device);
-    check(action(), "clean up");
-  } catch (const std::exception&) {
-    return;
-  }
-}
 
 /// A grid's length and CUB's counts have 31 bits.
 int checked_count(int64_t count) {
@@ -28,6 +21,29 @@ int checked_count(int64_t count) {
          count);
   }
   return static_cast<int>(count);
+}
+
+/// A blocking stream, so that it waits for inputs that the caller computes on the default stream.
+Owned<cudaStream_t, cudaStreamDestroy> make_stream(int device) {
+  const DeviceScope scope(device);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamDefault), "make a stream");
+  return {stream, {device}};
+}
+
+/// The device's arithmetic lanes, at the least, if a watchdog limits its kernels' time.
+std::optional<int64_t> watched_lanes(int device) {
+  int watched = 0;
+  int processors = 0;
+  check(cudaDeviceGetAttribute(&watched, cudaDevAttrKernelExecTimeout, device), "describe the GPU");
+  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device), "describe the GPU");
+  return watched != 0 ? std::optional(int64_t{64} * processors) : std::nullopt;
+}
+
+/// A device has one `slice_start`, so its contexts take turns. Devices that share a lock only lose time.
+std::mutex& slice_lock(int device) {
+  static std::array<std::mutex, 16> locks;
+  return locks[device % locks.size()];
 }
 
 class DevicePool final : public gpu::MemoryPool {
@@ -39,13 +55,7 @@ class DevicePool final : public gpu::MemoryPool {
   void* allocate_block(size_t bytes) override {
     const DeviceScope scope(device_);
     void* block = nullptr;
-    const cudaError_t status = cudaMalloc(&block, bytes);
-    if (status == cudaErrorMemoryAllocation) {
-      take_error(status);
-      return nullptr;
-    }
-    check(status, "allocate memory");
-    return block;
+    return allocated(cudaMalloc(&block, bytes)) ? block : nullptr;
   }
 
   void free_block(void* block) noexcept override {
@@ -62,54 +72,49 @@ class CudaRuntime final : public gpu::Runtime {
   CudaRuntime(int device, const std::string& device_id, std::optional<void*> callers_stream)
       : Runtime(std::make_shared<DevicePool>(device, device_id)),
         device_(device),
-        owns_stream_(!callers_stream),
-        stream_(static_cast<cudaStream_t>(callers_stream.value_or(nullptr))) {
+        watched_lanes_(watched_lanes(device)),
+        own_stream_(callers_stream ? nullptr : make_stream(device)),
+        stream_(static_cast<cudaStream_t>(callers_stream.value_or(own_stream_.get()))),
+        staging_(device, stream_) {
     const DeviceScope scope(device_);
     // Kernels load on first use. Loading one now tells whether this build has code for the GPU.
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, kernel_address(gpu::Kernel::copy_rows)), "load its kernels");
-    if (owns_stream_) {
-      // A blocking stream, so that it waits for inputs that the caller computes on the default stream.
-      check(cudaStreamCreateWithFlags(&stream_, cudaStreamDefault), "make a stream");
-    } else {
-      require(stream_belongs_to(stream_, device_),
-              "cuda_stream is not a stream of {}; name the device that it was made on, as \"cuda:N\"",
-              device_id);
-    }
   }
 
-  ~CudaRuntime() override {
-    clean_up_on(device_, [&] { return cudaStreamSynchronize(stream_); });
-    if (owns_stream_) clean_up_on(device_, [&] { return cudaStreamDestroy(stream_); });
-  }
-
-  // A copy from pinned memory has not read it yet when the call returns, hence the wait.
-  void write(const void* host, size_t bytes, void* buffer) override {
-    transfer(host, bytes, buffer, cudaMemcpyHostToDevice, "copy to the GPU");
-    synchronize();
-  }
-
-  void read(const void* buffer, size_t bytes, void* host) override {
-    transfer(buffer, bytes, host, cudaMemcpyDeviceToHost, "copy from the GPU");
-    synchronize();
-  }
+  void write(const void* host, size_t bytes, void* buffer) override { staging_.write(host, bytes, buffer); }
+  void read(const void* buffer, size_t bytes, void* host) override { staging_.read(buffer, bytes, host); }
+  void synchronize() override { staging_.synchronize(); }
 
   void copy(const void* from, size_t bytes, void* to) override {
-    transfer(from, bytes, to, cudaMemcpyDeviceToDevice, "copy on the GPU");
-  }
-
-  void synchronize() override {
     const DeviceScope scope(device_);
-    check(cudaStreamSynchronize(stream_), "finish its work");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_), "copy on the GPU");
   }
 
   void launch(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments arguments) override {
     void* addresses[gpu::Arguments::capacity] = {};
     for (int i = 0; i < arguments.count(); ++i) addresses[i] = arguments.address(i);
     const DeviceScope scope(device_);
-    check(cudaLaunchKernel(kernel_address(kernel), dim3(checked_count(groups.count)), dim3(groups.threads),
-                           addresses, groups.scratch_bytes, stream_),
-          "launch", gpu::kernel_names[static_cast<size_t>(kernel)]);
+    const auto run = [&](dim3 grid) {
+      check(cudaLaunchKernel(kernel_address(kernel), grid, dim3(groups.threads), addresses,
+                             groups.scratch_bytes, stream_),
+            "launch", gpu::kernel_names[static_cast<size_t>(kernel)]);
+    };
+    const dim3 whole(checked_count(groups.count));
+    if (!watched_lanes_) return run(whole);
+    const gpu::Slices slices(groups, *watched_lanes_);
+    if (slices.count() == 1) return run(whole);
+
+    for (int64_t slice = 0; slice < slices.count(); ++slice) {
+      const std::lock_guard turn(slice_lock(device_));
+      const auto start = static_cast<unsigned>(slices.start(slice));
+      check(cudaMemcpyToSymbolAsync(slice_start_symbol(), &start, sizeof(start), 0, cudaMemcpyHostToDevice,
+                                    stream_),
+            "split a launch");
+      run(dim3(1, slices.size(slice)));
+      // Slices are long, so this costs little. It also keeps a driver from batching them into one.
+      synchronize();
+    }
   }
 
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {
@@ -132,11 +137,6 @@ class CudaRuntime final : public gpu::Runtime {
   }
 
  private:
-  void transfer(const void* from, size_t bytes, void* to, cudaMemcpyKind kind, std::string_view action) {
-    const DeviceScope scope(device_);
-    check(cudaMemcpyAsync(to, from, bytes, kind, stream_), action);
-  }
-
   template <class Algorithm>
   void with_workspace(std::string_view action, const Algorithm& algorithm) {
     const DeviceScope scope(device_);
@@ -149,14 +149,18 @@ class CudaRuntime final : public gpu::Runtime {
   }
 
   int device_;
-  bool owns_stream_;
+  std::optional<int64_t> watched_lanes_;
+  Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
   cudaStream_t stream_;
+  CudaStaging staging_;  ///< Its destructor waits for the stream, which completes the arrays that outlive it.
 };
 
 }  // namespace
 
 std::unique_ptr<gpu::Runtime> open_runtime(int device, const std::string& device_id,
                                            std::optional<void*> callers_stream) {
+  require(!callers_stream || stream_belongs_to(static_cast<cudaStream_t>(*callers_stream), device),
+          "cuda_stream is not a stream of {}; name the device that it was made on, as \"cuda:N\"", device_id);
   return std::make_unique<CudaRuntime>(device, device_id, callers_stream);
 }
 

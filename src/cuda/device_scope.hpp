@@ -3,6 +3,12 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <exception>
+#include <memory>
+#include <type_traits>
+
+#include "cuda/status.hpp"
+
 namespace kpconv::cuda {
 
 /// Makes a device current on this thread, and afterwards puts back the driver's context that was current, or
@@ -19,6 +25,31 @@ class DeviceScope {
 
   CUcontext previous_;
 };
+
+/// For destructors, which cannot report that the device is lost or the driver has shut down.
+template <class Action>
+void clean_up_on(int device, const Action& action) noexcept {
+  try {
+    const DeviceScope scope(device);
+    check(action(), "clean up");
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+template <auto Destroy>
+struct DestroyOn {
+  int device = 0;
+
+  template <class Handle>
+  void operator()(Handle handle) const {
+    clean_up_on(device, [&] { return Destroy(handle); });
+  }
+};
+
+/// A stream, event or block, and the device that it is destroyed on.
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyOn<Destroy>>;
 
 /// Whether work for this device can be queued on the stream. A default stream suits any device.
 bool stream_belongs_to(cudaStream_t stream, int device);

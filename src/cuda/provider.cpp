@@ -40,7 +40,11 @@ std::vector<DeviceInfo> find_devices() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
     const Diagnosis diagnosis = take_error(status == cudaSuccess ? cudaErrorNoDevice : status);
-    return {gpu::no_device("cuda", diagnosis.problem, diagnosis.advice)};
+    DeviceInfo entry = gpu::no_device("cuda", diagnosis.problem, diagnosis.advice);
+    // A driver that is installed and does not work most likely hides a GPU, which the user should hear of.
+    entry.gpu = status != cudaSuccess && status != cudaErrorNoDevice && status != cudaErrorStubLibrary &&
+                driver_version() != 0;
+    return {entry};
   }
   std::vector<DeviceInfo> found;
   for (int device = 0; device < count; ++device) {

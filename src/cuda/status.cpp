@@ -53,17 +53,26 @@ Diagnosis diagnose(cudaError_t status, int driver_version) {
     case cudaErrorMisalignedAddress:
       return {"a kernel used a bad address",
               "check that each device view lies in this GPU's memory, and start the program again"};
+    case cudaErrorUnknown:
+    case cudaErrorLaunchFailure:
+    case cudaErrorContextIsDestroyed:
+      return {fmt::format("the GPU was lost or reset ({})", cudaGetErrorName(status)),
+              "start the program again; if nvidia-smi no longer shows the GPU, restart the machine"};
     default:
       return {fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status)),
               "check the GPU with nvidia-smi, and start the program again"};
   }
 }
 
+int driver_version() {
+  int version = 0;
+  return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
+}
+
 Diagnosis take_error(cudaError_t status) {
-  int driver_version = 0;
-  if (cudaDriverGetVersion(&driver_version) != cudaSuccess) driver_version = 0;
+  const int version = driver_version();
   std::ignore = cudaGetLastError();
-  return diagnose(status, driver_version);
+  return diagnose(status, version);
 }
 
 void check(cudaError_t status, std::string_view action, std::string_view kernel) {
@@ -72,6 +81,15 @@ void check(cudaError_t status, std::string_view action, std::string_view kernel)
   fail(status == cudaErrorMemoryAllocation ? ErrorCode::out_of_memory : ErrorCode::device_failure,
        "CUDA could not {}{}{}: {}; {}", action, kernel.empty() ? "" : " ", kernel, diagnosis.problem,
        diagnosis.advice);
+}
+
+bool allocated(cudaError_t status) {
+  if (status == cudaErrorMemoryAllocation) {
+    std::ignore = cudaGetLastError();
+    return false;
+  }
+  check(status, "allocate memory");
+  return true;
 }
 
 }  // namespace kpconv::cuda

@@ -27,9 +27,10 @@ size_t class_size(size_t bytes) {
 
 }  // namespace
 
-MemoryPool::MemoryPool(std::string device_id, size_t largest_block)
+MemoryPool::MemoryPool(std::string device_id, size_t largest_block, size_t capacity)
     : device_id_(std::move(device_id)),
       largest_block_(largest_block),
+      capacity_(capacity),
       reusing_(std::getenv("KPCONV_NO_MEMORY_POOL") == nullptr) {}
 
 void* MemoryPool::allocate(size_t bytes) {
@@ -58,10 +59,13 @@ void* MemoryPool::allocate(size_t bytes) {
 void* MemoryPool::add_block(size_t bytes, SizeClass& size_class) {
   if (idle_bytes_ > std::max(most_idle_per_peak * peak_bytes_, negligible_idle_bytes)) free_idle_blocks();
   size_class.idle.reserve(std::bit_ceil(size_class.blocks + 1));
-  void* block = allocate_block(bytes);
+  const auto try_to_allocate = [&] {
+    return used_bytes_ + idle_bytes_ + bytes <= capacity_ ? allocate_block(bytes) : nullptr;
+  };
+  void* block = try_to_allocate();
   if (block == nullptr) {
     free_idle_blocks();
-    block = allocate_block(bytes);
+    block = try_to_allocate();
   }
   if (block == nullptr) {
     fail(ErrorCode::out_of_memory,
@@ -88,6 +92,11 @@ void MemoryPool::release(void* block) noexcept {
   used_bytes_ -= bytes;
   idle_bytes_ += bytes;
   if (closed_) free_idle_blocks();
+}
+
+void MemoryPool::trim() noexcept {
+  const std::lock_guard lock(mutex_);
+  free_idle_blocks();
 }
 
 void MemoryPool::close() noexcept {

@@ -19,12 +19,15 @@ class MemoryPool : public detail::Allocator {
  public:
   /// With the environment variable KPCONV_NO_MEMORY_POOL, blocks are exact and never reused, which lets
   /// memory checkers see a kernel's stray reads and writes.
-  MemoryPool(std::string device_id, size_t largest_block);
+  /// `capacity` is for drivers that promise more memory than the device has.
+  MemoryPool(std::string device_id, size_t largest_block, size_t capacity = SIZE_MAX);
 
   void* allocate(size_t bytes) final;
   void release(void* block) noexcept final;
   Memory memory() const noexcept final { return Memory::device; }
 
+  /// Frees the idle blocks.
+  void trim() noexcept;
   /// Frees the idle blocks, and from now on each block as it is released.
   void close() noexcept;
 
@@ -50,6 +53,7 @@ class MemoryPool : public detail::Allocator {
 
   const std::string device_id_;
   const size_t largest_block_;
+  const size_t capacity_;
   const bool reusing_;
   const ForkWatch since_made_;
   std::mutex mutex_;

@@ -33,7 +33,7 @@ class Runtime {
 
   const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
 
-  /// These two are done with the host's memory when they return.
+  /// These two are done with the host's memory when they return, and `write` does not wait for queued work.
   virtual void write(const void* host, size_t bytes, void* buffer) = 0;
   virtual void read(const void* buffer, size_t bytes, void* host) = 0;
   virtual void copy(const void* from, size_t bytes, void* to) = 0;

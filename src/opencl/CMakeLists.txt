@@ -22,4 +22,5 @@ kpconv_read_kernels(opencl/program.cl program_text)
 configure_file(program_text.cpp.in program_text.cpp @ONLY)
 
 target_sources(kpconv_objects PRIVATE
-  api.cpp opencl_runtime.cpp program.cpp provider.cpp ${CMAKE_CURRENT_BINARY_DIR}/program_text.cpp)
+  api.cpp opencl_runtime.cpp opencl_staging.cpp program.cpp program_cache.cpp provider.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/program_text.cpp)

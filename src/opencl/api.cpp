@@ -44,7 +44,21 @@ void check(cl_int status, std::string_view action, std::string_view kernel) {
          "{}: the device ran out of resources or was reset; pass fewer points at a time, or use the CPU",
          failure);
   }
-  throw Error(ErrorCode::device_failure, failure);
+  // NVIDIA's driver calls a queue invalid once its device is reset.
+  const bool lost = status == CL_DEVICE_NOT_AVAILABLE || status == CL_INVALID_COMMAND_QUEUE ||
+                    status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  fail(ErrorCode::device_failure, "{}: {}", failure,
+       lost ? "the device was lost or reset; start the program again, or use another device"
+            : "the driver failed; install a newer one, or use another device");
+}
+
+bool allocated(cl_int status) {
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+      status == CL_OUT_OF_HOST_MEMORY) {
+    return false;
+  }
+  check(status, "allocate a buffer");
+  return true;
 }
 
 }  // namespace kpconv::opencl

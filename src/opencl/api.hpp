@@ -5,8 +5,10 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace kpconv::opencl {
 
@@ -16,22 +18,31 @@ namespace kpconv::opencl {
   X(clCreateCommandQueue)          \
   X(clCreateContext)               \
   X(clCreateKernel)                \
+  X(clCreateProgramWithBinary)     \
   X(clCreateProgramWithSource)     \
   X(clEnqueueCopyBuffer)           \
+  X(clEnqueueMapBuffer)            \
   X(clEnqueueNDRangeKernel)        \
   X(clEnqueueReadBuffer)           \
+  X(clEnqueueUnmapMemObject)       \
   X(clEnqueueWriteBuffer)          \
   X(clFinish)                      \
+  X(clFlush)                       \
   X(clGetDeviceIDs)                \
   X(clGetDeviceInfo)               \
+  X(clGetKernelWorkGroupInfo)      \
   X(clGetPlatformIDs)              \
+  X(clGetPlatformInfo)             \
   X(clGetProgramBuildInfo)         \
+  X(clGetProgramInfo)              \
   X(clReleaseCommandQueue)         \
   X(clReleaseContext)              \
+  X(clReleaseEvent)                \
   X(clReleaseKernel)               \
   X(clReleaseMemObject)            \
   X(clReleaseProgram)              \
-  X(clSetKernelArg)
+  X(clSetKernelArg)                \
+  X(clWaitForEvents)
 
 struct Api {
   std::string problem;  ///< Why the functions cannot be called. Empty if they can.
@@ -45,6 +56,24 @@ const Api& api();
 
 /// Throws unless `status` is success. `action` and `kernel` complete "OpenCL could not ...".
 void check(cl_int status, std::string_view action, std::string_view kernel = {});
+
+/// The same for an allocation, but false if there was no room.
+bool allocated(cl_int status);
+
+struct Release {
+  // A failed release has no remedy, and destructors cannot report it.
+  void operator()(cl_context context) const { api().clReleaseContext(context); }
+  void operator()(cl_program program) const { api().clReleaseProgram(program); }
+  void operator()(cl_kernel kernel) const { api().clReleaseKernel(kernel); }
+  void operator()(cl_command_queue queue) const { api().clReleaseCommandQueue(queue); }
+  void operator()(cl_event event) const { api().clReleaseEvent(event); }
+  void operator()(cl_mem buffer) const { api().clReleaseMemObject(buffer); }
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+
+inline cl_mem as_buffer(const void* handle) { return static_cast<cl_mem>(const_cast<void*>(handle)); }
 
 template <class T>
 T device_property(cl_device_id device, cl_device_info name) {

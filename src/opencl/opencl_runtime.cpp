@@ -1,8 +1,13 @@
 #include "opencl/opencl_runtime.hpp"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <vector>
 
+#include "core/fail.hpp"
+#include "gpu/slices.hpp"
+#include "opencl/opencl_staging.hpp"
 #include "opencl/program.hpp"
 
 namespace kpconv::opencl {
@@ -12,24 +17,29 @@ using gpu::Arguments;
 using gpu::covering;
 using gpu::Groups;
 
-cl_mem as_buffer(const void* handle) { return static_cast<cl_mem>(const_cast<void*>(handle)); }
+/// A GPU's arithmetic lanes, at the least. OpenCL cannot tell which drive a display, so all count as watched.
+std::optional<int64_t> watched_lanes(cl_device_id device) {
+  if ((device_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0)
+    return std::nullopt;
+  constexpr cl_uint amd = 0x1002;
+  constexpr cl_uint nvidia = 0x10de;
+  const auto vendor = device_property<cl_uint>(device, CL_DEVICE_VENDOR_ID);
+  const int64_t lanes_per_unit = vendor == amd || vendor == nvidia ? 64 : 8;
+  return lanes_per_unit * device_property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+}
 
 class BufferPool final : public gpu::MemoryPool {
  public:
   BufferPool(cl_device_id device, const std::string& device_id)
-      : MemoryPool(device_id, device_property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
+      : MemoryPool(device_id, device_property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                   device_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)),
         context_(library_program(device).context.get()) {}
 
  private:
   void* allocate_block(size_t bytes) override {
     cl_int status = CL_SUCCESS;
     cl_mem buffer = api().clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
-        status == CL_OUT_OF_HOST_MEMORY) {
-      return nullptr;
-    }
-    check(status, "allocate a buffer");
-    return buffer;
+    return allocated(status) ? buffer : nullptr;
   }
 
   void free_block(void* block) noexcept override { Release()(as_buffer(block)); }
@@ -39,49 +49,71 @@ class BufferPool final : public gpu::MemoryPool {
 
 /// A kernel object holds its arguments, so each runtime has its own.
 struct NamedKernel {
-  NamedKernel(const Program& program, const char* kernel_name)
-      : name(kernel_name), handle(program.make_kernel(kernel_name)) {}
+  /// Throws if the kernel, as this driver has built it, does not fit the device.
+  NamedKernel(const Program& program, cl_device_id device, const char* kernel_name)
+      : name(kernel_name),
+        handle(program.make_kernel(kernel_name)),
+        local_bytes_(property<cl_ulong>(device, CL_KERNEL_LOCAL_MEM_SIZE)),
+        device_local_bytes_(device_property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)) {
+    const size_t needed = property<std::array<size_t, 3>>(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)[0];
+    const auto allowed = property<size_t>(device, CL_KERNEL_WORK_GROUP_SIZE);
+    if (needed > allowed) refuse("work-groups of", needed, "items", allowed);
+    require_scratch(0);
+  }
+
+  void require_scratch(size_t bytes) const {
+    if (local_bytes_ + bytes > device_local_bytes_) {
+      refuse("local memory of", local_bytes_ + bytes, "bytes", device_local_bytes_);
+    }
+  }
 
   const char* name;
   Owned<cl_kernel> handle;
+
+ private:
+  template <class T>
+  T property(cl_device_id device, cl_kernel_work_group_info which) const {
+    T value{};
+    check(api().clGetKernelWorkGroupInfo(handle.get(), device, which, sizeof(T), &value, nullptr),
+          "describe the kernel", name);
+    return value;
+  }
+
+  [[noreturn]] void refuse(const char* what, uint64_t needed, const char* unit, uint64_t allowed) const {
+    fail(ErrorCode::device_unavailable,
+         "the kernel {} needs {} {} {}, and the device allows it {}; install a newer OpenCL driver, or use "
+         "another device",
+         name, what, needed, unit, allowed);
+  }
+
+  cl_ulong local_bytes_;
+  cl_ulong device_local_bytes_;
 };
 
 class OpenclRuntime final : public gpu::Runtime {
  public:
   OpenclRuntime(cl_device_id device, const std::string& device_id, const Program& program)
       : Runtime(std::make_shared<BufferPool>(device, device_id)),
-        scan_groups_(program, "scan_groups"),
-        scan_add_groups_(program, "scan_add_groups"),
-        sort_count_(program, "sort_count"),
-        sort_move_(program, "sort_move") {
-    for (const char* name : gpu::shared_kernel_names) shared_kernels_.emplace_back(program, name);
-    cl_int status = CL_SUCCESS;
-    queue_.reset(api().clCreateCommandQueue(program.context.get(), device, 0, &status));
-    check(status, "make a queue");
+        scan_groups_(program, device, "scan_groups"),
+        scan_add_groups_(program, device, "scan_add_groups"),
+        sort_count_(program, device, "sort_count"),
+        sort_move_(program, device, "sort_move"),
+        watched_lanes_(watched_lanes(device)),
+        queue_(program.context.get(), device, *pool()),
+        staging_(program.context.get(), device, queue_) {
+    for (const char* name : gpu::shared_kernel_names) shared_kernels_.emplace_back(program, device, name);
   }
 
-  // Arrays that outlive the queue must be complete. An error here has nobody left to hear it.
-  ~OpenclRuntime() override { api().clFinish(queue_.get()); }
-
-  void write(const void* host, size_t bytes, void* buffer) override {
-    check(api().clEnqueueWriteBuffer(queue_.get(), as_buffer(buffer), CL_TRUE, 0, bytes, host, 0, nullptr,
-                                     nullptr),
-          "copy to the device");
-  }
-
-  void read(const void* buffer, size_t bytes, void* host) override {
-    check(api().clEnqueueReadBuffer(queue_.get(), as_buffer(buffer), CL_TRUE, 0, bytes, host, 0, nullptr,
-                                    nullptr),
-          "copy from the device");
-  }
+  void write(const void* host, size_t bytes, void* buffer) override { staging_.write(host, bytes, buffer); }
+  void read(const void* buffer, size_t bytes, void* host) override { staging_.read(buffer, bytes, host); }
+  void synchronize() override { staging_.synchronize(); }
 
   void copy(const void* from, size_t bytes, void* to) override {
-    check(api().clEnqueueCopyBuffer(queue_.get(), as_buffer(from), as_buffer(to), 0, 0, bytes, 0, nullptr,
-                                    nullptr),
-          "copy on the device");
+    queue_.submit("copy on the device", {}, [&](cl_command_queue queue) {
+      return api().clEnqueueCopyBuffer(queue, as_buffer(from), as_buffer(to), 0, 0, bytes, 0, nullptr,
+                                       nullptr);
+    });
   }
-
-  void synchronize() override { check(api().clFinish(queue_.get()), "finish its work"); }
 
   void launch(gpu::Kernel kernel, Groups groups, Arguments arguments) override {
     enqueue(shared_kernels_[static_cast<size_t>(kernel)], groups, arguments);
@@ -115,17 +147,26 @@ class OpenclRuntime final : public gpu::Runtime {
 
  private:
   void enqueue(const NamedKernel& kernel, Groups groups, Arguments arguments) {
+    kernel.require_scratch(groups.scratch_bytes);
     const auto set_argument = [&](int index, size_t size, const void* value) {
       check(api().clSetKernelArg(kernel.handle.get(), index, size, value), "pass an argument to",
             kernel.name);
     };
     for (int i = 0; i < arguments.count(); ++i) set_argument(i, arguments.size(i), arguments.address(i));
     if (groups.scratch_bytes > 0) set_argument(arguments.count(), groups.scratch_bytes, nullptr);
-    const size_t threads = groups.threads;
-    const size_t items = groups.count * threads;
-    check(api().clEnqueueNDRangeKernel(queue_.get(), kernel.handle.get(), 1, nullptr, &items, &threads, 0,
-                                       nullptr, nullptr),
-          "launch", kernel.name);
+
+    const auto run = [&](size_t first_group, size_t group_count) {
+      const size_t threads = groups.threads;
+      const size_t first_item = first_group * threads;
+      const size_t items = group_count * threads;
+      queue_.submit("launch", kernel.name, [&](cl_command_queue queue) {
+        return api().clEnqueueNDRangeKernel(queue, kernel.handle.get(), 1, &first_item, &items, &threads, 0,
+                                            nullptr, nullptr);
+      });
+    };
+    if (!watched_lanes_) return run(0, groups.count);
+    const gpu::Slices slices(groups, *watched_lanes_);
+    for (int64_t slice = 0; slice < slices.count(); ++slice) run(slices.start(slice), slices.size(slice));
   }
 
   NamedKernel scan_groups_;
@@ -133,7 +174,10 @@ class OpenclRuntime final : public gpu::Runtime {
   NamedKernel sort_count_;
   NamedKernel sort_move_;
   std::vector<NamedKernel> shared_kernels_;
-  Owned<cl_command_queue> queue_;
+  std::optional<int64_t> watched_lanes_;
+  Queue queue_;
+  OpenclStaging
+      staging_;  ///< Its destructor waits for the queue, which completes the arrays that outlive it.
 };
 
 }  // namespace

@@ -1,29 +1,15 @@
 #pragma once
 
-#include <memory>
 #include <string_view>
-#include <type_traits>
 
 #include "opencl/api.hpp"
 
 namespace kpconv::opencl {
 
-struct Release {
-  // A failed release has no remedy, and destructors cannot report it.
-  void operator()(cl_context context) const { api().clReleaseContext(context); }
-  void operator()(cl_program program) const { api().clReleaseProgram(program); }
-  void operator()(cl_kernel kernel) const { api().clReleaseKernel(kernel); }
-  void operator()(cl_command_queue queue) const { api().clReleaseCommandQueue(queue); }
-  void operator()(cl_mem buffer) const { api().clReleaseMemObject(buffer); }
-};
-
-template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
-
 /// The text of program.cl, with its includes in place.
 std::string_view program_text();
 
-/// Source text, built for one device.
+/// Source text, built for one device. A GPU's binary comes from the cache on disk, or goes into it.
 struct Program {
   /// Throws `device_unavailable` with the compiler's first error.
   Program(cl_device_id device, std::string_view text);

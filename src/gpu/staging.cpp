@@ -1,0 +1,74 @@
+#include "gpu/staging.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.hpp"
+
+namespace kpconv::gpu {
+namespace {
+
+/// Copy engines are quickest on aligned addresses.
+constexpr size_t piece_alignment = 256;
+
+}  // namespace
+
+std::byte* Staging::pin_or_fail() {
+  std::byte* chunk = pin_chunk();
+  if (chunk == nullptr) {
+    fail(ErrorCode::out_of_memory,
+         "the driver has no page-locked memory left for transfers; close other programs, or use the CPU");
+  }
+  return chunk;
+}
+
+void Staging::move_to_free_chunk() {
+  if (upload_chunks_.empty()) {
+    upload_chunks_.push_back(pin_or_fail());
+  } else if (chunks_in_use_ == upload_chunks_.size()) {
+    std::byte* chunk = chunks_in_use_ < most_upload_chunks ? pin_chunk() : nullptr;
+    if (chunk == nullptr) {
+      synchronize();
+    } else {
+      upload_chunks_.push_back(chunk);
+    }
+  }
+  ++chunks_in_use_;
+  room_ = chunk_bytes;
+}
+
+void Staging::write(const void* host, size_t bytes, void* buffer) {
+  for (size_t offset = 0; offset < bytes;) {
+    if (room_ == 0) move_to_free_chunk();
+    std::byte* chunk = upload_chunks_[chunks_in_use_ - 1];
+    const Piece piece{chunk + (chunk_bytes - room_), offset, std::min(bytes - offset, room_)};
+    room_ = (room_ - piece.bytes) / piece_alignment * piece_alignment;
+    std::memcpy(piece.pinned, static_cast<const std::byte*>(host) + offset, piece.bytes);
+    send(chunk, piece, buffer);
+    offset += piece.bytes;
+  }
+}
+
+// The device fills one half of the chunk while the host empties the other.
+void Staging::read(const void* buffer, size_t bytes, void* host) {
+  if (download_chunk_ == nullptr) download_chunk_ = pin_or_fail();
+  constexpr size_t half = chunk_bytes / 2;
+  const auto piece_at = [&](size_t offset) {
+    return Piece{download_chunk_ + offset % chunk_bytes, offset, std::min(bytes - offset, half)};
+  };
+  fetch(buffer, piece_at(0));
+  for (size_t offset = 0; offset < bytes; offset += half) {
+    synchronize();
+    if (offset + half < bytes) fetch(buffer, piece_at(offset + half));
+    const Piece piece = piece_at(offset);
+    std::memcpy(static_cast<std::byte*>(host) + offset, piece.pinned, piece.bytes);
+  }
+}
+
+void Staging::synchronize() {
+  wait_for_queue();
+  chunks_in_use_ = 0;
+  room_ = 0;
+}
+
+}  // namespace kpconv::gpu
