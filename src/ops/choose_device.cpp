@@ -92,7 +92,7 @@ class GpuChoice {
       const std::vector<DeviceInfo> found = provider.list();
       while (index_ < std::ssize(found)) {
         const DeviceInfo& device = found[index_++];
-        if (!device.gpu || device.id == provider.name) continue;
+        if (!device.gpu) continue;
         saw_gpu_ = true;
         std::string problem = problem_and_advice(device);
         try {
@@ -101,7 +101,8 @@ class GpuChoice {
           problem = error.what();
         }
         if (options.on_warning) {
-          options.on_warning(fmt::format("passing over {} ({}): {}", device.id, device.name, problem));
+          const std::string name = device.name.empty() ? "" : " (" + device.name + ")";
+          options.on_warning(fmt::format("passing over {}{}: {}", device.id, name, problem));
         }
       }
       if (same_backend) break;
