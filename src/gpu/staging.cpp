@@ -13,31 +13,28 @@ constexpr size_t piece_alignment = 256;
 
 }  // namespace
 
-std::byte* Staging::pin_or_fail() {
-  std::byte* chunk = pin_chunk();
-  if (chunk == nullptr) {
-    fail(ErrorCode::out_of_memory,
-         "the driver has no page-locked memory left for transfers; close other programs, or use the CPU");
-  }
-  return chunk;
+// Both at once, so that uploads cannot take the last memory and leave none for the results.
+void Staging::pin_first_chunks() {
+  if (download_chunk_ == nullptr) download_chunk_ = pin_chunk();
+  if (download_chunk_ != nullptr && (!upload_chunks_.empty() || add_upload_chunk())) return;
+  fail(ErrorCode::out_of_memory,
+       "the driver has no page-locked memory left for transfers; close other programs, or use the CPU");
+}
+
+bool Staging::add_upload_chunk() {
+  std::byte* chunk = upload_chunks_.size() < most_upload_chunks ? pin_chunk() : nullptr;
+  if (chunk != nullptr) upload_chunks_.push_back(chunk);
+  return chunk != nullptr;
 }
 
 void Staging::move_to_free_chunk() {
-  if (upload_chunks_.empty()) {
-    upload_chunks_.push_back(pin_or_fail());
-  } else if (chunks_in_use_ == upload_chunks_.size()) {
-    std::byte* chunk = chunks_in_use_ < most_upload_chunks ? pin_chunk() : nullptr;
-    if (chunk == nullptr) {
-      synchronize();
-    } else {
-      upload_chunks_.push_back(chunk);
-    }
-  }
+  if (chunks_in_use_ == upload_chunks_.size() && !add_upload_chunk()) synchronize();
   ++chunks_in_use_;
   room_ = chunk_bytes;
 }
 
 void Staging::write(const void* host, size_t bytes, void* buffer) {
+  pin_first_chunks();
   for (size_t offset = 0; offset < bytes;) {
     if (room_ == 0) move_to_free_chunk();
     std::byte* chunk = upload_chunks_[chunks_in_use_ - 1];
@@ -51,7 +48,7 @@ void Staging::write(const void* host, size_t bytes, void* buffer) {
 
 // The device fills one half of the chunk while the host empties the other.
 void Staging::read(const void* buffer, size_t bytes, void* host) {
-  if (download_chunk_ == nullptr) download_chunk_ = pin_or_fail();
+  pin_first_chunks();
   constexpr size_t half = chunk_bytes / 2;
   const auto piece_at = [&](size_t offset) {
     return Piece{download_chunk_ + offset % chunk_bytes, offset, std::min(bytes - offset, half)};

@@ -39,7 +39,8 @@ class Staging {
   virtual void wait_for_queue() = 0;
 
  private:
-  std::byte* pin_or_fail();
+  void pin_first_chunks();
+  bool add_upload_chunk();
   void move_to_free_chunk();
 
   std::byte* download_chunk_ = nullptr;
