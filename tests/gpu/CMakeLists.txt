@@ -13,6 +13,10 @@ add_test(NAME gpu:no_platform COMMAND test_gpu --warn NoTests "without a platfor
 set_tests_properties(gpu:no_platform PROPERTIES
   ENVIRONMENT_MODIFICATION "OCL_ICD_VENDORS=set:${bare};OCL_ICD_FILENAMES=unset:")
 
+add_test(NAME gpu:laptop_limits COMMAND test_gpu --warn NoTests "within a laptop's limits")
+set_tests_properties(gpu:laptop_limits PROPERTIES SKIP_RETURN_CODE 77
+  ENVIRONMENT "POCL_MAX_WORK_GROUP_SIZE=256;POCL_MEMORY_LIMIT=1;KPCONV_TEST_DEVICES=opencl")
+
 find_library(KPCONV_OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
 function(add_oclgrind_test name check program cases)
   add_test(NAME oclgrind:${name} COMMAND ${CMAKE_COMMAND}

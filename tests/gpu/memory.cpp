@@ -1,7 +1,9 @@
 #include <map>
+#include <numeric>
 
 #include "core/views.hpp"
 #include "gpu/gpus.hpp"
+#include "gpu/staging.hpp"
 
 namespace kpconv::test {
 namespace {
@@ -82,6 +84,35 @@ TEST_CASE("pool: more than a device holds is refused and the context goes on", "
     auto values = upload(backend, View<const int32_t>(std::vector{4, 5}.data(), 2, 1));
     backend.runtime().exclusive_sum(values);
     CHECK(download(backend, values.view()) == std::vector{0, 4});
+  });
+}
+
+TEST_CASE("staging: uploads into a block that is still being read keep their order", "[large]") {
+  on_every_gpu([](Context& context, gpu::GpuBackend& backend) {
+    std::vector<int32_t> values(2 * gpu::Staging::chunk_bytes / sizeof(int32_t) + 77);
+    std::vector<Array<int32_t>> copies;
+    for (int round = 0; round < 4; ++round) {
+      std::iota(values.begin(), values.end(), round);
+      const auto pooled = upload(backend, view_of(values));
+      copies.push_back(context.to_device(pooled.view()));
+    }
+    for (int round = 0; round < 4; ++round) {
+      std::iota(values.begin(), values.end(), round);
+      CHECK((download(backend, copies[round].view()) == values));
+    }
+  });
+}
+
+// CTest gives PoCL a laptop's limits.
+TEST_CASE("within a laptop's limits", "[.]") {
+  on_every_gpu([](Context& context, gpu::GpuBackend& /*backend*/) {
+    if (context.device().gpu) return;
+    check_error(ErrorCode::out_of_memory, {context.device().id, "holds none above"},
+                [&] { context.allocate<std::byte>(1024 * mebibyte + 1, 1); });
+    for (const SelfTestResult& result : selftest(context)) {
+      CAPTURE(result.name, result.detail);
+      CHECK(result.passed);
+    }
   });
 }
 
