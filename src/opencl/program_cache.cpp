@@ -26,7 +26,7 @@ std::filesystem::path folder_in(const char* variable) {
 }
 
 std::filesystem::path cache_folder() {
-  if (const auto folder = folder_in("XDG_CACHE_HOME"); !folder.empty()) return folder;
+  if (auto folder = folder_in("XDG_CACHE_HOME"); !folder.empty()) return folder;
   const auto home = folder_in("HOME");
   return home.empty() ? home : home / ".cache";
 }

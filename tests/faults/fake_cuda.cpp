@@ -120,7 +120,8 @@ CUresult get_stream_context(CUstream stream, CUcontext* context) {
 FakeCuda& fake_cuda() { return cuda; }
 
 WithFakeCuda::~WithFakeCuda() {
-  CHECK(cuda.misuses == std::vector<std::string>());
+  CAPTURE(cuda.misuses);
+  CHECK(cuda.misuses.empty());
   CHECK(cuda.live_objects == 0);
 }
 
@@ -128,7 +129,7 @@ WithFakeCuda::~WithFakeCuda() {
 #define WRAPPER(name) __wrap_##name
 #define FAKE(name) WRAPPER(name)
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
+// The linker chooses the names that start with __wrap_ and __real_.
 extern "C" {
 
 void* __real_dlopen(const char* name, int flags);
@@ -278,6 +279,5 @@ cudaError_t FAKE(cudaLaunchKernel)(const void* /*kernel*/, dim3 grid, dim3 /*gro
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace kpconv::test
