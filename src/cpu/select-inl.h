@@ -60,7 +60,7 @@ inline void shrink_toward(Hits& hits, int64_t cap, int64_t enough, float squared
   int64_t below_low = 0;
   for (int attempt = 0; attempt < 24 && hits.size > enough; ++attempt) {
     // On a surface the count grows in step with the squared radius. Bisection is for everything else.
-    const float share = static_cast<float>((cap + enough) / 2 - below_low) / (hits.size - below_low);
+    const float share = (0.5F * (cap + enough) - below_low) / (hits.size - below_low);
     const float limit = low + (high - low) * (attempt < 3 ? share : 0.5F);
     const int64_t below = count_below(hits, limit);
     if (below < cap) {
