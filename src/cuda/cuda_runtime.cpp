@@ -91,6 +91,16 @@ class CudaRuntime final : public gpu::Runtime {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_), "copy on the GPU");
   }
 
+  // What counts is the architecture that the running code was compiled for, not the card's: a driver may have
+  // made it from older PTX.
+  bool has_tensor_cores() override {
+    const DeviceScope scope(device_);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel_address(gpu::Kernel::pack_fragments)),
+          "load its kernels");
+    return attributes.ptxVersion >= 80;
+  }
+
   void launch(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments arguments) override {
     void* addresses[gpu::Arguments::capacity] = {};
     for (int i = 0; i < arguments.count(); ++i) addresses[i] = arguments.address(i);

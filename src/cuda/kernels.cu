@@ -2,17 +2,20 @@
 
 #include "cuda/device_code.hpp"
 #include "cuda/prelude.cuh"
+#include "cuda/ptx.cuh"
 #include "gpu/tuning.hpp"
 
 namespace kpconv::gpu {
 #include "gpu/kernels/all.cl"
 }  // namespace kpconv::gpu
 
+#include "cuda/tensor_product.cuh"
+
 namespace kpconv::cuda {
 
 const void* kernel_address(gpu::Kernel kernel) {
 #define KPCONV_ADDRESS(name) reinterpret_cast<const void*>(&gpu::name),
-  static const void* const addresses[] = {KPCONV_GPU_KERNELS(KPCONV_ADDRESS)};
+  static const void* const addresses[] = {KPCONV_ALL_KERNELS(KPCONV_ADDRESS)};
 #undef KPCONV_ADDRESS
   return addresses[static_cast<std::size_t>(kernel)];
 }

@@ -4,17 +4,20 @@
 
 #include <cuda_runtime.h>
 
+#include <cfloat>
 #include <climits>
 #include <cmath>
 #include <cstdint>
 
-// Asking for four groups at a time allows 128 registers; left to itself, ptxas spills to fit more.
-#define KERNEL(threads) __global__ __launch_bounds__(threads, 4)
+// Saying how many groups share an SM sets a thread's registers; left to itself, ptxas spills to fit more.
+#define KERNEL_SHARING(threads, groups) __global__ __launch_bounds__(threads, groups)
+#define KERNEL(threads) KERNEL_SHARING(threads, 4)
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
 #define LOCAL_ARRAY __shared__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 // Local memory whose size the launch gives: one macro ends the parameters, and the other starts the body.
 #define SCRATCH_PARAMETER(type, name)
@@ -47,8 +50,13 @@ FUNCTION bool fits_float4(const float* address) {
   return reinterpret_cast<std::uintptr_t>(address) % sizeof(float4) == 0;
 }
 
+FUNCTION bool rows_fit_float4(const float* first, int64 stride) {
+  return fits_float4(first) && stride % 4 == 0;
+}
+FUNCTION float4 load_fitting_float4(const float* from) { return *reinterpret_cast<const float4*>(from); }
+
 FUNCTION float4 load_float4(const float* from) {
-  if (fits_float4(from)) return *reinterpret_cast<const float4*>(from);
+  if (fits_float4(from)) return load_fitting_float4(from);
   return make_float4(from[0], from[1], from[2], from[3]);
 }
 

@@ -1,2 +1,3 @@
 target_sources(kpconv_objects PRIVATE
-  device_list.cpp gpu_backend.cpp layers.cpp memory_pool.cpp rows.cpp search.cpp staging.cpp subsample.cpp)
+  device_list.cpp gpu_backend.cpp layers.cpp memory_pool.cpp rows.cpp search.cpp staging.cpp subsample.cpp
+  twin_check.cpp)

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <tuple>
 #include <vector>
 
 #include "core/backend.hpp"
 #include "core/system.hpp"
 #include "gpu/runtime.hpp"
+#include "gpu/tiling.hpp"
 
 namespace kpconv::gpu {
 
@@ -64,6 +66,17 @@ class GpuBackend final : public Backend {
   std::span<const int32_t> read_back(const Array<int32_t>& values);
   void copy_on_device(View<const std::byte> from, View<std::byte> to);
 
+  /// The first call for each shape of tile compares its tensor-core kernels with their twins.
+  Product product_for(int64_t outputs);
+  float difference_from_twin(int columns, Product product);
+  PackedWeights pack_weights_for(Product product, View<const float> weights, int64_t kernel_size);
+  void convolve_with(Product product, const Convolution& convolution, View<float> out);
+  void linear_with(Product product, View<const float> features, const PackedWeights& weights,
+                   const Epilogue& epilogue, View<float> out);
+  struct Layer;
+  template <class... Leading>
+  void launch_layer(Kernel kernel, const Layer& layer, const Leading&... leading);
+
   Array<int32_t> sort_by_cell(const DeviceBatch& batch, float inverse_cell);
   /// The grid leaves out the duplicates that a row of `cap` neighbours can never hold.
   Grid build_grid(const Search& search, int64_t cap, bool with_positions);
@@ -71,6 +84,7 @@ class GpuBackend final : public Backend {
   std::unique_ptr<Runtime> runtime_;
   std::shared_ptr<detail::Allocator> allocator_;
   ContextOptions options_;
+  std::array<std::optional<Product>, tile_shapes.size()> products_;
   ForkWatch since_opened_;
   // Kept between calls, so that a warm one allocates nothing on the host either.
   std::vector<std::byte> staged_rows_;

@@ -29,25 +29,35 @@
   X(pack_weights) \
   X(flag_positive_rows) \
   X(count_flagged_neighbors) \
-  X(linear_16) \
-  X(linear_32) \
-  X(linear_64) \
-  X(convolve_16) \
-  X(convolve_32) \
-  X(convolve_64)
+  X(add_slices) \
+  KPCONV_LAYER_KERNELS(X, )
+
+#define KPCONV_LAYER_KERNELS(X, product) \
+  X(product##linear_16) X(product##convolve_16) \
+  X(product##linear_32) X(product##convolve_32) \
+  X(product##linear_64) X(product##convolve_64) \
+  X(product##linear_128) X(product##convolve_128) \
+  X(product##linear_256) X(product##convolve_256)
+
+// With those of cuda/tensor_product.cuh.
+#define KPCONV_ALL_KERNELS(X) \
+  KPCONV_GPU_KERNELS(X) \
+  X(pack_fragments) \
+  KPCONV_LAYER_KERNELS(X, split_) \
+  KPCONV_LAYER_KERNELS(X, fast_)
 // clang-format on
 
 namespace kpconv::gpu {
 
 enum class Kernel : std::uint8_t {
 #define KPCONV_ENUMERATE(name) name,
-  KPCONV_GPU_KERNELS(KPCONV_ENUMERATE)
+  KPCONV_ALL_KERNELS(KPCONV_ENUMERATE)
 #undef KPCONV_ENUMERATE
 };
 
 inline constexpr const char* kernel_names[] = {
 #define KPCONV_QUOTE(name) #name,
-    KPCONV_GPU_KERNELS(KPCONV_QUOTE)};
+    KPCONV_ALL_KERNELS(KPCONV_QUOTE)};
 
 /// Those that OpenCL has too. They come first.
 inline constexpr const char* shared_kernel_names[] = {KPCONV_GPU_KERNELS(KPCONV_QUOTE)};

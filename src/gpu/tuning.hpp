@@ -19,16 +19,19 @@ enum {
   // A search grid keeps apart the cells of any cube with 2^grid_window_bits cells on a side.
   grid_window_bits = 3,
 
-  // A group multiplies [tile_rows, tile_depth] by [tile_depth, 16, 32 or 64] at each step.
-  tile_rows = 64,
-  tile_depth = 32,
-  // Rows of the left tile start on different banks of local memory.
-  tile_stride = tile_depth + 4,
+  // A thread fills one unit of a row of the left tile at a time, and a step of the product has this many.
+  step_units = 8,
+  most_unit_quads = 4,
 
-  // A pass of the convolution covers this many kernel points, and this many words of 32 neighbours.
+  // Fewer tiles than this are cut into slices of their depth. It is three for each of an H100's 132 SMs, on
+  // every device, so that the order of the sums depends on the layer's sizes alone.
+  wanted_groups = 396,
+  fewest_slice_steps = 4,
+
+  // A pass of the convolution covers this many kernel points, with two words of marks for each and each
+  // query.
   pass_kernel_points = 16,
-  pass_words = 2,
-  pass_neighbors = 32 * pass_words,
+  mark_bits = 64,
 
   // The most groups that measure a batch's bounds.
   bounds_groups = 256,
@@ -42,6 +45,15 @@ enum {
   sort_digit_bits = 4,
   sort_digits = 1 << sort_digit_bits,
 };
+
+// The shape of a tile that is 16, 32, 64, 128 or 256 columns wide. A unit is this many quads of channels,
+// which share the work of finding an edge's influence.
+#define TILE_ROWS(columns) ((columns) <= 128 ? 64 : 32)
+#define UNIT_QUADS(columns) ((columns) <= 32 ? 1 : (columns) <= 128 ? 2 : most_unit_quads)
+#define STEP_DEPTH(columns) (4 * UNIT_QUADS(columns) * step_units)
+// The groups that should fit one of CUDA's SMs: four leave a thread 128 registers, three 168 and two 255.
+#define TILE_GROUPS(columns) ((columns) <= 32 ? 4 : 3)
+#define SPLIT_TILE_GROUPS(columns) ((columns) <= 64 ? TILE_GROUPS(columns) : 2)
 
 #ifdef __cplusplus
 }  // namespace kpconv::gpu

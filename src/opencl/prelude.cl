@@ -3,11 +3,13 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define KERNEL_SHARING(threads, groups) KERNEL(threads)
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
 #define LOCAL_ARRAY __local
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 // Local memory whose size the launch gives: one macro ends the parameters, and the other starts the body.
 #define SCRATCH_PARAMETER(type, name) , __local type* name
@@ -31,6 +33,8 @@ FUNCTION int lowest_bit(uint bits) { return 31 - (int)clz(bits & (0u - bits)); }
 
 #define make_float4(x, y, z, w) ((float4)(x, y, z, w))
 #define load_float4(from) vload4(0, from)
+#define rows_fit_float4(first, stride) true
+#define load_fitting_float4 load_float4
 #define store_float4(to, values) vstore4(values, 0, to)
 
 FUNCTION float4 multiply_add(float factor, float4 values, float4 sum) {

@@ -56,6 +56,7 @@ struct Sample {
   Array<float> weights = random(15 * features.cols(), 40, 1);
   Array<float> linear_weights = random(features.cols(), 40, 1);
   Array<float> bias = random(1, 40, 1);
+  Array<float> wide_weights = random(weights.rows(), 192, 1);
   Array<int32_t> table;
 };
 
@@ -79,7 +80,28 @@ Values convolve_sample(Context& context, const Sample& s, ConvolveOptions option
       convolve(context, s.points, s.points, s.table, s.features, s.kernel_points, s.weights, 0.12, options));
 }
 
-std::vector<Check> checks() {
+/// Each width has kernels of its own on a GPU, and their first use compares those for tensor cores with their
+/// twins.
+Values layers_of_each_width(Context& context, const Sample& s) {
+  const int64_t rows = 70;
+  const View<const float> queries(s.points.data(), rows, 3);
+  const View<const int32_t> table(s.table.data(), rows, s.table.cols());
+  const View<const float> features(s.features.data(), rows, s.features.cols());
+  Values values;
+  for (const int64_t outputs : {12, 24, 48, 96, 192}) {
+    const auto weights = [&](int64_t depth) {
+      return View<const float>(s.wide_weights.data(), depth, outputs);
+    };
+    const Values layers = values_of(convolve(context, queries, s.points, table, s.features, s.kernel_points,
+                                             weights(s.weights.rows()), 0.12),
+                                    linear(context, features, weights(features.cols)));
+    values.insert(values.end(), layers.begin(), layers.end());
+  }
+  return values;
+}
+
+std::vector<Check> checks(Precision precision) {
+  const double products = precision == Precision::fast ? 2e-3 : 1e-4;
   static const ConvolveOptions other_options{Influence::constant, Aggregation::closest, true};
   return {
       {"grid_subsample",
@@ -105,12 +127,12 @@ std::vector<Check> checks() {
          return values_of(radius_search(c, s.points, s.points, Sample::radius, 24, {s.lengths, s.lengths}));
        }},
       {"convolve",
-       1e-4,
+       products,
        [](Context& c) { return convolve_small(c, {}); },
        {2.5},
        [](Context& c, const Sample& s) { return convolve_sample(c, s, {}); }},
       {"convolve, with other options",
-       1e-4,
+       products,
        [](Context& c) { return convolve_small(c, other_options); },
        {2.5},
        [](Context& c, const Sample& s) {
@@ -131,7 +153,7 @@ std::vector<Check> checks() {
        {7, 0, 5},
        [](Context& c, const Sample& s) { return values_of(nearest_upsample(c, s.features, s.table)); }},
       {"linear",
-       1e-4,
+       products,
        [](Context& c) {
          return values_of(
              linear(c, matrix<float>(2, {1, 2}), matrix<float>(2, {1, 2, 3, 4}), matrix<float>(2, {10, 20})));
@@ -140,6 +162,11 @@ std::vector<Check> checks() {
        [](Context& c, const Sample& s) {
          return values_of(linear(c, s.features, s.linear_weights, s.bias));
        }},
+      {"layers of each width",
+       products,
+       [](Context& c) { return convolve_small(c, {}); },
+       {2.5},
+       layers_of_each_width},
       {"global_average",
        1e-4,
        [](Context& c) {
@@ -170,7 +197,7 @@ std::vector<SelfTestResult> selftest(Context& context) {
   Context cpu(ContextOptions{.device = "cpu", .threads = 1});
   const Sample sample(cpu);
   std::vector<SelfTestResult> results;
-  for (const Check& check : checks()) {
+  for (const Check& check : checks(context.state().options.precision)) {
     try {
       compare(check.on_small_input(context), check.known, check.tolerance, "the known result");
       compare(check.on_sample(context, sample), check.on_sample(cpu, sample), check.tolerance,

@@ -121,14 +121,15 @@ TEST_CASE("search: a radius of a few float steps misses and repeats no neighbour
   }
 }
 
-TEST_CASE("convolve: more neighbours and kernel points than a pass and more rows than a tile") {
+TEST_CASE(
+    "convolve: more neighbours than marks and more kernel points than a pass and more rows than a tile") {
   const int kernel_size = gpu::pass_kernel_points + 1;
-  const Floats queries = random_floats(gpu::tile_rows + 1, 3, 0.5F, 1);
+  const Floats queries = random_floats(TILE_ROWS(16) + 1, 3, 0.5F, 1);
   const Floats supports = random_floats(30, 3, 0.5F, 2);
-  const Ints neighbors = random_table(queries.rows(), gpu::pass_neighbors + 1, 30, 3);
+  const Ints neighbors = random_table(queries.rows(), gpu::mark_bits + 1, 30, 3);
   const Floats features = random_floats(30, 2, 1, 4);
   const Floats kernel = random_floats(kernel_size, 3, 0.6F, 5);
-  for (const int outputs : {17, 65}) {
+  for (const int outputs : {17, 65, 129}) {
     const Floats weights = random_floats(kernel_size * features.cols(), outputs, 1, 6);
     const Doubles expected =
         oracle::convolve(queries, supports, neighbors, features, kernel, weights, 0.4, {});
@@ -141,9 +142,9 @@ TEST_CASE("convolve: more neighbours and kernel points than a pass and more rows
 }
 
 TEST_CASE("linear: each tile width with a residual that is picked or is the output itself") {
-  const Floats features = random_floats(gpu::tile_rows + 1, gpu::tile_depth + 1, 1, 1);
+  const Floats features = random_floats(TILE_ROWS(16) + 1, 33, 1, 1);
   const Ints picks = random_table(features.rows(), 2, static_cast<int32_t>(features.rows()), 2);
-  for (const int outputs : {15, 31, 65}) {
+  for (const int outputs : {15, 31, 63, 65, 129}) {
     const Floats weights = random_floats(features.cols(), outputs, 1, 3);
     const Floats residual = random_floats(features.rows(), outputs, 1, 4);
     const auto expected = [&](const Doubles& added) -> Doubles {

@@ -9,23 +9,37 @@
   queries, queries_stride, supports, supports_stride, supports_count, table, table_stride, width
 
 // `falloff` is 1 / extent for the linear influence, and the rate of the Gaussian one.
-#define KERNEL_POINT_PARAMETERS \
-  GLOBAL const float *kernel_points, int64 kernel_points_stride, int kernel_size, int influence, float falloff
-#define KERNEL_POINT_ARGUMENTS kernel_points, kernel_points_stride, kernel_size, influence, falloff
+#define KERNEL_POINT_PARAMETERS                                                                  \
+  GLOBAL const float *kernel_points, int64 kernel_points_stride, int kernel_size, int influence, \
+      float falloff, int closest_only
+#define KERNEL_POINT_ARGUMENTS \
+  kernel_points, kernel_points_stride, kernel_size, influence, falloff, closest_only
 
 // The values of kpconv::Influence.
 enum { linear_influence, gaussian_influence, constant_influence };
 
-enum { pass_marks = tile_rows * pass_kernel_points * pass_words };
+// The four rows that 32 threads read start on different banks.
+enum { marks_stride = 2 * pass_kernel_points + 8 };
 
-// The part of a convolution whose marks fit local memory.
+// The steps of a tile whose kernel points' marks fit local memory. A mark stands for `span` adjacent slots of
+// the table, so that one pass serves a table of any width.
 typedef struct {
   int64 first_row;
-  int rows, first_slot, first_kernel_point;
+  int end_step, first_point, points, span;
 } Pass;
 
-FUNCTION int mark_index(int tile_row, int pass_kernel_point, int word) {
-  return (word * pass_kernel_points + pass_kernel_point) * tile_rows + tile_row;
+FUNCTION Pass pass_from(int first_step, Tile tile, int units, int kernel_size, int width) {
+  const int first_point = first_step * step_units / units;
+  const int64 limit = (int64)(first_point + pass_kernel_points) * units / step_units;
+  const int end_step = limit < tile.end_step ? (int)limit : tile.end_step;
+  const int end_point = min((end_step * step_units + units - 1) / units, kernel_size);
+  const Pass pass = {tile.first_row, end_step, first_point, end_point - first_point,
+                     (width + mark_bits - 1) / mark_bits};
+  return pass;
+}
+
+FUNCTION int mark_index(int tile_row, int point, int word) {
+  return tile_row * marks_stride + word * pass_kernel_points + point;
 }
 
 FUNCTION float influence_at(float squared_distance, int influence, float falloff) {
@@ -37,76 +51,98 @@ FUNCTION float4 edge_of(EDGE_PARAMETERS, int64 row, int support) {
   return difference(load_point(supports, supports_stride, support), load_point(queries, queries_stride, row));
 }
 
-FUNCTION float squared_distance_to(KERNEL_POINT_PARAMETERS, int kernel_point, float4 edge) {
-  return squared_length(difference(edge, load_point(kernel_points, kernel_points_stride, kernel_point)));
+FUNCTION int closest_kernel_point(KERNEL_POINT_PARAMETERS, float4 edge) {
+  int closest = 0;
+  float least = INFINITY;
+  NO_UNROLL for (int k = 0; k < kernel_size; ++k) {
+    const float squared =
+        squared_length(difference(edge, load_point(kernel_points, kernel_points_stride, k)));
+    if (squared < least) {
+      least = squared;
+      closest = k;
+    }
+  }
+  return closest;
 }
 
-// A bit for each of the pass's kernel points that an edge counts for.
-FUNCTION uint reached_kernel_points(KERNEL_POINT_PARAMETERS, int closest_only, int first, float4 edge) {
-  int begin = first;
-  int end = min(first + pass_kernel_points, kernel_size);
+// A bit for each of the pass's kernel points from `begin` to `end` that an edge counts for.
+FUNCTION uint reached_points(KERNEL_POINT_PARAMETERS, Pass pass, LOCAL const float4* pass_points, int begin,
+                             int end, float4 edge) {
+  if (!is_finite(squared_length(edge))) return 0;
   if (closest_only) {
-    int closest = 0;
-    float least = INFINITY;
-    for (int k = 0; k < kernel_size; ++k) {
-      const float squared = squared_distance_to(KERNEL_POINT_ARGUMENTS, k, edge);
-      if (squared < least) {
-        least = squared;
-        closest = k;
-      }
-    }
+    const int closest = closest_kernel_point(KERNEL_POINT_ARGUMENTS, edge) - pass.first_point;
     begin = max(begin, closest);
     end = min(end, closest + 1);
   }
   uint reached = 0;
-  for (int k = begin; k < end; ++k) {
-    const float squared = squared_distance_to(KERNEL_POINT_ARGUMENTS, k, edge);
+  for (int point = begin; point < end; ++point) {
+    const float squared = squared_length(difference(edge, pass_points[point]));
     const bool counts = influence != linear_influence || squared * falloff * falloff < 1.0f;
-    reached |= (counts ? 1u : 0u) << (k - first);
+    reached |= (counts ? 1u : 0u) << point;
   }
   return reached;
 }
 
 // Sets the marks of this thread's edges, and returns the kernel points that they reach.
-FUNCTION uint mark_edges(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int closest_only, Pass pass,
-                         LOCAL uint* marks) {
-  const int slots = min(width - pass.first_slot, (int)pass_neighbors);
+FUNCTION uint mark_edges(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, Pass pass, LOCAL const float4* pass_points,
+                         int tile_rows, LOCAL uint* marks) {
+  const int bits = min(width, (int)mark_bits);
   uint any_reached = 0;
-  for (int index = thread_index(); index < pass.rows * slots; index += group_size) {
-    const int tile_row = index / slots;
-    const int slot = index % slots;
+  NO_UNROLL for (int index = thread_index(); index < tile_rows * bits; index += group_size) {
+    const int tile_row = index / bits;
+    const int bit = index - tile_row * bits;
     const int64 row = pass.first_row + tile_row;
-    const int support = table[row * table_stride + pass.first_slot + slot];
-    if (!is_row(support, supports_count)) continue;
-    const float4 edge = edge_of(EDGE_ARGUMENTS, row, support);
-    if (!is_finite(squared_length(edge))) continue;
-    uint reached = reached_kernel_points(KERNEL_POINT_ARGUMENTS, closest_only, pass.first_kernel_point, edge);
+    uint reached = 0;
+    NO_UNROLL for (int slot = bit * pass.span; slot < min((bit + 1) * pass.span, width); ++slot) {
+      const int support = table[row * table_stride + slot];
+      if (!is_row(support, supports_count)) continue;
+      reached |= reached_points(KERNEL_POINT_ARGUMENTS, pass, pass_points, 0, pass.points,
+                                edge_of(EDGE_ARGUMENTS, row, support));
+    }
     any_reached |= reached;
-    for (; reached != 0; reached &= reached - 1) {
-      atomic_set_bits(marks + mark_index(tile_row, lowest_bit(reached), slot / 32), 1u << slot % 32);
+    NO_UNROLL for (; reached != 0; reached &= reached - 1) {
+      atomic_set_bits(marks + mark_index(tile_row, lowest_bit(reached), bit / 32), 1u << bit % 32);
     }
   }
   return any_reached;
 }
 
-// Four channels of one query's sum for one kernel point. Neighbours are added in the table's order.
-FUNCTION float4 aggregate(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, GLOBAL const float* channels,
-                          int64 features_stride, int channels_left, Pass pass, LOCAL const uint* marks,
-                          int tile_row, int pass_kernel_point) {
+// One unit of one query's sum for one kernel point. Neighbours are added in the table's order.
+FUNCTION void aggregate(int columns, EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, GLOBAL const float* features,
+                        int64 features_stride, Channels channels, Pass pass, LOCAL const float4* pass_points,
+                        LOCAL const uint* marks, int tile_row, int point, float4* sums) {
+  UNROLL for (int quad = 0; quad < UNIT_QUADS(columns); ++quad) sums[quad] = splat(0.0f);
+  uint first_word = marks[mark_index(tile_row, point, 0)];
+  uint second_word = marks[mark_index(tile_row, point, 1)];
+  if ((first_word | second_word) == 0) return;
   const int64 row = pass.first_row + tile_row;
-  float4 sum = splat(0.0f);
-  for (int word = 0; word < pass_words; ++word) {
-    for (uint marked = marks[mark_index(tile_row, pass_kernel_point, word)]; marked != 0;
-         marked &= marked - 1) {
-      const int support = table[row * table_stride + pass.first_slot + 32 * word + lowest_bit(marked)];
-      const float squared =
-          squared_distance_to(KERNEL_POINT_ARGUMENTS, pass.first_kernel_point + pass_kernel_point,
-                              edge_of(EDGE_ARGUMENTS, row, support));
-      sum = multiply_add(influence_at(squared, influence, falloff),
-                         load_channels(channels + support * features_stride, channels_left), sum);
+  const float4 query = load_point(queries, queries_stride, row);
+  const float4 kernel_point = pass_points[point];
+  GLOBAL const int* slots = table + row * table_stride;
+
+  // One loop for both words and all spans, in which the threads of a warp stay together.
+  int slot = 0;
+  int end_slot = 0;
+  NO_UNROLL for (; slot < end_slot || (first_word | second_word) != 0; ++slot) {
+    if (slot == end_slot) {
+      slot = pass.span * (first_word != 0 ? lowest_bit(first_word) : 32 + lowest_bit(second_word));
+      end_slot = min(slot + pass.span, width);
+      if (first_word == 0) second_word &= second_word - 1;
+      first_word &= first_word - 1;
+    }
+    const int support = slots[slot];
+    if (!is_row(support, supports_count)) continue;
+    float4 values[most_unit_quads];
+    load_unit(columns, features + support * features_stride, channels, values);
+    const float4 edge = difference(load_point(supports, supports_stride, support), query);
+    if (pass.span > 1 && !reached_points(KERNEL_POINT_ARGUMENTS, pass, pass_points, point, point + 1, edge)) {
+      continue;
+    }
+    const float weight = influence_at(squared_length(difference(edge, kernel_point)), influence, falloff);
+    UNROLL for (int quad = 0; quad < UNIT_QUADS(columns); ++quad) {
+      sums[quad] = multiply_add(weight, values[quad], sums[quad]);
     }
   }
-  return sum;
 }
 
 // For count normalisation: whether each row's features sum to more than 0.

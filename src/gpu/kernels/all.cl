@@ -9,18 +9,14 @@
 #include "gpu/kernels/subsample.cl"
 #include "gpu/kernels/grid.cl"
 #include "gpu/kernels/search.cl"
+#include "gpu/kernels/tiles.cl"
+#include "gpu/kernels/epilogue.cl"
 #include "gpu/kernels/tile_product.cl"
 #include "gpu/kernels/aggregate.cl"
 // clang-format on
 
-#define TILE_COLUMNS 16
-#include "gpu/kernels/layers.cl"
-#undef TILE_COLUMNS
-
-#define TILE_COLUMNS 32
-#include "gpu/kernels/layers.cl"
-#undef TILE_COLUMNS
-
-#define TILE_COLUMNS 64
-#include "gpu/kernels/layers.cl"
-#undef TILE_COLUMNS
+#define PASTE(name, columns) name##columns
+#define PRODUCT(name) name
+#define LAYER_NAME(name, columns) PASTE(name, columns)
+#define LAYER_GROUPS TILE_GROUPS
+#include "gpu/kernels/layer_widths.cl"

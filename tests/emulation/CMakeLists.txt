@@ -1,0 +1,24 @@
+kpconv_add_test_program(emulation
+  emulated_runtime.cpp kernels.cpp machine.cpp networks.cpp products.cpp tensor_core.cpp)
+target_link_libraries(test_emulation PRIVATE kpconv_oracle)
+
+# The CUDA text, compiled for the host against the headers in include/.
+set_source_files_properties(kernels.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/include
+  COMPILE_OPTIONS "-O2;-fno-strict-aliasing;-Wno-unknown-pragmas;-Wno-unused-parameter")
+# A fortified longjmp refuses to change stacks.
+set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
+set_source_files_properties(tensor_core.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+find_package(LAZPERF QUIET)
+target_compile_definitions(test_emulation PRIVATE KPCONV_HAS_LAZ=$<BOOL:${LAZPERF_FOUND}>)
+
+# Whatever this build's architectures are, these compile the tensor-core instructions too.
+if(KPCONV_HAS_CUDA)
+  set(report ${KPCONV_TEST_PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/kernel_resources.py --nvcc ${CMAKE_CUDA_COMPILER})
+  foreach(architecture 75 86 90)
+    add_test(NAME ptxas:no_spills_on_sm_${architecture} COMMAND ${report} ${architecture})
+  endforeach()
+  add_test(NAME ptxas:finds_a_spill COMMAND ${report} --source ${CMAKE_CURRENT_SOURCE_DIR}/spilling.cu 90)
+  set_tests_properties(ptxas:finds_a_spill PROPERTIES PASS_REGULAR_EXPRESSION "crowded spills [0-9]+ bytes")
+endif()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "emulation/tensor_core.hpp"
+#include "gpu/runtime.hpp"
+
+namespace kpconv::emulation {
+
+/// Runs the CUDA text of a kernel, block by block. Throws if the arguments do not fit its parameters.
+void run_kernel(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments& arguments, const TensorCore& core);
+
+}  // namespace kpconv::emulation

@@ -1,0 +1,33 @@
+#pragma once
+
+/// Tensor-core instructions as the PTX ISA defines them. Nothing here knows how the kernels use them.
+
+#include <cstdint>
+#include <span>
+
+namespace kpconv::emulation {
+
+constexpr int lanes = 32;
+
+/// One lane's operands. The result replaces `c`.
+struct Registers {
+  std::uint32_t a[4];
+  std::uint32_t b[2];
+  float c[4];
+};
+
+/// cvt.rna.tf32.f32: to the nearest number with 11 significant bits, and away from zero on a tie.
+float cvt_rna_tf32(float value);
+
+/// Ways for the hardware to differ from what the kernels expect.
+enum class Fault { none, a_registers_swapped, b_depths_adjacent, c_columns_apart, two_bits_fewer };
+
+struct TensorCore {
+  Fault fault = Fault::none;
+
+  /// mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32. The ISA leaves its rounding open. This ignores the
+  /// low 13 bits of each factor, and rounds toward zero after every four products, which is biased.
+  void mma_m16n8k8(std::span<Registers* const, lanes> warp) const;
+};
+
+}  // namespace kpconv::emulation
