@@ -10,5 +10,6 @@ target_link_libraries(kpconv_benchmark PRIVATE
 # The peers get every advantage, unless the binary is to run elsewhere. The library is built as users get it.
 option(KPCONV_NATIVE_PEERS "Build the benchmark's peers for this processor" ON)
 if(KPCONV_NATIVE_PEERS)
-  set_source_files_properties(peers.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
+  set_source_files_properties(peers.cpp PROPERTIES
+    COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)
 endif()
