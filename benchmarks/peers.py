@@ -134,12 +134,14 @@ def write_large_tile(village: Path, path: Path) -> None:
     for i, copy in enumerate(copies):
         copy["X"] += i // 3 * (np.ptp(records["X"]) + 1)
         copy["Y"] += i % 3 * (np.ptp(records["Y"]) + 1)
-    header = scan.header
-    header.vlrs = [record for record in header.vlrs if record.user_id != "copc"]
-    scan.points = laspy.ScaleAwarePointRecord(
-        np.concatenate(copies), header.point_format, header.scales, header.offsets
+    # laspy cannot read back its own description of the village's extra bytes, so each is described alone.
+    header = laspy.LasHeader(point_format=scan.point_format.id, version=scan.header.version)
+    header.scales, header.offsets = scan.header.scales, scan.header.offsets
+    header.add_extra_dims(
+        [laspy.ExtraBytesParams(f"byte{i}", "u1") for i in range(scan.point_format.num_extra_bytes)]
     )
-    scan.write(path)
+    points = np.concatenate(copies).view(header.point_format.dtype())
+    laspy.LasData(header, laspy.PackedPointRecord(points, header.point_format)).write(path)
 
 
 def large_tile_job(program: Path, village: Path, scratch: Path, threads: int) -> dict[str, Work]:
