@@ -76,7 +76,7 @@ def compile_kernels(nvcc: str, source: Path, architecture: int) -> dict[str, Ker
     if search := kernels.get("find_neighbors"):
         # Its launch sets both; this is for the widest rows.
         search.threads = tuning("search_group_size")
-        search.shared_bytes += 8 * tuning("search_slots") * search.threads
+        search.shared_bytes += 8 * tuning("search_slots") * (search.threads + 1)
     return kernels
 
 

@@ -43,6 +43,7 @@ FUNCTION void atomic_set_bits(uint* target, uint bits) { atomicOr(target, bits);
 
 FUNCTION uint float_bits(float value) { return __float_as_uint(value); }
 FUNCTION float bits_float(uint bits) { return __uint_as_float(bits); }
+FUNCTION int leading_zeros(uint bits) { return __clz(static_cast<int>(bits)); }
 FUNCTION int lowest_bit(uint bits) { return __ffs(static_cast<int>(bits)) - 1; }
 
 // A caller's rows may be aligned for floats only.

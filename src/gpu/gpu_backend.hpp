@@ -77,7 +77,6 @@ class GpuBackend final : public Backend {
   template <class... Leading>
   void launch_layer(Kernel kernel, const Layer& layer, const Leading&... leading);
 
-  Array<int32_t> sort_by_cell(const DeviceBatch& batch, float inverse_cell);
   /// The grid leaves out the duplicates that a row of `cap` neighbours can never hold.
   Grid build_grid(const Search& search, int64_t cap, bool with_positions);
 

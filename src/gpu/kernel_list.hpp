@@ -23,7 +23,6 @@
   X(grid_keys) \
   X(grid_keep) \
   X(grid_fill) \
-  X(grid_starts) \
   X(find_neighbors) \
   X(count_neighbors) \
   X(pack_weights) \

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/views.hpp"
 #include "gpu/gpu_backend.hpp"
 
 namespace kpconv::gpu {
@@ -16,6 +17,9 @@ constexpr int fewest_spot_bits = 32 - most_bucket_bits;
 constexpr float shortest_reach = 1e-18F;
 constexpr float longest_reach = 2e19F;
 
+// For a row with a few hundred candidates.
+constexpr int64_t steps_per_round = 16384;
+
 }  // namespace
 
 struct GpuBackend::Grid {
@@ -27,11 +31,13 @@ struct GpuBackend::Grid {
   Array<float> entries;
   Array<int32_t> bucket_starts;
   Array<int32_t> positions;
+  Array<int32_t> query_order;  ///< Empty unless the queries are the supports.
 
   /// The kernels' SEARCH_PARAMETERS.
   auto arguments() const {
-    return std::tuple(queries.arguments(), supports.starts.data(), rows_of(supports.points), entries.data(),
-                      bucket_starts.data(), bucket_bits, reach, 1 / reach, squared_radius);
+    return std::tuple(queries.arguments(), query_order.data(), supports.starts.data(),
+                      rows_of(supports.points), entries.data(), bucket_starts.data(), bucket_bits, reach,
+                      1 / reach, squared_radius);
   }
 };
 
@@ -60,10 +66,10 @@ GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool 
   auto ranks = allocate<int32_t>(count + 1);
   launch(Kernel::grid_keep, covering(count + 1), grid.supports.arguments(), keys, order, cap, ranks);
   runtime_->exclusive_sum(ranks);
-  launch(Kernel::grid_fill, covering(count + 1), grid.supports.points, static_cast<int>(count), order, ranks,
-         grid.entries, grid.positions);
-  launch(Kernel::grid_starts, covering(grid.bucket_starts.size()), keys, ranks, static_cast<int>(count),
-         bucket_bits, spot_bits, grid.bucket_starts);
+  launch(Kernel::grid_fill, covering(std::max(count + 1, grid.bucket_starts.size())), grid.supports.points,
+         static_cast<int>(count), keys, order, ranks, bucket_bits, spot_bits, grid.entries, grid.positions,
+         grid.bucket_starts);
+  if (same_view(search.queries.points, search.supports.points)) grid.query_order = std::move(order);
   return grid;
 }
 
@@ -73,7 +79,8 @@ void GpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32
   const Groups groups{
       .count = divide_up(table.rows, search_group_size),
       .threads = search_group_size,
-      .scratch_bytes = std::min<int64_t>(table.cols, search_slots) * search_group_size * sizeof(uint64_t)};
+      .scratch_bytes = std::min<int64_t>(table.cols, search_slots) * search_slot_stride * sizeof(uint64_t),
+      .steps = divide_up(table.cols, search_slots) * steps_per_round};
   launch(Kernel::find_neighbors, groups, grid.arguments(), table.cols, int{order == RowOrder::nearest_first},
          table);
 }

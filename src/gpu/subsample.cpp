@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 #include "gpu/gpu_backend.hpp"
 
@@ -9,65 +8,43 @@ namespace {
 
 int bits_for(int64_t largest) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(largest))); }
 
-/// The cell numbers along one axis are `low` plus a number of `bits` bits.
-struct Axis {
-  int low = 0;
-  int bits = 0;
-};
-
-/// `bounds` has six values for each group of the kernel `cell_bounds`.
-Axis axis_within(std::span<const int32_t> bounds, size_t axis) {
-  int low = std::numeric_limits<int>::max();
-  int high = std::numeric_limits<int>::min();
-  for (size_t group = 0; group < bounds.size(); group += 6) {
-    low = std::min(low, bounds[group + axis]);
-    high = std::max(high, -bounds[group + 3 + axis]);
-  }
-  return low > high ? Axis{} : Axis{low, bits_for(int64_t{high} - low)};
-}
-
 }  // namespace
 
-// The bounds cost a read-back, but shrink the key from 124 bits to what the batch needs: mostly one word.
-Array<int32_t> GpuBackend::sort_by_cell(const DeviceBatch& batch, float inverse_cell) {
-  const int count = rows_of(batch.points);
-  const int groups = static_cast<int>(std::min<int64_t>(covering(count).count, bounds_groups));
-  const auto group_bounds = allocate<int32_t>(groups, 6);
-  launch(Kernel::cell_bounds, {groups}, batch.points, count, inverse_cell, groups, group_bounds);
-  const std::span<const int32_t> bounds = read_back(group_bounds);
-  const Axis x = axis_within(bounds, 0);
-  const Axis y = axis_within(bounds, 1);
-  const Axis z = axis_within(bounds, 2);
-
-  const int cell_bits = x.bits + y.bits + z.bits;
-  const int key_bits = bits_for(batch.clouds) + cell_bits;
-  auto keys = allocate<uint32_t>(count);
-  auto order = allocate<int32_t>(count);
-  for (int sorted = 0; sorted < key_bits; sorted += 32) {
-    launch(Kernel::cell_keys, covering(count), batch.arguments(), inverse_cell, x.low, y.low, z.low,
-           cell_bits - sorted, y.bits + z.bits - sorted, z.bits - sorted, -sorted, keys, order);
-    runtime_->sort_pairs(keys, order, std::min(key_bits - sorted, 32));
-  }
-  return order;
-}
-
+// The bounds shrink the key from 124 bits to what the batch needs. That is nearly always one word, so the
+// work goes ahead on that guess, and the one read-back tells both the number of cells and whether the guess
+// held.
 Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) {
-  const int64_t count = batch.points.rows;
+  const int count = rows_of(batch.points);
   const DeviceBatch uploaded = upload_starts(batch);
-  Cells cells{.starts = allocate<int32_t>(count + 1)};
-  if (count > 0) cells.members = sort_by_cell(uploaded, inverse_cell);
+  const int groups = static_cast<int>(std::min<int64_t>(covering(count).count, bounds_groups));
+  const auto bounds = allocate<int32_t>(groups, 6);
+  launch(Kernel::cell_bounds, {groups}, batch.points, count, inverse_cell, groups, bounds);
 
-  auto ranks = allocate<int32_t>(count + 1);
-  const auto first_cells = allocate<int32_t>(uploaded.clouds + 1);
+  const int64_t positions = batch.points.rows + 1;
+  Cells cells{.members = allocate<int32_t>(count), .starts = allocate<int32_t>(positions)};
+  auto keys = allocate<uint32_t>(count);
+  auto ranks = allocate<int32_t>(positions);
+  // The first cell of each cloud, the number of cells, and the length of a key.
+  const auto summary = allocate<int32_t>(uploaded.clouds + 2);
+  int sorted_bits = 0;
   const auto find_borders = [&](const int32_t* starts) {
-    launch(Kernel::cell_borders, covering(count + 1), uploaded.arguments(), inverse_cell, cells.members,
-           ranks, starts, first_cells);
+    launch(Kernel::cell_borders, covering(positions), uploaded.arguments(), inverse_cell, cells.members,
+           ranks, starts, sorted_bits, summary);
   };
-  find_borders(nullptr);
-  runtime_->exclusive_sum(ranks);
-  find_borders(cells.starts.data());
 
-  std::ranges::copy(read_back(first_cells), cell_starts.begin());
+  std::span<const int32_t> found;
+  for (int key_bits = 32; sorted_bits<key_bits; key_bits = count> 0 ? found.back() : 0) {
+    for (; count > 0 && sorted_bits < key_bits; sorted_bits += 32) {
+      launch(Kernel::cell_keys, covering(count), uploaded.arguments(), inverse_cell, bounds, groups,
+             sorted_bits, keys, cells.members, summary);
+      runtime_->sort_pairs(keys, cells.members, std::min(key_bits - sorted_bits, 32));
+    }
+    find_borders(nullptr);
+    runtime_->exclusive_sum(ranks);
+    find_borders(cells.starts.data());
+    found = read_back(summary);
+  }
+  std::ranges::copy(found.first(cell_starts.size()), cell_starts.begin());
   cells.count = cell_starts.back();
   return cells;
 }

@@ -15,6 +15,7 @@ enum {
   // A search thread selects up to `search_slots` neighbours in local memory, and fills a wider row in rounds.
   search_group_size = 64,
   search_slots = 48,
+  search_slot_stride = search_group_size + 1,
 
   // A search grid keeps apart the cells of any cube with 2^grid_window_bits cells on a side.
   grid_window_bits = 3,
@@ -34,7 +35,7 @@ enum {
   mark_bits = 64,
 
   // The most groups that measure a batch's bounds.
-  bounds_groups = 256,
+  bounds_groups = 128,
 
   // The columns that a group averages.
   average_columns = 8,

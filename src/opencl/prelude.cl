@@ -29,6 +29,7 @@ typedef ulong uint64;
 
 #define float_bits as_uint
 #define bits_float as_float
+#define leading_zeros(bits) ((int)clz(bits))
 FUNCTION int lowest_bit(uint bits) { return 31 - (int)clz(bits & (0u - bits)); }
 
 #define make_float4(x, y, z, w) ((float4)(x, y, z, w))

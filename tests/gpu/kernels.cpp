@@ -30,7 +30,10 @@ void check_rows_and_counts(const Floats& queries, const Floats& supports, float 
   on_every_gpu([&](Context& context, gpu::GpuBackend& backend) {
     const auto device_queries = context.to_device(view(queries));
     const auto device_supports = context.to_device(view(supports));
-    const Search search{{device_queries, query_starts}, {device_supports, support_starts}, radius};
+    // A cloud that searches itself takes another way through the kernels.
+    const Search search{{&queries == &supports ? device_supports : device_queries, query_starts},
+                        {device_supports, support_starts},
+                        radius};
     auto table = backend.allocate<int32_t>(queries.rows(), cap);
     backend.find_neighbors(search, RowOrder::nearest_first, table);
     check_equal(as_eigen(context.to_host(table.view())), expected);

@@ -70,9 +70,9 @@ void grid_keep(BATCH_PARAMETERS(supports), GLOBAL const uint* keys, GLOBAL const
 }
 
 // Writes the kept supports with their rows in `w`, and optionally the positions that they had.
-KERNEL(group_size)
-void grid_fill(GLOBAL const float* supports, int64 supports_stride, int count, GLOBAL const int* order,
-               GLOBAL const int* ranks, GLOBAL float4* entries, GLOBAL int* positions) {
+FUNCTION void fill_entry(GLOBAL const float* supports, int64 supports_stride, int count,
+                         GLOBAL const int* order, GLOBAL const int* ranks, GLOBAL float4* entries,
+                         GLOBAL int* positions) {
   const int64 position = item_index();
   if (position > count) return;
   const int rank = ranks[position];
@@ -85,10 +85,8 @@ void grid_fill(GLOBAL const float* supports, int64 supports_stride, int count, G
   if (positions) positions[rank] = (int)position;
 }
 
-// A thread for each bucket and the one past the end.
-KERNEL(group_size)
-void grid_starts(GLOBAL const uint* keys, GLOBAL const int* ranks, int count, int bucket_bits, int spot_bits,
-                 GLOBAL int* bucket_starts) {
+FUNCTION void find_bucket_start(GLOBAL const uint* keys, GLOBAL const int* ranks, int count, int bucket_bits,
+                                int spot_bits, GLOBAL int* bucket_starts) {
   const int64 bucket = item_index();
   if (bucket > (1 << bucket_bits)) return;
   int low = 0;
@@ -102,6 +100,15 @@ void grid_starts(GLOBAL const uint* keys, GLOBAL const int* ranks, int count, in
     }
   }
   bucket_starts[bucket] = ranks[low];
+}
+
+// A thread for each support and each bucket, and for the one past the end of both.
+KERNEL(group_size)
+void grid_fill(GLOBAL const float* supports, int64 supports_stride, int count, GLOBAL const uint* keys,
+               GLOBAL const int* order, GLOBAL const int* ranks, int bucket_bits, int spot_bits,
+               GLOBAL float4* entries, GLOBAL int* positions, GLOBAL int* bucket_starts) {
+  fill_entry(supports, supports_stride, count, order, ranks, entries, positions);
+  find_bucket_start(keys, ranks, count, bucket_bits, spot_bits, bucket_starts);
 }
 
 // A query's way through the cells round it. Entries `begin` to `end` are the current candidates.

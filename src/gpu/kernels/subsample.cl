@@ -22,27 +22,49 @@ void cell_bounds(GLOBAL const float* points, int64 points_stride, int count, flo
   if (thread_index() < 6) bounds[group_index() * 6 + thread_index()] = group_lowest[thread_index()];
 }
 
+// How many bits the cell numbers along an axis need, above the lowest.
+FUNCTION int axis_bits(LOCAL const int* lowest, int axis) {
+  if (lowest[axis] == INT_MAX) return 0;
+  return 32 - leading_zeros((uint)-lowest[3 + axis] - (uint)lowest[axis]);
+}
+
 // What a field that starts at bit `shift` of a word, or before it, adds to that word.
 FUNCTION uint field_bits(int value, int shift) {
   if (shift <= -32 || shift >= 32) return 0u;
   return shift >= 0 ? (uint)value << shift : (uint)value >> -shift;
 }
 
-// One word of each point's key, which packs cloud, x, y and z. A point that is not finite goes in a cloud
+// The word of each point's key that starts at `sorted_bits`. A key packs cloud, x, y and z in as few bits as
+// the bounds allow, and the last of `summary` learns how many. A point that is not finite goes in a cloud
 // after the last. The lowest word starts the order; the others follow it.
 KERNEL(group_size)
-void cell_keys(BATCH_PARAMETERS(points), float inverse_cell, int low_x, int low_y, int low_z, int cloud_shift,
-               int x_shift, int y_shift, int z_shift, GLOBAL uint* keys, GLOBAL int* order) {
+void cell_keys(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int* bounds, int groups,
+               int sorted_bits, GLOBAL uint* keys, GLOBAL int* order, GLOBAL int* summary) {
+  LOCAL_ARRAY int lowest[6];
+  if (thread_index() < 6) lowest[thread_index()] = INT_MAX;
+  group_barrier();
+  if (thread_index() < group_size / 6 * 6) {
+    int least = INT_MAX;
+    for (int i = thread_index(); i < 6 * groups; i += group_size / 6 * 6) least = min(least, bounds[i]);
+    atomic_minimum(lowest + thread_index() % 6, least);
+  }
+  group_barrier();
+
   const int64 position = item_index();
   if (position >= points_count) return;
-  if (z_shift == 0) order[position] = (int)position;
+  const int y_shift = axis_bits(lowest, 2) - sorted_bits;
+  const int x_shift = y_shift + axis_bits(lowest, 1);
+  const int cloud_shift = x_shift + axis_bits(lowest, 0);
+  if (position == 0)
+    summary[points_clouds + 1] = sorted_bits + cloud_shift + 32 - leading_zeros((uint)points_clouds);
+  if (sorted_bits == 0) order[position] = (int)position;
   const int row = order[position];
   const float4 point = load_point(points, points_stride, row);
   uint key = field_bits(points_clouds, cloud_shift);
   if (is_finite_point(point)) {
     const Cell cell = cell_at(segment_of(points_starts, points_clouds, row), point, inverse_cell);
-    key = field_bits(cell.cloud, cloud_shift) | field_bits(cell.x - low_x, x_shift) |
-          field_bits(cell.y - low_y, y_shift) | field_bits(cell.z - low_z, z_shift);
+    key = field_bits(cell.cloud, cloud_shift) | field_bits(cell.x - lowest[0], x_shift) |
+          field_bits(cell.y - lowest[1], y_shift) | field_bits(cell.z - lowest[2], -sorted_bits);
   }
   keys[position] = key;
 }
@@ -60,10 +82,11 @@ FUNCTION Cell sorted_cell(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL c
 }
 
 // Finds where the cell changes, at each position and the one past the end. Without `starts` it flags the
-// changes in `ranks`. Once the flags are summed, it records where each cell and each cloud's cells begin.
+// changes in `ranks`. Once the flags are summed, it records where each cell begins, and in `summary` where
+// each cloud's cells do, unless the sort has not reached all of the key.
 KERNEL(group_size)
 void cell_borders(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int* order, GLOBAL int* ranks,
-                  GLOBAL int* starts, GLOBAL int* first_cells) {
+                  GLOBAL int* starts, int sorted_bits, GLOBAL int* summary) {
   const int64 position = item_index();
   if (position > points_count) return;
   const Cell before = sorted_cell(BATCH_ARGUMENTS(points), inverse_cell, order, position - 1);
@@ -72,9 +95,9 @@ void cell_borders(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int
       cell.cloud != before.cloud || cell.x != before.x || cell.y != before.y || cell.z != before.z;
   if (!starts) {
     ranks[position] = border ? 1 : 0;
-  } else if (border) {
+  } else if (border && (points_count == 0 || summary[points_clouds + 1] <= sorted_bits)) {
     starts[ranks[position]] = (int)position;
-    for (int cloud = cell.cloud; cloud > before.cloud; --cloud) first_cells[cloud] = ranks[position];
+    for (int cloud = cell.cloud; cloud > before.cloud; --cloud) summary[cloud] = ranks[position];
   }
 }
 

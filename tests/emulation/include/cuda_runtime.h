@@ -40,5 +40,6 @@ inline void atomicMin(int* target, int value) { *target = std::min(*target, valu
 inline void atomicOr(unsigned* target, unsigned bits) { *target |= bits; }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline float __fdiv_rn(float dividend, float divisor) { return dividend / divisor; }
