@@ -15,8 +15,9 @@
 #define SCRATCH_PARAMETER(type, name) , __local type* name
 #define SCRATCH(type, name)
 
-typedef long int64;
-typedef ulong uint64;
+// Not typedefs: OpenCL C reserves these names for vectors of 64 elements, so a driver may declare them.
+#define int64 long
+#define uint64 ulong
 
 #define thread_index() ((int)get_local_id(0))
 // A slice of a split launch starts at an offset, which an item's number includes and a group's does not.
