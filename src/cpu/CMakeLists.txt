@@ -1,8 +1,8 @@
 find_package(hwy CONFIG REQUIRED)
 
 target_sources(kpconv_objects PRIVATE
-  arena.cpp backend.cpp feature_kernels.cpp geometry_kernels.cpp grid.cpp products.cpp rows.cpp search.cpp
-  subsample.cpp)
+  arena.cpp backend.cpp feature_kernels.cpp geometry_kernels.cpp grid.cpp outliers.cpp products.cpp rows.cpp
+  search.cpp subsample.cpp)
 target_link_libraries(kpconv_objects PUBLIC hwy::hwy)
 
 # The kernels keep vectors in arrays, which rules out SVE. SSSE3 would only lengthen the build.

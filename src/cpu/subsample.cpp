@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cpu/algorithms.hpp"
+#include "cpu/outliers.hpp"
 #include "cpu/sort.hpp"
 #include "cpu/tuning.hpp"
 
@@ -53,7 +54,7 @@ class WideAxis {
   bool dense_;
 };
 
-/// For clouds whose keys and indices do not fit 64 bits, as with a far outlier.
+/// For clouds whose keys and indices do not fit 64 bits.
 int64_t group_wide_cloud(const Workspace& work, View<const float> points, const Lattice& lattice,
                          int64_t finite, const CloudCells& out) {
   const WideAxis axes[3] = {{lattice.first[0], lattice.size[0]},
@@ -82,7 +83,7 @@ struct CloudCounts {
 };
 
 CloudCounts group_cloud(const Workspace& work, View<const float> points, float inverse_cell,
-                        const CloudCells& out) {
+                        const CloudCells& out, bool drawn_in = false) {
   const Bounds box = bounds_of(work, points);
   if (box.finite == 0) return {};
   Lattice lattice{.inverse_cell = inverse_cell, .index_bits = index_bits_for(points.rows)};
@@ -92,6 +93,9 @@ CloudCounts group_cloud(const Workspace& work, View<const float> points, float i
   }
   // Written so that a product that overflowed, and made a size NaN, also takes the wide path.
   if (!(lattice.keys() < std::ldexp(1.0, 64 - lattice.index_bits))) {
+    const Array<float> nearer =
+        drawn_in ? Array<float>() : with_outliers_drawn_in(work, points, inverse_cell);
+    if (nearer.size() != 0) return group_cloud(work, nearer, inverse_cell, out, true);
     return {box.finite, group_wide_cloud(work, points, lattice, box.finite, out)};
   }
   auto items = work.allocate<uint64_t>(points.rows);

@@ -89,6 +89,17 @@ TEST_CASE("subsample: far outliers at any magnitude") {
   }
 }
 
+TEST_CASE("subsample: outliers that share cells and clouds that are all outliers", "[large]") {
+  Floats points = random_floats(3000, 3, 1, 6);
+  points.topRows(20) = (random_floats(20, 3, 2, 7).array().round() * 1e7F).matrix();
+  points.middleRows(20, 20) = points.topRows(20);
+  points(50, 0) = NAN;
+  check_with_oracle(points, 0.25);
+  points.middleRows(100, 1500) *= 1e30F;
+  points(200, 1) = -FLT_MAX;
+  check_with_oracle(points, 0.25);
+}
+
 TEST_CASE("subsample: equals the oracle on large clouds", "[large]") {
   Floats points = random_floats(40000, 3, 10, 5);
   for (const double cell : {1e-5, 0.1, 1.0, 100.0}) check_with_oracle(points, cell);
