@@ -3,6 +3,7 @@
 /// What a back end implements. Arguments are already checked, and live in the back end's own memory unless a
 /// comment says otherwise. Any view may have a stride and any may have no rows. Row counts fit 31 bits, but
 /// their products with a width need 64. A table entry outside `[0, N)` is padding, anywhere in its row.
+/// A gradient whose view is absent is not wanted. Sums keep one order, whatever the threads.
 
 #include <memory>
 #include <span>
@@ -10,75 +11,13 @@
 
 #include <kpconv/array.hpp>
 #include <kpconv/context.hpp>
-#include <kpconv/operators.hpp>
 
-#include "core/numbers.hpp"
+#include "core/backend_arguments.hpp"
 #include "core/threads.hpp"
 
 namespace kpconv {
 
-/// The first row of each cloud of a batch, then the number of rows. In host memory.
-using CloudStarts = std::span<const int64_t>;
-
-struct Batch {
-  View<const float> points;
-  CloudStarts starts;
-
-  int64_t clouds() const { return std::ssize(starts) - 1; }
-};
-
-/// The finite points of a batch, grouped by cell. Cells are ordered by cloud, then by x, y and z.
-struct Cells {
-  int64_t count = 0;
-  Array<int32_t> members;  ///< Input rows, cell by cell and ascending in each. May be longer than needed.
-  Array<int32_t> starts;   ///< Where each cell begins in `members`: `count + 1` entries or more.
-};
-
-struct Search {
-  Batch queries;
-  Batch supports;
-  float radius = 0;  ///< A neighbour has `(dx² + dy²) + dz² < radius * radius`, each step rounded to float.
-};
-
-/// Whether a row must be nearest first. Either way it holds the nearest, then -1, in an order that repeats.
-enum class RowOrder { nearest_first, any };
-
-/// `[kernel_size, inputs, outputs]` weights in the layout that the back end's products read.
-struct PackedWeights {
-  Array<float> data;
-  int64_t kernel_size = 0;
-  int64_t inputs = 0;
-  int64_t outputs = 0;
-};
-
-/// What happens to a product on its way out: `y = leaky_relu(y + bias + residual, negative_slope)`.
-struct Epilogue {
-  View<const float> bias;             ///< `[1, Cout]`. Optional.
-  View<const float> residual;         ///< `[·, Cout]`. Optional; it may be the output itself.
-  View<const int32_t> residual_rows;  ///< Column 0 picks each row's residual; padding adds none. Optional.
-  float negative_slope = 1;           ///< In `[0, 1]`; 1 is no activation.
-};
-
-/// An edge whose squared length is not finite counts for nothing, under any influence.
-struct Convolution {
-  View<const float> queries;
-  View<const float> supports;
-  View<const int32_t> table;
-  View<const float> features;
-  View<const float> kernel_points;
-  const PackedWeights* weights = nullptr;
-  float extent = 0;
-  Influence influence = Influence::linear;
-  Aggregation aggregation = Aggregation::sum;
-  bool count_normalized = false;  ///< Applied before the epilogue. A row's features are summed in order.
-  Epilogue epilogue;
-};
-
-/// The Gaussian influence is `exp(-d² * gaussian_rate(extent))`.
-inline float gaussian_rate(float extent) {
-  const double sigma = 0.3 * extent;
-  return static_cast<float>(1 / (2 * sigma * sigma + 1e-9));
-}
+class PointIndex;
 
 class Backend {
  public:
@@ -139,6 +78,90 @@ class Backend {
 
   /// The column of each row's largest value, the lowest on a tie, or -1 if a value is not finite.
   virtual void argmax(View<const float> values, View<int32_t> out) = 0;
+
+  /// The nearest supports at any distance, as many as `table` is wide. Ties go to the lower index.
+  virtual void find_nearest(const Batch& queries, const Batch& supports, RowOrder order, View<int32_t> table);
+
+  /// Prepares the supports for any number of searches. A radius of 0 prepares for nearest neighbours.
+  virtual std::shared_ptr<PointIndex> index_points(const Batch& supports, float radius);
+
+  /// Fills rows `out_starts[b]` to `out_starts[b + 1]` of `out` with cloud b's farthest-point sample, which
+  /// begins at row `firsts[b]` of the batch. Both lists are on the host.
+  virtual void farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
+                               View<int32_t> out);
+
+  /// For each support, the rows of `table` that name it, ascending and as often as they do. A support that
+  /// none names is an empty cell. The table has fewer than 2³¹ entries.
+  virtual Cells reverse_table(View<const int32_t> table, int64_t support_count);
+
+  /// `weights` is `[K * Cin, Cout]`, unpacked; the convolution's own are not read. `gradient` is that of the
+  /// result before the epilogue, which is ignored. `readers` is the reverse of the table, and is needed only
+  /// for the features' gradient.
+  virtual void convolve_backward(const Convolution& convolution, View<const float> weights,
+                                 const Cells* readers, View<const float> gradient,
+                                 const ConvolutionGradients& out);
+
+  /// Writes `fit` and `repulse` to `terms`, `[1, 2]`. If `offset_gradient` is present, it gets the gradient
+  /// of `scale * (2 fit + repulse)`, which is 0 in the columns of modulations.
+  virtual void deformation_loss(const KernelGeometry& geometry, View<const float> offsets,
+                                float repulse_extent, float scale, View<float> terms, Target offset_gradient);
+
+  /// Each edge's nearest kernel point and its influence, for the depthwise layers that share the geometry.
+  virtual ClosestLinks link_closest(const KernelGeometry& geometry);
+  virtual void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out);
+
+  /// As `convolve_backward`.
+  virtual void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
+                                           const Cells* readers, View<const float> gradient,
+                                           const DepthwiseGradients& out);
+
+  /// The mean and the biased variance of each group of adjacent channels, over all rows, as the two rows of
+  /// `moments`. It is as exact as two passes, and gives zeros for no rows.
+  virtual void measure_groups(View<const float> features, View<float> moments);
+
+  /// Moves the running values, each `[1, C]`, toward the mean and the unbiased variance of `rows` rows.
+  virtual void track_moments(View<const float> moments, int64_t rows, float momentum,
+                             View<float> running_mean, View<float> running_variance);
+
+  /// `out` may be the features or the residual.
+  virtual void normalize(const Normalization& norm, View<float> out);
+
+  /// `result` is what `normalize` gave, and only its signs are read: the slope applies where it is not above
+  /// 0. It is absent if the slope is 1. Of the residual only the gradient is needed, and of the features only
+  /// with a weight or moments. One target that does not add may be `gradient` itself.
+  virtual void normalize_backward(const Normalization& norm, View<const float> result,
+                                  View<const float> gradient, const NormalizationGradients& out);
+
+  /// Each cell's sum, mean or maximum of its members' rows, or zeros for an empty one.
+  virtual void pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out);
+
+  /// `cell_of_rows` is the table of one column whose reverse `cells` is. A maximum's gradient goes to its
+  /// lowest row; the other reductions do not read the features.
+  virtual void pool_cells_backward(const Cells& cells, View<const int32_t> cell_of_rows, Reduction reduction,
+                                   View<const float> features, View<const float> gradient, Target out);
+
+  /// A maximum's gradient goes to its lowest support, and to padding only if that is above them all.
+  virtual void max_pool_backward(View<const float> features, View<const int32_t> table, const Cells& readers,
+                                 Padding padding, View<const float> gradient, Target out);
+  virtual void global_average_backward(View<const float> gradient, CloudStarts starts, Target out);
+
+  /// The columns of `from`, from `first_column` on, as many as `out` has.
+  virtual void copy_columns(View<const float> from, int64_t first_column, Target out);
+
+  /// Transposes each of `count` stacked matrices: `[count * R, C]` becomes `[count * C, R]`.
+  virtual void transpose(View<const float> matrices, int64_t count, View<float> out);
+
+  /// `aᵀ b`, for `[N, A]` and `[N, B]`: the gradient of a linear layer's weights.
+  virtual void multiply_transposed(View<const float> a, View<const float> b, View<float> out);
+
+  /// `loss`, `[1, 1]`, gets `Σ weight[label] * -log softmax(row)[label]`, and `gradient` its gradient. A row
+  /// whose label is outside `[0, C)` counts for nothing. `class_weights` is `[1, C]`, and holds any divisor.
+  virtual void cross_entropy(View<const float> logits, View<const int32_t> labels,
+                             View<const float> class_weights, View<float> loss, View<float> gradient);
+
+  /// All four have one shape and no stride.
+  virtual void adam_step(const AdamStep& step, View<const float> gradient, View<float> first_moment,
+                         View<float> second_moment, View<float> values);
 };
 
 /// How the library finds a back end's devices and opens one.
