@@ -67,7 +67,7 @@ std::vector<Floor::Product> Floor::products_of(Context& context, const Network& 
     level = grid_subsample(context, level, network.cells[index]).points;
     level_sizes.push_back(level.rows());
   }
-  const std::vector<NodeShape> shapes = check_network(network);
+  const std::vector<NodeShape>& shapes = network.shapes;
   std::vector<Product> products;
   for (size_t index = 0; index < shapes.size(); ++index) {
     const Node& node = network.nodes[index];

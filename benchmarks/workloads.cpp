@@ -46,7 +46,7 @@ void randomize(Tensor& tensor, int64_t terms) {
 }
 
 void widen(Network& network, int widening) {
-  std::vector<NodeShape> shapes = check_network(network);
+  std::vector<NodeShape> shapes = network.shapes;
   for (NodeShape& shape : shapes) {
     // The input and the logits are the only layers this narrow.
     if (shape.channels > std::ssize(network.info.classes)) shape.channels *= widening;
@@ -155,9 +155,9 @@ Network standard_network(const Network& base, const Workload& workload, int wide
       value *= static_cast<float>(scale);
   }
   network.info.neighbor_limits = workload.limits;
-  complete_info(network);
+  complete_network(network);
   if (widening > 1) widen(network, widening);
-  complete_info(network);
+  complete_network(network);
   return network;
 }
 

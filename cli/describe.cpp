@@ -14,7 +14,10 @@ std::string limits_text(const ModelInfo& info) {
   return fmt::format("{}", fmt::join(info.neighbor_limits, ","));
 }
 
-const char* task_text(Task task) { return task == Task::segmentation ? "segmentation" : "classification"; }
+const char* task_text(Task task) {
+  if (task == Task::features) return "features";
+  return task == Task::segmentation ? "segmentation" : "classification";
+}
 
 void print_model(const ModelInfo& info) {
   std::vector<std::string> features;
@@ -28,11 +31,12 @@ void print_model(const ModelInfo& info) {
   result("Task              {}", task_text(info.task));
   result("Weights           {}", info.weight_count);
   result("Cell              {}", info.cell);
-  result("Input radius      {}", info.input_radius);
+  if (info.input_radius > 0) result("Input radius      {}", info.input_radius);
   result("Levels            {}", info.levels);
   result("Neighbour limits  {}", info.neighbor_limits.empty() ? "estimated for each job" : limits_text(info));
   result("Features          {}", fmt::join(features, ", "));
-  result("Classes           {}", fmt::join(classes, ", "));
+  if (!classes.empty()) result("Classes           {}", fmt::join(classes, ", "));
+  if (!info.outputs.empty()) result("Outputs           {}", fmt::join(info.outputs, ", "));
 }
 
 }  // namespace kpconv::cli

@@ -32,17 +32,19 @@ struct ClassInfo {
 enum class Task {
   segmentation,    ///< Logits for each point.
   classification,  ///< Logits for each cloud.
+  features,        ///< No logits: a backbone, whose layers `Model::compute` reads.
 };
 
 struct ModelInfo {
   Task task = Task::segmentation;
   double cell = 0;          ///< The input is subsampled at this size.
-  double input_radius = 0;  ///< The radius of the spheres that it was trained on.
+  double input_radius = 0;  ///< The radius of the spheres that it was trained on. A backbone may have 0.
   int levels = 0;
   std::vector<int> neighbor_limits;  ///< One for each level, or none if they are not known.
   std::vector<InputFeature> features;
   std::vector<ClassInfo> classes;
   std::int64_t weight_count = 0;
+  std::vector<std::string> outputs;  ///< The layers that it offers, apart from its logits.
 };
 
 /// Settings that a training folder does not record. Given for a model file, they replace its own.
@@ -50,11 +52,32 @@ struct ModelOptions {
   std::vector<int> neighbor_limits;
   std::vector<ClassInfo> classes;
   std::vector<InputFeature> features;
+
+  // For a GeoTransformer checkpoint, which needs both and its neighbour limits. Other models refuse them.
+  double cell = 0;
+  int groups = 0;  ///< Of its group norms.
+};
+
+/// The level of a layer that has a row for each cloud.
+constexpr int per_cloud = -1;
+
+struct LayerInfo {
+  std::string name;
+  int level = 0;  ///< It has a row for each point of this level, or `per_cloud`. Level 0 is the input.
+  std::int64_t channels = 0;
+};
+
+/// What one layer gave for a batch.
+struct LayerOutput {
+  std::string name;
+  Array<float> features;  ///< `[M, channels]`
+  Array<float> points;    ///< `[M, 3]`: those of the layer's level. Empty after a global average.
+  Lengths lengths;        ///< The rows of each cloud.
 };
 
 struct SegmentOptions {
   /// The side of a tile, rounded up to whole coarsest cells. 0 takes the model's; infinity runs a single
-  /// pass.
+  /// pass. A model that runs on spheres ignores it.
   double tile_size = 0;
 };
 
@@ -69,8 +92,8 @@ class KPCONV_API Model {
   /// The bundled model for airborne lidar.
   static Model load();
 
-  /// Reads a model file, a KPConv-PyTorch training folder, or one checkpoint of such a folder. Reading a
-  /// checkpoint runs none of its code.
+  /// Reads a model file; a training folder of KPConv-PyTorch, KPConvD or KPConvX, or one of its checkpoints;
+  /// or the backbone in a GeoTransformer checkpoint. Reading a checkpoint runs none of its code.
   static Model load(const std::filesystem::path& path, const ModelOptions& options = {});
 
   /// Writes a model file, whole or not at all.
@@ -78,19 +101,31 @@ class KPCONV_API Model {
 
   const ModelInfo& info() const;
 
-  /// A copy whose neighbour limits hold 90% of the rows that this raw cloud gives.
+  /// Every layer, in the order of the graph.
+  std::vector<LayerInfo> layers() const;
+
+  /// A copy whose neighbour limits hold 90% of the rows that this raw cloud gives. A level that reads its k
+  /// nearest neighbours keeps its k.
   Model calibrate(Context& context, const Cloud& cloud) const;
 
   /// One pass over a batch of clouds that are already subsampled at `info().cell`. `features` is
   /// `[N, info().features.size()]`. Returns logits `[N, classes]` in the order given, or `[B, classes]` from
   /// a classifier, where `points` lives. Unknown neighbour limits are estimated from the batch, with a
-  /// warning.
+  /// warning. A backbone has no logits, and throws `model_mismatch`.
   Array<float> forward(Context& context, View<const float> points, View<const float> features,
                        const Lengths& lengths = {}) const;
 
   /// The same, into the caller's buffer. Once warm, this allocates nothing.
   void forward(Context& context, View<const float> points, View<const float> features, const Lengths& lengths,
                View<float> out) const;
+
+  /// A pass like `forward` that returns the named layers, where `points` lives, and runs only what they need.
+  /// Without names it returns `info().outputs`, then the logits if there are any. A name that is not in
+  /// `layers()` throws `invalid_argument`. The context keeps packed weights for each list of names that it
+  /// sees.
+  std::vector<LayerOutput> compute(Context& context, View<const float> points, View<const float> features,
+                                   const Lengths& lengths = {},
+                                   const std::vector<std::string>& names = {}) const;
 
   /// Labels a whole raw cloud of any extent, in tiles. Returns a class code for each point, or -1 where a
   /// coordinate is not finite. Throws `model_mismatch` before any work if the cloud lacks a field that the
@@ -102,9 +137,11 @@ class KPCONV_API Model {
   std::vector<std::int32_t> segment(Context& context, View<const double> points,
                                     const SegmentOptions& options = {}) const;
 
- private:
+  /// For the library's own use.
   explicit Model(std::shared_ptr<const detail::Network> network);
+  const std::shared_ptr<const detail::Network>& network() const { return network_; }
 
+ private:
   std::shared_ptr<const detail::Network> network_;
 };
 

@@ -7,6 +7,7 @@ target_link_libraries(kpconv_objects PRIVATE nlohmann_json::nlohmann_json ${KPCO
 
 target_sources(kpconv_objects PRIVATE
   executor.cpp
+  geometry.cpp
   import/checkpoint.cpp
   import/datasets.cpp
   import/kpconv_pytorch.cpp

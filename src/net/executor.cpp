@@ -1,56 +1,79 @@
 #include "net/executor.hpp"
 
+#include <algorithm>
+#include <list>
 #include <utility>
 
 #include "ops/arguments.hpp"
 
 namespace kpconv {
 
-Executor::Executor(Backend& backend, const Network& network)
+Executor::Executor(Backend& backend, const Network& network, std::vector<int> results)
     : backend_(backend),
-      network_(network),
-      program_(compile(network)),
-      tables_(program_.tables.size()),
+      results_(std::move(results)),
+      program_(compile(network, results_)),
+      geometry_(backend, network.cells),
+      links_(program_.link_count),
       values_(program_.values.size()) {
   for (Step& step : program_.steps) {
     Constants& constants = constants_.emplace_back();
     const int64_t outputs = program_.values[step.output].channels;
     if (!step.bias.empty()) constants.bias = upload(backend, view_of(step.bias, outputs));
-    if (step.kind == Step::Kind::convolution) {
+    if (step.node != nullptr && is_convolution(step.node->op)) {
       constants.kernel_points =
           upload(backend, view_of(network.tensor(*step.node, "kernel_points").values, 3));
     }
-    if (!step.weights.empty()) {
-      const std::vector<float> folded = std::move(step.weights);
-      constants.weights = backend.pack_weights(*Input<float>(backend, view_of(folded, outputs)),
-                                               std::max<int64_t>(constants.kernel_points.rows(), 1));
+    const std::vector<float> folded = std::move(step.weights);
+    if (step.kind == Step::Kind::convolution || step.kind == Step::Kind::linear) {
+      constants.packed = backend.pack_weights(*Input<float>(backend, view_of(folded, outputs)),
+                                              std::max<int64_t>(constants.kernel_points.rows(), 1));
+    } else if (!folded.empty()) {
+      constants.weights = upload(backend, view_of(folded, outputs));
     }
   }
 }
 
-Executor& Executor::of(detail::ContextState& context, const std::shared_ptr<const Network>& network) {
-  std::erase_if(context.prepared, [](const auto& entry) { return entry.owner.expired(); });
-  for (const auto& entry : context.prepared) {
-    if (entry.owner.lock() == network) return *static_cast<Executor*>(entry.value.get());
+Executor& Executor::of(detail::ContextState& context, const std::shared_ptr<const Network>& network,
+                       std::span<const int> results) {
+  using Executors = std::list<Executor>;
+  auto& prepared = context.prepared;
+  std::erase_if(prepared, [](const auto& entry) { return entry.owner.expired(); });
+  auto entry =
+      std::ranges::find_if(prepared, [&](const auto& other) { return other.owner.lock() == network; });
+  if (entry == prepared.end()) entry = prepared.insert(entry, {network, std::make_shared<Executors>()});
+  Executors& executors = *static_cast<Executors*>(entry->value.get());
+  for (Executor& executor : executors) {
+    if (std::ranges::equal(executor.results_, results)) return executor;
   }
-  const auto executor = std::make_shared<Executor>(context.backend(), *network);
-  context.prepared.push_back({network, executor});
-  return *executor;
+  return executors.emplace_back(context.backend(), *network,
+                                std::vector<int>(results.begin(), results.end()));
+}
+
+Executor& Executor::of(detail::ContextState& context, const std::shared_ptr<const Network>& network) {
+  const int last = static_cast<int>(network->nodes.size()) - 1;
+  return of(context, network, {&last, 1});
 }
 
 void Executor::run(const Batch& batch, View<const float> features, const std::vector<int>& limits,
-                   View<float> logits) {
+                   View<float> result) {
+  result_ = result;
+  run(batch, features, limits, Reader());
+}
+
+void Executor::run(const Batch& batch, View<const float> features, const std::vector<int>& limits,
+                   const Reader& read) {
   features_ = features;
-  limits_ = &limits;
-  logits_ = logits;
   try {
-    // All levels come first: their sizes are the only thing that a GPU has to send back.
-    pyramid_.build(backend_, network_.cells, batch);
+    geometry_.build(batch, limits);
     for (size_t index = 0; index < program_.steps.size(); ++index) {
       const Step& step = program_.steps[index];
       run_step(step, constants_[index]);
       for (const int last : step.last_values) values_[last] = {};
-      for (const int last : step.last_tables) tables_[last] = {};
+      for (const int last : step.last_tables) geometry_.release(program_.tables[last]);
+      for (const int last : step.last_links) links_[last].reset();
+    }
+    if (read) {
+      for (const int result : results_) read(result, value(result), geometry_);
     }
   } catch (...) {
     release();
@@ -60,22 +83,14 @@ void Executor::run(const Batch& batch, View<const float> features, const std::ve
 }
 
 void Executor::release() {
-  pyramid_.release();
-  for (auto& table : tables_) table = {};
+  result_ = {};
+  geometry_.release();
+  for (auto& links : links_) links.reset();
   for (auto& value : values_) value = {};
 }
 
 View<const int32_t> Executor::table(int index) {
-  if (index == none) return {};
-  Array<int32_t>& table = tables_[index];
-  if (table.cols() == 0) {
-    const TableSpec& spec = program_.tables[index];
-    const Search search{pyramid_.level(spec.query_level), pyramid_.level(spec.support_level), spec.radius};
-    table = backend_.allocate<int32_t>(search.queries.points.rows,
-                                       spec.upsamples() ? 1 : (*limits_)[spec.support_level]);
-    backend_.find_neighbors(search, RowOrder::any, table);
-  }
-  return table;
+  return index == none ? View<const int32_t>() : geometry_.table(program_.tables[index]);
 }
 
 View<const float> Executor::value(int index) const {
@@ -84,41 +99,73 @@ View<const float> Executor::value(int index) const {
 }
 
 View<float> Executor::output_of(const Step& step) {
-  if (step.output == program_.result) return logits_;
+  if (result_.present() && step.output == results_[0]) return result_;
   Array<float>& output = values_[step.output];
-  if (step.overwrites_residual) output = std::move(values_[step.residual]);
+  if (step.overwritten != none) output = std::move(values_[step.overwritten]);
   if (output.cols() == 0) {
     const NodeShape shape = program_.values[step.output];
-    const int64_t rows = shape.level == NodeShape::per_cloud ? pyramid_.level(0).clouds()
-                                                             : pyramid_.level(shape.level).points.rows;
-    output = backend_.allocate<float>(rows, shape.channels);
+    output = backend_.allocate<float>(geometry_.rows(shape), shape.channels);
   }
   return output;
 }
 
+KernelGeometry Executor::kernel(const Step& step, const Constants& constants) {
+  return geometry_.kernel(*step.node, program_.tables[step.table], constants.kernel_points);
+}
+
+void Executor::normalize(const Step& step, Normalization norm, View<float> out) {
+  Array<float> moments;
+  if (step.node != nullptr) {
+    moments = backend_.allocate<float>(2, step.node->groups);
+    backend_.measure_groups(norm.features, moments);
+    norm.moments = moments;
+    norm.epsilon = static_cast<float>(step.node->epsilon);
+  }
+  backend_.normalize(norm, out);
+}
+
 void Executor::run_step(const Step& step, const Constants& constants) {
   const View<const float> input = value(step.input);
+  const View<const float> second_input = value(step.second_input);
   const View<const int32_t> neighbors = table(step.table);
   const Epilogue epilogue{constants.bias, value(step.residual), table(step.residual_table),
                           step.negative_slope};
   const View<float> out = output_of(step);
-  const int input_level = program_.values[step.input].level;
   switch (step.kind) {
-    case Step::Kind::convolution:
-      return backend_.convolve(
-          {pyramid_.level(program_.values[step.output].level).points, pyramid_.level(input_level).points,
-           neighbors, input, constants.kernel_points, &constants.weights,
-           static_cast<float>(step.node->extent), step.node->influence, step.node->aggregation,
-           step.node->count_normalized, epilogue},
+    case Step::Kind::convolution: {
+      const KernelGeometry around = kernel(step, constants);
+      return backend_.convolve({around.queries, around.supports, neighbors, input, around.kernel_points,
+                                &constants.packed, around.extent, around.influence, step.node->aggregation,
+                                step.node->count_normalized, epilogue, second_input},
+                               out);
+    }
+    case Step::Kind::depthwise: {
+      const KernelGeometry around = kernel(step, constants);
+      std::optional<ClosestLinks>& links = links_[step.links];
+      if (!links) links = backend_.link_closest(around);
+      return backend_.convolve_depthwise(
+          {around, input, constants.weights, second_input, epilogue.bias, epilogue.negative_slope}, *links,
           out);
+    }
     case Step::Kind::linear:
-      return backend_.linear(input, constants.weights, epilogue, out);
+      return backend_.linear(input, constants.packed, epilogue, out);
+    case Step::Kind::normalize:
+      return normalize(step,
+                       {.features = input,
+                        .weight = constants.weights,
+                        .bias = epilogue.bias,
+                        .residual = epilogue.residual,
+                        .negative_slope = epilogue.negative_slope},
+                       out);
     case Step::Kind::max_pool:
       return backend_.max_pool(input, neighbors, step.node->padding, out);
+    case Step::Kind::cell_pool:
+      return backend_.pool_cells(geometry_.cells(program_.values[step.output].level), Reduction::max, input,
+                                 {out});
     case Step::Kind::gather:
       return backend_.gather_rows(input, neighbors, step.first_column, out);
     case Step::Kind::global_average:
-      return backend_.global_average(input, pyramid_.level(input_level).starts, out);
+      return backend_.global_average(input, geometry_.level(program_.values[step.input].level).starts, out);
   }
 }
 

@@ -23,17 +23,22 @@ constexpr const char* format_version = "1";
 template <class Enum, size_t count>
 using Names = std::array<std::pair<Enum, std::string_view>, count>;
 
-Names<Op, 11> names_of(Op) {
+Names<Op, 16> names_of(Op) {
   return {{{Op::input, "input"},
            {Op::convolution, "convolution"},
+           {Op::deformable_convolution, "deformable_convolution"},
+           {Op::depthwise_convolution, "depthwise_convolution"},
            {Op::linear, "linear"},
            {Op::batch_norm, "batch_norm"},
+           {Op::group_norm, "group_norm"},
            {Op::bias, "bias"},
            {Op::leaky_relu, "leaky_relu"},
            {Op::add, "add"},
            {Op::concat, "concat"},
            {Op::max_pool, "max_pool"},
+           {Op::cell_pool, "cell_pool"},
            {Op::upsample, "upsample"},
+           {Op::cell_upsample, "cell_upsample"},
            {Op::global_average, "global_average"}}};
 }
 Names<Influence, 3> names_of(Influence) {
@@ -44,8 +49,10 @@ Names<Aggregation, 2> names_of(Aggregation) {
   return {{{Aggregation::sum, "sum"}, {Aggregation::closest, "closest"}}};
 }
 Names<Padding, 2> names_of(Padding) { return {{{Padding::zero, "zero"}, {Padding::ignored, "ignored"}}}; }
-Names<Task, 2> names_of(Task) {
-  return {{{Task::segmentation, "segmentation"}, {Task::classification, "classification"}}};
+Names<Task, 3> names_of(Task) {
+  return {{{Task::segmentation, "segmentation"},
+           {Task::classification, "classification"},
+           {Task::features, "features"}}};
 }
 
 /// A node as the file has it, with its inputs by name.
@@ -56,6 +63,24 @@ struct StoredNode : Node {
 struct StoredModel : ModelInfo {
   std::vector<double> cells;
   std::vector<StoredNode> graph;
+};
+
+/// A key that may be absent. It is not written where it has this value, so that versions from before the key
+/// still open the file.
+template <class T>
+struct Optional {
+  T& value;
+  T absent;
+};
+
+template <class T>
+Optional<T> optional(T& value, T absent = {}) {
+  return {value, std::move(absent)};
+}
+
+template <class T>
+concept MayBeAbsent = requires(T member) {
+  member.absent;
 };
 
 // One list of each object's keys serves both reading and writing.
@@ -79,17 +104,29 @@ void for_each_key(StoredNode& node, Visit&& visit) {
   visit("op", node.op);
   visit("inputs", node.input_names);
   visit("tensors", node.tensors);
-  if (node.op == Op::convolution) {
-    visit("radius", node.radius);
+  if (reads_neighbors(node.op)) {
+    visit("nearest", optional(node.nearest));
+    if (!node.nearest) visit("radius", node.radius);
+  }
+  if (is_convolution(node.op)) {
     visit("extent", node.extent);
     visit("strided", node.strided);
     visit("influence", node.influence);
+  }
+  if (node.op == Op::convolution) {
     visit("aggregation", node.aggregation);
     visit("count_normalized", node.count_normalized);
+  } else if (node.op == Op::deformable_convolution) {
+    visit("aggregation", node.aggregation);
+    visit("repulse_extent", node.repulse_extent);
+    visit("fitting_power", node.fitting_power);
   } else if (node.op == Op::max_pool) {
-    visit("radius", node.radius);
     visit("padding", node.padding);
   } else if (node.op == Op::batch_norm) {
+    visit("epsilon", node.epsilon);
+    visit("momentum", optional(node.momentum, Node().momentum));
+  } else if (node.op == Op::group_norm) {
+    visit("groups", node.groups);
     visit("epsilon", node.epsilon);
   } else if (node.op == Op::leaky_relu) {
     visit("negative_slope", node.negative_slope);
@@ -105,6 +142,7 @@ void for_each_key(StoredModel& model, Visit&& visit) {
   visit("neighbor_limits", model.neighbor_limits);
   visit("features", model.features);
   visit("classes", model.classes);
+  visit("outputs", optional(model.outputs));
 }
 
 template <class T>
@@ -128,7 +166,13 @@ Json encode(T& value) {
     json = Json::array();
     for (auto& item : value) json.push_back(encode(item));
   } else {
-    for_each_key(value, [&](const char* key, auto& member) { json[key] = encode(member); });
+    for_each_key(value, [&](const char* key, auto&& member) {
+      if constexpr (!MayBeAbsent<decltype(member)>) {
+        json[key] = encode(member);
+      } else if (member.value != member.absent) {
+        json[key] = encode(member.value);
+      }
+    });
   }
   return json;
 }
@@ -171,9 +215,13 @@ void decode(const Json& json, T& value, const std::string& where) {
   } else {
     expect(json.is_object(), "an object");
     std::set<std::string_view> known;
-    for_each_key(value, [&](const char* key, auto& member) {
-      if (!json.contains(key)) fail(ErrorCode::invalid_file, "{} has no '{}'", where, key);
-      decode(json[key], member, where + "." + key);
+    for_each_key(value, [&](const char* key, auto&& member) {
+      if constexpr (!MayBeAbsent<decltype(member)>) {
+        if (!json.contains(key)) fail(ErrorCode::invalid_file, "{} has no '{}'", where, key);
+        decode(json[key], member, where + "." + key);
+      } else if (json.contains(key)) {
+        decode(json[key], member.value, where + "." + key);
+      }
       known.insert(key);
     });
     for (const auto& item : json.items()) {
@@ -215,7 +263,6 @@ Network read_model_file(const std::filesystem::path& path) {
     network.nodes.push_back(static_cast<const Node&>(node));
   }
   for (const std::string& name : file.names()) network.tensors[name] = file.floats(name);
-  complete_info(network);
   return network;
 }
 

@@ -8,7 +8,7 @@
 
 namespace kpconv {
 
-/// The caller checks the network.
+/// The caller completes the network.
 Network read_model_file(const std::filesystem::path& path);
 
 void write_model_file(const Network& network, const std::filesystem::path& path);

@@ -16,7 +16,7 @@ Network read_network(const fs::path& path, const ModelOptions& options) {
   const bool model_file = !fs::is_directory(path, ignored) && looks_like_safetensors(InputFile(path));
   Network network = model_file ? read_model_file(path) : import_kpconv_pytorch(path, options.features.size());
   try {
-    check_network(network);
+    complete_network(network);
   } catch (const Error& error) {
     fail(ErrorCode::invalid_file, "{}: {}", path.string(), error.what());
   }
@@ -54,7 +54,7 @@ Model Model::load(const fs::path& path, const ModelOptions& options) {
     if (info.classes[i].name.empty()) info.classes[i].name = own_classes[i].name;
   }
   replace(info.features, options.features, info.features.size(), "input features");
-  check_network(*network);
+  complete_network(*network);
   return Model(std::move(network));
 }
 

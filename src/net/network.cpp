@@ -37,9 +37,8 @@ void check_pyramid(const Network& network) {
     require(level == 0 || cells[level] > cells[level - 1],
             "the cell of level {} is no larger than the one before", level);
   }
-  require(info.cell == cells[0] && info.levels == std::ssize(cells),
-          "the model's cell and level count disagree with its cells");
-  check_length(info.input_radius, "the input radius");
+  if (info.task != Task::features || info.input_radius != 0)
+    check_length(info.input_radius, "the input radius");
   require(info.neighbor_limits.empty() || info.neighbor_limits.size() == cells.size(),
           "the network has {} levels, but there are {} neighbour limits", cells.size(),
           info.neighbor_limits.size());
@@ -93,21 +92,26 @@ class NodeCheck {
         expect(0, {});
         return {{0, std::ssize(network_.info.features)}, "the input features"};
       case Op::convolution:
+        expect(1, {"weights", "kernel_points"});
         return convolution();
+      case Op::deformable_convolution:
+        return deformable_convolution();
+      case Op::depthwise_convolution:
+        return depthwise_convolution();
       case Op::linear:
         expect(1, {"weight"});
         return product("weight", {any, input().channels}, 0, input().level);
       case Op::batch_norm:
         return batch_norm();
+      case Op::group_norm:
+        return group_norm();
       case Op::bias:
         expect(1, {"bias"});
         shaped("bias", {input().channels}, input().describe());
         return input();
       case Op::leaky_relu:
         expect(1, {});
-        require(node_.negative_slope >= 0 && node_.negative_slope <= 1,
-                "node '{}' has a negative slope of {}; it must be from 0 to 1", node_.name,
-                node_.negative_slope);
+        check_range(node_.negative_slope, "a negative slope", 0, 1);
         return input();
       case Op::add:
         expect_pair();
@@ -120,15 +124,19 @@ class NodeCheck {
                 fmt::format("{:.200} and {:.200}", input(0).width_source, input(1).width_source)};
       case Op::max_pool:
         expect(1, {});
-        check_length(node_.radius, fmt::format("the radius of node '{}'", node_.name));
+        check_table();
+        return at_level(level_after(1));
+      case Op::cell_pool:
+        expect(1, {});
         return at_level(level_after(1));
       case Op::upsample:
+      case Op::cell_upsample:
         expect(1, {});
         return at_level(level_after(-1));
       case Op::global_average:
         expect(1, {});
         level_after(0);
-        return at_level(NodeShape::per_cloud);
+        return at_level(per_cloud);
     }
     fail(ErrorCode::invalid_argument, "node '{}' has an unknown operator", node_.name);
   }
@@ -162,8 +170,7 @@ class NodeCheck {
   }
 
   int level_after(int step) const {
-    require(input().level != NodeShape::per_cloud, "node '{}' needs points, but follows a global average",
-            node_.name);
+    require(input().level != per_cloud, "node '{}' needs points, but follows a global average", node_.name);
     const int level = input().level + step;
     require(level >= 0 && level < std::ssize(network_.cells),
             "node '{}' goes to level {}, and the network has levels 0 to {}", node_.name, level,
@@ -185,24 +192,76 @@ class NodeCheck {
     return {{level, weights.shape[output_axis]}, fmt::format("tensor '{}'", node_.tensors.at(role))};
   }
 
-  Output convolution() const {
-    expect(1, {"weights", "kernel_points"});
-    check_length(node_.radius, fmt::format("the radius of node '{}'", node_.name));
+  void check_range(double value, std::string_view what, double least, double most) const {
+    require(value >= least && value <= most, "node '{}' has {} of {}; it must be from {} to {}", node_.name,
+            what, value, least, most);
+  }
+
+  void check_table() const {
+    if (!node_.nearest) return check_length(node_.radius, fmt::format("the radius of node '{}'", node_.name));
+    require(!network_.info.neighbor_limits.empty(),
+            "node '{}' reads the nearest points, so the network needs neighbour limits", node_.name);
+  }
+
+  int64_t kernel_size() const { return network_.tensor(node_, "weights").shape[0]; }
+
+  /// What the three convolutions share. The last axis of the weights gives the channels.
+  Output over_kernel(const std::vector<int64_t>& weights) const {
+    check_table();
     check_length(node_.extent, fmt::format("the extent of node '{}'", node_.name));
-    Output result = product("weights", {any, input().channels, any}, 2, level_after(node_.strided ? 1 : 0));
-    const int64_t kernel_size = network_.tensor(node_, "weights").shape[0];
-    shaped("kernel_points", {kernel_size, 3},
-           fmt::format("the {} kernel points of {}", kernel_size, result.width_source));
+    require(!node_.count_normalized || node_.op == Op::convolution,
+            "node '{}' is count-normalised, which only a rigid convolution can be", node_.name);
+    Output result =
+        product("weights", weights, static_cast<int>(weights.size()) - 1, level_after(node_.strided ? 1 : 0));
+    shaped("kernel_points", {kernel_size(), 3},
+           fmt::format("the {} kernel points of {}", kernel_size(), result.width_source));
+    require(node_.inputs.size() == 1 || input(1).level == result.level,
+            "the second input of node '{}' must have a row for each of its queries", node_.name);
     return result;
   }
 
-  Output batch_norm() const {
-    expect(1, {"weight", "bias", "running_mean", "running_var"});
-    for (const auto& [role, name] : node_.tensors) {
-      shaped(role.c_str(), {input().channels}, input().describe());
+  Output convolution() const { return over_kernel({any, input().channels, any}); }
+
+  Output deformable_convolution() const {
+    expect(2, {"weights", "kernel_points"});
+    Output result = convolution();
+    require(input(1).channels == 3 * kernel_size() || input(1).channels == 4 * kernel_size(),
+            "the {} kernel points of {} need 3 or 4 offsets each, and there are {}", kernel_size(),
+            result.width_source, input(1).describe());
+    check_range(node_.repulse_extent, "a repulse extent", 0, 1e9);
+    check_range(node_.fitting_power, "a fitting power", 0, 1e9);
+    return result;
+  }
+
+  Output depthwise_convolution() const {
+    expect(node_.inputs.size() == 2 ? 2 : 1, {"weights", "kernel_points"});
+    Output result = over_kernel({any, input().channels});
+    if (node_.inputs.size() == 2) {
+      require(input(1).channels % kernel_size() == 0 &&
+                  result.channels % (input(1).channels / kernel_size()) == 0,
+              "the attention of node '{}' has {}; it needs the {} kernel points times a divisor of {}",
+              node_.name, input(1).describe(), kernel_size(), result.describe());
     }
-    require(node_.epsilon >= 1e-30 && node_.epsilon <= 1,
-            "node '{}' has an epsilon of {}; it must be from 1e-30 to 1", node_.name, node_.epsilon);
+    return result;
+  }
+
+  void check_norm(std::initializer_list<const char*> roles) const {
+    expect(1, roles);
+    for (const char* role : roles) shaped(role, {input().channels}, input().describe());
+    check_range(node_.epsilon, "an epsilon", 1e-30, 1);
+  }
+
+  Output group_norm() const {
+    check_norm({"weight", "bias"});
+    require(node_.groups >= 1 && input().channels % node_.groups == 0,
+            "node '{}' has {} groups, which do not divide its {}", node_.name, node_.groups,
+            input().describe());
+    return input();
+  }
+
+  Output batch_norm() const {
+    check_norm({"weight", "bias", "running_mean", "running_var"});
+    check_range(node_.momentum, "a momentum", 0, 1);
     const std::vector<float>& variances = network_.tensor(node_, "running_var").values;
     require(*std::min_element(variances.begin(), variances.end()) >= 0, "tensor '{}' has a negative variance",
             node_.tensors.at("running_var"));
@@ -216,7 +275,12 @@ class NodeCheck {
 
 void check_nothing_unused(const Network& network, const std::vector<Output>& outputs) {
   std::vector<bool> read(network.nodes.size());
-  read.back() = true;
+  read.back() = network.info.task != Task::features;
+  for (const std::string& name : network.info.outputs) {
+    const int index = network.find_node(name);
+    require(index >= 0, "the output '{}' is not a node of the network", name);
+    read[index] = true;
+  }
   std::set<std::string_view> tensors;
   for (const Node& node : network.nodes) {
     for (const int index : node.inputs) read[index] = true;
@@ -234,10 +298,14 @@ void check_nothing_unused(const Network& network, const std::vector<Output>& out
 }
 
 void check_logits(const ModelInfo& info, const Output& logits) {
+  if (info.task == Task::features) {
+    require(info.classes.empty(), "a network that only gives features has no classes");
+    return;
+  }
   if (info.task == Task::segmentation) {
     require(logits.level == 0, "a segmentation network must end with a row for each input point");
   } else {
-    require(logits.level == NodeShape::per_cloud, "a classification network must end after a global average");
+    require(logits.level == per_cloud, "a classification network must end after a global average");
   }
   require(logits.channels == std::ssize(info.classes), "there are {} classes, but the logits have {}",
           info.classes.size(), logits.describe());
@@ -261,15 +329,12 @@ std::string shape_text(const std::vector<int64_t>& shape) {
   return "[" + text + "]";
 }
 
-void complete_info(Network& network) {
-  ModelInfo& info = network.info;
-  info.cell = network.cells.empty() ? 0 : network.cells[0];
-  info.levels = static_cast<int>(network.cells.size());
-  info.weight_count = 0;
-  for (const auto& [name, tensor] : network.tensors) info.weight_count += std::ssize(tensor.values);
+int Network::find_node(std::string_view name) const {
+  const auto found = std::ranges::find(nodes, name, &Node::name);
+  return found == nodes.end() ? -1 : static_cast<int>(found - nodes.begin());
 }
 
-std::vector<NodeShape> check_network(const Network& network) {
+void complete_network(Network& network) {
   check_pyramid(network);
   check_features_and_classes(network.info);
   require(network.nodes.size() >= 2 && network.nodes.size() <= most_nodes,
@@ -280,6 +345,7 @@ std::vector<NodeShape> check_network(const Network& network) {
   std::vector<Output> outputs;
   for (const Node& node : network.nodes) {
     require(!node.name.empty(), "node {} has no name", outputs.size());
+    check_printable(node.name, "a node");
     require(names.insert(node.name).second, "two nodes are named '{}'", node.name);
     outputs.push_back(NodeCheck(network, node, outputs).output());
     require(outputs.back().channels <= most_channels, "node '{}' has {} channels; at most {} are possible",
@@ -287,7 +353,13 @@ std::vector<NodeShape> check_network(const Network& network) {
   }
   check_nothing_unused(network, outputs);
   check_logits(network.info, outputs.back());
-  return {outputs.begin(), outputs.end()};
+
+  network.shapes.assign(outputs.begin(), outputs.end());
+  ModelInfo& info = network.info;
+  info.cell = network.cells[0];
+  info.levels = static_cast<int>(network.cells.size());
+  info.weight_count = 0;
+  for (const auto& [name, tensor] : network.tensors) info.weight_count += std::ssize(tensor.values);
 }
 
 }  // namespace kpconv

@@ -8,9 +8,6 @@ namespace {
 
 using Kind = Step::Kind;
 
-/// A point's own cell has a coarse point, within the cell's diagonal.
-constexpr double upsampling_reach = 1.75;
-
 std::vector<float> transposed(const Tensor& matrix) {
   const int64_t rows = matrix.shape[0];
   const int64_t cols = matrix.shape[1];
@@ -21,51 +18,74 @@ std::vector<float> transposed(const Tensor& matrix) {
   return result;
 }
 
-/// Turns nodes into steps in order, folding each into the product before it where it can.
+template <class T>
+int index_in(std::vector<T>& list, const T& item) {
+  auto found = std::ranges::find(list, item);
+  if (found == list.end()) found = list.insert(found, item);
+  return static_cast<int>(found - list.begin());
+}
+
+/// Turns nodes into steps in order, folding each into the step before it where it can.
 class Lowering {
  public:
-  explicit Lowering(const Network& network)
-      : network_(network), readers_(network.nodes.size()), program_{.values = check_network(network)} {
+  Lowering(const Network& network, const std::vector<int>& results)
+      : network_(network), readers_(network.nodes.size()), program_{.values = network.shapes} {
     for (const Node& node : network.nodes) {
       for (const int input : node.inputs) ++readers_[input];
     }
+    for (const int result : results) ++readers_[result];
     for (int value = 1; value < std::ssize(network.nodes); ++value) lower(network.nodes[value], value);
-    program_.result = static_cast<int>(network.nodes.size()) - 1;
+    program_.link_count = static_cast<int>(links_.size());
   }
 
   Program take() { return std::move(program_); }
 
  private:
-  /// How far a product's epilogue must still be unused.
-  enum class Needs { no_activation, no_residual };
+  /// What a step's epilogue must still have room for.
+  enum class Room { for_bias, for_scale, for_residual };
 
   void lower(const Node& node, int value) {
     const int input = node.inputs[0];
     const auto add_step = [&](Kind kind) -> Step& {
-      return program_.steps.emplace_back(Step{.kind = kind, .node = &node, .input = input, .output = value});
+      Step step{.kind = kind, .node = &node, .input = input, .output = value};
+      if (reads_neighbors(node.op) || upsamples(node.op)) {
+        step.table = index_in(program_.tables, table_of(network_, value));
+      }
+      if (is_convolution(node.op)) {
+        step.weights = network_.tensor(node, "weights").values;
+        if (node.inputs.size() == 2) step.second_input = node.inputs[1];
+      }
+      return program_.steps.emplace_back(std::move(step));
     };
     switch (node.op) {
       case Op::input:
         break;
       case Op::convolution:
-        add_step(Kind::convolution).table = table_between(value, input, node.radius);
-        program_.steps.back().weights = network_.tensor(node, "weights").values;
+      case Op::deformable_convolution:
+        add_step(Kind::convolution);
+        break;
+      case Op::depthwise_convolution:
+        add_step(Kind::depthwise).links = index_in(links_, links_of(network_, value));
         break;
       case Op::linear:
         add_step(Kind::linear).weights = transposed(network_.tensor(node, "weight"));
         break;
       case Op::batch_norm:
-        fold_batch_norm(node, extend(input, value, Needs::no_residual));
+        fold_batch_norm(node, extend(input, value, Room::for_scale));
+        break;
+      case Op::group_norm:
+        add_step(Kind::normalize).weights = network_.tensor(node, "weight").values;
+        program_.steps.back().bias = network_.tensor(node, "bias").values;
         break;
       case Op::bias:
-        fold_bias(node, extend(input, value, Needs::no_activation));
+        fold_bias(node, extend(input, value, Room::for_bias));
         break;
       case Op::leaky_relu:
-        extend(input, value, Needs::no_activation).negative_slope = static_cast<float>(node.negative_slope);
+        extend(input, value, Room::for_bias).negative_slope = static_cast<float>(node.negative_slope);
         break;
       case Op::add: {
-        const bool first = open_product(input, Needs::no_residual) != program_.steps.end();
-        extend(node.inputs[first ? 0 : 1], value, Needs::no_residual).residual = node.inputs[first ? 1 : 0];
+        const bool first = open_step(input, Room::for_residual) != program_.steps.end();
+        extend(node.inputs[first ? 0 : 1], value, Room::for_residual).residual = node.inputs[first ? 1 : 0];
         break;
       }
       case Op::concat:
@@ -74,11 +94,14 @@ class Lowering {
         program_.steps.back().first_column = program_.values[input].channels;
         break;
       case Op::max_pool:
-        add_step(Kind::max_pool).table = table_between(value, input, node.radius);
+        add_step(Kind::max_pool);
+        break;
+      case Op::cell_pool:
+        add_step(Kind::cell_pool);
         break;
       case Op::upsample:
-        add_step(Kind::gather).table =
-            table_between(value, input, upsampling_reach * network_.cells[program_.values[input].level]);
+      case Op::cell_upsample:
+        add_step(Kind::gather);
         break;
       case Op::global_average:
         add_step(Kind::global_average);
@@ -86,36 +109,31 @@ class Lowering {
     }
   }
 
-  int table_between(int queries, int supports, double radius) {
-    const TableSpec spec{program_.values[queries].level, program_.values[supports].level,
-                         static_cast<float>(radius)};
-    auto found = std::ranges::find(program_.tables, spec);
-    if (found == program_.tables.end()) found = program_.tables.insert(found, spec);
-    return static_cast<int>(found - program_.tables.begin());
+  static bool has_room(const Step& step, Room room) {
+    if (step.negative_slope != 1) return false;
+    if (step.kind == Kind::depthwise) return room != Room::for_residual;
+    return (step.kind == Kind::convolution || step.kind == Kind::linear || step.kind == Kind::normalize) &&
+           (room == Room::for_bias || step.residual == none);
   }
 
-  std::vector<Step>::iterator open_product(int value, Needs needs) {
+  std::vector<Step>::iterator open_step(int value, Room room) {
     return std::ranges::find_if(program_.steps, [&](const Step& step) {
-      return step.output == value && readers_[value] == 1 && !step.weights.empty() &&
-             step.negative_slope == 1 && (needs == Needs::no_activation || step.residual == none);
+      return step.output == value && readers_[value] == 1 && has_room(step, room);
     });
   }
 
-  /// Makes the product that gave `input` give `value` instead, as the last step, so that a residual is ready
-  /// for it. Where there is none to extend, a product with the identity stands in.
-  Step& extend(int input, int value, Needs needs) {
-    const int64_t channels = program_.values[value].channels;
-    const auto product = open_product(input, needs);
-    if (product != program_.steps.end()) {
-      std::rotate(product, product + 1, program_.steps.end());
+  /// Makes the step that gave `input` give `value` instead, as the last step, so that a residual is ready for
+  /// it. Where there is none to extend, an epilogue stands alone.
+  Step& extend(int input, int value, Room room) {
+    const auto open = open_step(input, room);
+    if (open != program_.steps.end()) {
+      std::rotate(open, open + 1, program_.steps.end());
     } else {
-      Step& identity = program_.steps.emplace_back(Step{.input = input});
-      identity.weights.resize(channels * channels);
-      for (int64_t c = 0; c < channels; ++c) identity.weights[c * channels + c] = 1;
+      program_.steps.push_back({.kind = Kind::normalize, .input = input});
     }
     Step& step = program_.steps.back();
     step.output = value;
-    step.bias.resize(channels);
+    step.bias.resize(program_.values[value].channels);
     return step;
   }
 
@@ -134,6 +152,7 @@ class Lowering {
       scales[c] = weight[c] / std::sqrt(variance[c] + node.epsilon);
       step.bias[c] = static_cast<float>((double{step.bias[c]} - mean[c]) * scales[c] + bias[c]);
     }
+    if (step.weights.empty()) step.weights.assign(scales.size(), 1);
     for (size_t first = 0; first < step.weights.size(); first += scales.size()) {
       for (size_t c = 0; c < scales.size(); ++c) {
         step.weights[first + c] = static_cast<float>(step.weights[first + c] * scales[c]);
@@ -143,6 +162,7 @@ class Lowering {
 
   const Network& network_;
   std::vector<int> readers_;
+  std::vector<LinkSpec> links_;
   Program program_;
 };
 
@@ -152,7 +172,7 @@ void multiply_before_upsampling(const Network& network, Program& program) {
     Step& fine = program.steps[index];
     if (fine.kind != Kind::linear || fine.residual != none) continue;
     const Node& concat = network.nodes[fine.input];
-    if (concat.op != Op::concat || network.nodes[concat.inputs[0]].op != Op::upsample) continue;
+    if (concat.op != Op::concat || !upsamples(network.nodes[concat.inputs[0]].op)) continue;
     const Step& upsampling = *std::ranges::find(program.steps, concat.inputs[0], &Step::output);
 
     const NodeShape source = program.values[upsampling.input];
@@ -171,21 +191,29 @@ void multiply_before_upsampling(const Network& network, Program& program) {
 }
 
 /// Walks backwards: a step is dead if nothing after it read its output, and a first sighting is a last use.
-void drop_dead_steps_and_mark_last_uses(Program& program) {
+void drop_dead_steps_and_mark_last_uses(Program& program, const std::vector<int>& results) {
   std::vector<bool> value_read(program.values.size());
   std::vector<bool> table_read(program.tables.size());
+  std::vector<bool> links_read(program.link_count);
   const auto note = [](int index, std::vector<bool>& read, std::vector<int>& last) {
     if (index == none || read[index]) return false;
     read[index] = true;
     last.push_back(index);
     return true;
   };
-  value_read[program.result] = true;
+  for (const int result : results) value_read[result] = true;
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     if (!value_read[step->output]) continue;
-    note(step->input, value_read, step->last_values);
-    step->overwrites_residual = note(step->residual, value_read, step->last_values) && step->residual != 0 &&
-                                step->residual_table == none;
+    const bool input_free = note(step->input, value_read, step->last_values);
+    note(step->second_input, value_read, step->last_values);
+    const bool residual_free = note(step->residual, value_read, step->last_values);
+    // Value 0 is the caller's.
+    if (residual_free && step->residual != 0 && step->residual_table == none) {
+      step->overwritten = step->residual;
+    } else if (input_free && step->input != 0 && step->kind == Kind::normalize) {
+      step->overwritten = step->input;
+    }
+    note(step->links, links_read, step->last_links);
     note(step->table, table_read, step->last_tables);
     note(step->residual_table, table_read, step->last_tables);
   }
@@ -194,10 +222,10 @@ void drop_dead_steps_and_mark_last_uses(Program& program) {
 
 }  // namespace
 
-Program compile(const Network& network) {
-  Program program = Lowering(network).take();
+Program compile(const Network& network, const std::vector<int>& results) {
+  Program program = Lowering(network, results).take();
   multiply_before_upsampling(network, program);
-  drop_dead_steps_and_mark_last_uses(program);
+  drop_dead_steps_and_mark_last_uses(program, results);
   return program;
 }
 

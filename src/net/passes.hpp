@@ -4,34 +4,30 @@
 
 #include <vector>
 
-#include "net/network.hpp"
+#include "net/geometry.hpp"
 
 namespace kpconv {
 
 constexpr int none = -1;
 
-/// A neighbour table. Its cap is the limit of the supports' level, or 1 for an upsampling.
-struct TableSpec {
-  int query_level = 0;
-  int support_level = 0;
-  float radius = 0;
-
-  bool upsamples() const { return support_level > query_level; }
-  bool operator==(const TableSpec&) const = default;
-};
-
-/// One call to a back end. It reads and writes values, which are feature matrices; value 0 is the input.
+/// One call to a back end. It reads and writes values, which are feature matrices. Value i is what node i
+/// gives, and later ones are the passes' own.
 struct Step {
-  enum class Kind { convolution, linear, max_pool, gather, global_average };
+  enum class Kind { convolution, depthwise, linear, normalize, max_pool, cell_pool, gather, global_average };
 
   Kind kind = Kind::linear;
-  const Node* node = nullptr;  ///< For its options and kernel points.
+  const Node* node =
+      nullptr;  ///< For its options and kernel points. In `normalize`, only a group norm has one.
   int input = none;
+  int second_input = none;  ///< Offsets or attention.
   int output = none;
   int table = none;
+  int links = none;          ///< depthwise: the same for steps that share their table and kernel.
   int64_t first_column = 0;  ///< gather: a concatenation is two steps with one output.
 
-  std::vector<float> weights;  ///< `[K * Cin, Cout]`, with the norms folded in.
+  /// With the norms folded in: `[K * Cin, Cout]`, `[K, C]` in `depthwise`, and `[1, C]` or nothing in
+  /// `normalize`.
+  std::vector<float> weights;
   std::vector<float> bias;
   int residual = none;
   int residual_table = none;
@@ -39,19 +35,20 @@ struct Step {
 
   std::vector<int> last_values;  ///< What no later step reads.
   std::vector<int> last_tables;
-  bool overwrites_residual = false;
+  std::vector<int> last_links;
+  int overwritten = none;  ///< The value whose memory the output takes.
 };
 
 struct Program {
   std::vector<NodeShape> values;
   std::vector<TableSpec> tables;
+  int link_count = 0;
   std::vector<Step> steps;
-  int result = none;
 };
 
-/// Folds norms and biases into weights, fuses residuals and activations into the products before them, moves
-/// the decoder's products to the coarse level, and marks where memory is free again. The steps point into
-/// `network`.
-Program compile(const Network& network);
+/// The steps that give the nodes `results`. Folds norms and biases into weights, fuses residuals and
+/// activations into the steps before them, moves the decoder's products to the coarse level, and marks where
+/// memory is free again. The steps point into `network`.
+Program compile(const Network& network, const std::vector<int>& results);
 
 }  // namespace kpconv

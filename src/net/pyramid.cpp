@@ -11,11 +11,11 @@ namespace {
 
 /// The radius of each level's convolution table or, where it has none, of its pooling table.
 std::vector<float> level_radii(const Network& network) {
-  const std::vector<NodeShape> shapes = check_network(network);
+  const std::vector<NodeShape>& shapes = network.shapes;
   std::vector<std::pair<bool, double>> best(network.cells.size());
   for (size_t index = 0; index < shapes.size(); ++index) {
     const Node& node = network.nodes[index];
-    if (node.op != Op::convolution && node.op != Op::max_pool) continue;
+    if (!reads_neighbors(node.op) || node.nearest) continue;
     const int level = shapes[node.inputs[0]].level;
     best[level] = std::max(best[level], {shapes[index].level == level, node.radius});
   }
@@ -34,18 +34,31 @@ void Pyramid::build(Backend& backend, const std::vector<double>& cells, const Ba
     const Batch fine = level(index - 1);
     Level& coarse = levels_[index];
     coarse.starts.resize(input.starts.size());
-    const Cells groups = backend.group_cells(fine, static_cast<float>(1 / cells[index]), coarse.starts);
-    coarse.points = backend.allocate<float>(groups.count, 3);
-    backend.cell_means(groups, fine.points, coarse.points);
+    coarse.cells = backend.group_cells(fine, static_cast<float>(1 / cells[index]), coarse.starts);
+    coarse.points = backend.allocate<float>(coarse.cells.count, 3);
+    backend.cell_means(coarse.cells, fine.points, coarse.points);
   }
 }
 
 void Pyramid::release() {
-  for (Level& level : levels_) level.points = {};
+  for (Level& level : levels_) {
+    level.cells = {};
+    level.points = {};
+  }
 }
 
 LimitEstimate::LimitEstimate(const Network& network)
-    : cells_(network.cells), radii_(level_radii(network)), rows_by_length_(cells_.size()) {}
+    : cells_(network.cells),
+      radii_(level_radii(network)),
+      kept_(cells_.size()),
+      rows_by_length_(cells_.size()) {
+  for (const Node& node : network.nodes) {
+    if (!reads_neighbors(node.op) || !node.nearest) continue;
+    const int level = network.shapes[node.inputs[0]].level;
+    kept_[level] = network.info.neighbor_limits[level];
+    radii_[level] = 0;
+  }
+}
 
 void LimitEstimate::add(Backend& backend, const Batch& batch) {
   points_ += batch.points.rows;
@@ -65,7 +78,7 @@ std::vector<int> LimitEstimate::limits() const {
   for (const auto& histogram : rows_by_length_) {
     int64_t rows = 0;
     for (const auto& [length, count] : histogram) rows += count;
-    int limit = 1;
+    int limit = std::max(kept_[limits.size()], 1);
     int64_t held = 0;
     for (auto entry = histogram.begin(); 10 * held < 9 * rows; ++entry) {
       held += entry->second;

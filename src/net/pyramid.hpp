@@ -18,8 +18,12 @@ class Pyramid {
     return index == 0 ? input_ : Batch{levels_[index].points, levels_[index].starts};
   }
 
+  /// The rows of the level before that each point of this one stands for. `index` is 1 or more.
+  const Cells& cells(int index) const { return levels_[index].cells; }
+
  private:
   struct Level {
+    Cells cells;
     Array<float> points;
     std::vector<int64_t> starts;
   };
@@ -28,7 +32,8 @@ class Pyramid {
   std::vector<Level> levels_;
 };
 
-/// Estimates neighbour limits as KPConv-PyTorch does: for each level, the least that holds 90% of the rows.
+/// Estimates neighbour limits as KPConv-PyTorch does: for each level, the least that holds 90% of the rows. A
+/// level that reads its k nearest keeps its k.
 class LimitEstimate {
  public:
   explicit LimitEstimate(const Network& network);
@@ -43,6 +48,7 @@ class LimitEstimate {
  private:
   std::vector<double> cells_;
   std::vector<float> radii_;
+  std::vector<int> kept_;  ///< 0 where the limit is to be estimated.
   int64_t points_ = 0;
   std::vector<std::map<int, int64_t>> rows_by_length_;
 };

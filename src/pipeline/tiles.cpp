@@ -26,11 +26,11 @@ constexpr double border_shift = 1.0 / 1024;
 double index_of(double coordinate, double size) { return std::floor(coordinate / size); }
 
 int64_t finest_width(const Network& network) {
-  const std::vector<NodeShape> shapes = check_network(network);
+  const std::vector<NodeShape>& shapes = network.shapes;
   int64_t width = 32;
   for (size_t index = 0; index < shapes.size(); ++index) {
     const Op op = network.nodes[index].op;
-    if (shapes[index].level == 0 && (op == Op::linear || op == Op::convolution)) {
+    if (shapes[index].level == 0 && (op == Op::linear || is_convolution(op))) {
       width = std::max(width, shapes[index].channels);
     }
   }

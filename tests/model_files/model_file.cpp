@@ -166,17 +166,13 @@ TEST_CASE("a network that could mislead the executor is refused") {
   const auto check = [&](const char* part, const std::function<void(Network&)>& spoil) {
     Network network = good;
     spoil(network);
-    check_error(ErrorCode::invalid_argument, {part}, [&] { check_network(network); });
+    check_error(ErrorCode::invalid_argument, {part}, [&] { complete_network(network); });
   };
   check("0 nodes", [](Network& n) { n.nodes.clear(); });
   check("0 levels", [](Network& n) { n.cells.clear(); });
   check("cell of level 1", [](Network& n) { n.cells[1] = NAN; });
   check("no larger", [](Network& n) { n.cells[1] = n.cells[0]; });
-  check("disagree", [](Network& n) { n.info.cell = 1; });
-  check("no node reaches level 2", [](Network& n) {
-    n.cells.push_back(1);
-    complete_info(n);
-  });
+  check("no node reaches level 2", [](Network& n) { n.cells.push_back(1); });
   check("goes to level 2", [](Network& n) { first(n, Op::convolution).strided = true; });
   check("input radius", [](Network& n) { n.info.input_radius = 0; });
   check("3 neighbour limits", [](Network& n) { n.info.neighbor_limits = {1, 2, 3}; });

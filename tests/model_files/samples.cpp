@@ -115,7 +115,7 @@ const std::filesystem::path& TrainingFolder::write() const {
 
 Network imported(const TrainingFolder& training) {
   Network network = import_kpconv_pytorch(training.write(), 0);
-  check_network(network);
+  complete_network(network);
   return network;
 }
 

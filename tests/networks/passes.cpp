@@ -89,7 +89,7 @@ class Graph {
   /// Checks the last node's value on every device, and returns the steps that gave it.
   std::vector<Step> check() {
     for (int32_t code = 0; code < values_.back().cols(); ++code) network_.info.classes.push_back({code});
-    complete_info(network_);
+    complete_network(network_);
     const TemporaryFolder folder;
     write_model_file(network_, folder / "graph.safetensors");
     const Model model = Model::load(folder / "graph.safetensors");
@@ -98,7 +98,7 @@ class Graph {
       check_close(as_eigen(model.forward(context, view(points_[0]), view(features))), values_.back());
       check_equal(features, values_[0]);
     });
-    return compile(network_).steps;
+    return compile(network_, {static_cast<int>(values_.size()) - 1}).steps;
   }
 
  private:
@@ -141,7 +141,7 @@ TEST_CASE("passes: a U-net needs one step for each product and pooling") {
   const std::vector<Step> steps = g.check();
   CHECK(steps.size() == 8);
   CHECK(std::ranges::count(steps, Step::Kind::gather, &Step::kind) == 0);
-  CHECK(std::ranges::count(steps, true, &Step::overwrites_residual) == 1);
+  CHECK(std::ranges::count_if(steps, [](const Step& step) { return step.overwritten != none; }) == 1);
 }
 
 TEST_CASE("passes: a residual block may follow an upsampling") {

@@ -17,7 +17,7 @@ constexpr const char* logit_weights = "head_softmax.mlp.weight";
 
 /// Adds the nodes of the architecture to a network that has its tensors. Nodes are named after PyTorch's
 /// modules, and each method returns the index of its last node. Tensors are named here and not looked at:
-/// `check_network` reports those that are missing, misshapen or left over.
+/// `complete_network` reports those that are missing, misshapen or left over.
 class GraphBuilder {
  public:
   GraphBuilder(const Parameters& parameters, Network& network) : parameters_(parameters), network_(network) {}
@@ -114,7 +114,7 @@ class GraphBuilder {
       case Block::Kind::global_average:
         return add({.name = name, .op = Op::global_average, .inputs = {x}});
       case Block::Kind::nearest_upsample:
-        // One upsampling too many is left for check_network to name.
+        // One upsampling too many is left for complete_network to name.
         if (level_ > 0) --level_;
         return add({.name = name, .op = Op::upsample, .inputs = {x}});
       case Block::Kind::simple:
@@ -181,7 +181,6 @@ Network import_kpconv_pytorch(const std::filesystem::path& path, size_t named_fe
   network.tensors = unwrap(read_checkpoint(files.checkpoint, "model_state_dict"));
   network.info.classes = dataset_classes(parameters.dataset, logit_count(network));
   GraphBuilder(parameters, network).build();
-  complete_info(network);
   return network;
 }
 
