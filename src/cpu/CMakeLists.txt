@@ -3,6 +3,7 @@ find_package(hwy CONFIG REQUIRED)
 target_sources(kpconv_objects PRIVATE
   arena.cpp backend.cpp feature_kernels.cpp geometry_kernels.cpp grid.cpp outliers.cpp products.cpp rows.cpp
   search.cpp subsample.cpp)
+target_sources(kpconv_objects PRIVATE learning.cpp norms.cpp pools.cpp reverse_table.cpp row_kernels.cpp)
 target_link_libraries(kpconv_objects PUBLIC hwy::hwy)
 
 # The kernels keep vectors in arrays, which rules out SVE. SSSE3 would only lengthen the build.

@@ -23,6 +23,33 @@ void convolve(const Workspace& work, const Convolution& convolution, View<float>
 void linear(const Workspace& work, View<const float> features, const PackedWeights& weights,
             const Epilogue& epilogue, View<float> out);
 
+Cells reverse_table(const Workspace& work, View<const int32_t> table, int64_t support_count);
+
+void measure_groups(const Workspace& work, View<const float> features, View<float> moments);
+void track_moments(View<const float> moments, int64_t rows, float momentum, View<float> running_mean,
+                   View<float> running_variance);
+void normalize(const Workspace& work, const Normalization& norm, View<float> out);
+void normalize_backward(const Workspace& work, const Normalization& norm, View<const float> result,
+                        View<const float> gradient, const NormalizationGradients& out);
+
+void pool_cells(const Workspace& work, const Cells& cells, Reduction reduction, View<const float> features,
+                Target out);
+void pool_cells_backward(const Workspace& work, const Cells& cells, View<const int32_t> cell_of_rows,
+                         Reduction reduction, View<const float> features, View<const float> gradient,
+                         Target out);
+void max_pool_backward(const Workspace& work, View<const float> features, View<const int32_t> table,
+                       const Cells& readers, Padding padding, View<const float> gradient, Target out);
+void global_average_backward(const Workspace& work, View<const float> gradient, CloudStarts starts,
+                             Target out);
+
+void copy_columns(const Workspace& work, View<const float> from, int64_t first_column, Target out);
+void transpose(const Workspace& work, View<const float> matrices, int64_t count, View<float> out);
+void multiply_transposed(const Workspace& work, View<const float> a, View<const float> b, View<float> out);
+void cross_entropy(const Workspace& work, View<const float> logits, View<const int32_t> labels,
+                   View<const float> class_weights, View<float> loss, View<float> gradient);
+void adam_step(const Workspace& work, const AdamStep& step, View<const float> gradient,
+               View<float> first_moment, View<float> second_moment, View<float> values);
+
 int64_t find_bad_row(const Workspace& work, View<const int32_t> table, int64_t support_count);
 void max_pool(const Workspace& work, View<const float> features, View<const int32_t> table, Padding padding,
               View<float> out);

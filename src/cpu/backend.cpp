@@ -4,6 +4,7 @@
 #include "cpu/algorithms.hpp"
 #include "cpu/arena.hpp"
 #include "cpu/feature_kernels.hpp"
+#include "cpu/row_kernels.hpp"
 
 namespace kpconv::cpu {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const Threads& threads)
-      : work_{threads, make_arena(), geometry_kernels(), feature_kernels()} {}
+      : work_{threads, make_arena(), row_kernels(), geometry_kernels(), feature_kernels()} {}
 
   const std::shared_ptr<detail::Allocator>& allocator() override { return work_.arena; }
   void copy(View<const std::byte> from, View<std::byte> to) override { copy_on_host(from, to); }
@@ -47,6 +48,52 @@ class CpuBackend final : public Backend {
   void linear(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
               View<float> out) override {
     cpu::linear(work_, features, weights, epilogue, out);
+  }
+  Cells reverse_table(View<const int32_t> table, int64_t support_count) override {
+    return cpu::reverse_table(work_, table, support_count);
+  }
+  void measure_groups(View<const float> features, View<float> moments) override {
+    cpu::measure_groups(work_, features, moments);
+  }
+  void track_moments(View<const float> moments, int64_t rows, float momentum, View<float> running_mean,
+                     View<float> running_variance) override {
+    cpu::track_moments(moments, rows, momentum, running_mean, running_variance);
+  }
+  void normalize(const Normalization& norm, View<float> out) override { cpu::normalize(work_, norm, out); }
+  void normalize_backward(const Normalization& norm, View<const float> result, View<const float> gradient,
+                          const NormalizationGradients& out) override {
+    cpu::normalize_backward(work_, norm, result, gradient, out);
+  }
+  void pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out) override {
+    cpu::pool_cells(work_, cells, reduction, features, out);
+  }
+  void pool_cells_backward(const Cells& cells, View<const int32_t> cell_of_rows, Reduction reduction,
+                           View<const float> features, View<const float> gradient, Target out) override {
+    cpu::pool_cells_backward(work_, cells, cell_of_rows, reduction, features, gradient, out);
+  }
+  void max_pool_backward(View<const float> features, View<const int32_t> table, const Cells& readers,
+                         Padding padding, View<const float> gradient, Target out) override {
+    cpu::max_pool_backward(work_, features, table, readers, padding, gradient, out);
+  }
+  void global_average_backward(View<const float> gradient, CloudStarts starts, Target out) override {
+    cpu::global_average_backward(work_, gradient, starts, out);
+  }
+  void copy_columns(View<const float> from, int64_t first_column, Target out) override {
+    cpu::copy_columns(work_, from, first_column, out);
+  }
+  void transpose(View<const float> matrices, int64_t count, View<float> out) override {
+    cpu::transpose(work_, matrices, count, out);
+  }
+  void multiply_transposed(View<const float> a, View<const float> b, View<float> out) override {
+    cpu::multiply_transposed(work_, a, b, out);
+  }
+  void cross_entropy(View<const float> logits, View<const int32_t> labels, View<const float> class_weights,
+                     View<float> loss, View<float> gradient) override {
+    cpu::cross_entropy(work_, logits, labels, class_weights, loss, gradient);
+  }
+  void adam_step(const AdamStep& step, View<const float> gradient, View<float> first_moment,
+                 View<float> second_moment, View<float> values) override {
+    cpu::adam_step(work_, step, gradient, first_moment, second_moment, values);
   }
   void max_pool(View<const float> features, View<const int32_t> table, Padding padding,
                 View<float> out) override {

@@ -46,6 +46,23 @@ constexpr int64_t narrowest_column_group = 128;
 constexpr int64_t light_grain = 8192;
 constexpr int64_t heavy_grain = 256;
 
+/// A norm joins narrow rows until they have this many channels, so that its sums do not wait for each other.
+constexpr int64_t folded_channels = 64;
+
+/// A sum over all rows has at most this many blocks, which one thread joins.
+constexpr int64_t most_sum_blocks = 128;
+
+/// The side of a tile of `aᵀ b`, the rows that it takes at a time, and the fewest rows that are summed apart.
+constexpr int64_t transposed_tile = 64;
+constexpr int64_t transposed_step = 64;
+constexpr int64_t least_transposed_rows = 256;
+
+/// The side of a square that is transposed in the first cache.
+constexpr int64_t transposed_square = 16;
+
+/// Rows whose softmax is computed side by side. A multiple of every vector's lanes.
+constexpr int64_t loss_rows = 64;
+
 /// Multiply-adds that are worth waking a thread for.
 constexpr int64_t least_task_work = 1 << 18;
 

@@ -7,6 +7,7 @@
 
 namespace kpconv::cpu {
 
+struct RowKernels;
 struct GeometryKernels;
 struct FeatureKernels;
 
@@ -14,6 +15,7 @@ struct FeatureKernels;
 struct Workspace {
   const Threads& threads;
   std::shared_ptr<detail::Allocator> arena;
+  const RowKernels& row_loops;
   const GeometryKernels& geometry;
   const FeatureKernels& features;
 

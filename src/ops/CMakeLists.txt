@@ -1,2 +1,2 @@
 target_sources(kpconv_objects PRIVATE
-  arguments.cpp choose_device.cpp layers.cpp search.cpp selftest.cpp subsample.cpp)
+  arguments.cpp choose_device.cpp layer_arguments.cpp layers.cpp search.cpp selftest.cpp subsample.cpp)

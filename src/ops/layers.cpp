@@ -4,47 +4,9 @@
 
 #include <algorithm>
 
-#include "ops/arguments.hpp"
+#include "ops/layer_arguments.hpp"
 
 namespace kpconv {
-namespace {
-
-void check_features(Backend& backend, View<const float> features, int64_t rows) {
-  check_matrix(backend, features, "the features", rows, any_size);
-  require(features.cols >= 1, "the features have no channels");
-}
-
-void check_weights(Backend& backend, View<const float> weights, int64_t rows) {
-  check_matrix(backend, weights, "the weights", rows, any_size);
-  require(weights.cols >= 1, "the weights have no output channels");
-}
-
-/// The bias as one row.
-View<const float> checked_bias(Backend& backend, View<const float> bias, int64_t channels) {
-  if (!bias.present()) return bias;
-  if (bias.cols == 1 && bias.stride == 1) bias = {bias.data, 1, bias.rows, bias.memory};
-  check_matrix(backend, bias, "the bias", 1, channels);
-  return bias;
-}
-
-Input<int32_t> checked_table(Backend& backend, View<const int32_t> table, int64_t rows,
-                             int64_t support_count) {
-  check_matrix(backend, table, "the neighbour table", rows, any_size);
-  require(table.cols >= 1, "the neighbour table has no columns");
-  Input<int32_t> input(backend, table);
-  const int64_t row = backend.find_bad_row(*input, support_count);
-  if (row >= 0) {
-    const std::vector<int32_t> entries = download(backend, *input);
-    const int32_t bad = *std::find_if(entries.begin() + row * table.cols, entries.end(),
-                                      [&](int32_t entry) { return entry < -1 || entry > support_count; });
-    fail(ErrorCode::invalid_argument,
-         "row {} of the neighbour table has the index {}, out of range for {} supports (padding is -1 or {})",
-         row, bad, support_count, support_count);
-  }
-  return input;
-}
-
-}  // namespace
 
 void convolve(Context& context, View<const float> queries, View<const float> supports,
               View<const int32_t> table, View<const float> features, View<const float> kernel_points,
@@ -62,7 +24,7 @@ void convolve(Context& context, View<const float> queries, View<const float> sup
   require(options.aggregation == Aggregation::sum || options.aggregation == Aggregation::closest,
           "unknown aggregation");
   const float checked_extent = checked_length(extent, "extent");
-  const Input<float> bias(backend, checked_bias(backend, options.bias, weights.cols));
+  const Input<float> bias(backend, checked_row(backend, options.bias, "the bias", weights.cols));
   const Input<int32_t> neighbors = checked_table(backend, table, queries.rows, supports.rows);
 
   const Input<float> support_points(backend, supports);
@@ -98,7 +60,7 @@ void max_pool(Context& context, View<const float> features, View<const int32_t> 
               View<float> out) {
   Backend& backend = context.state().backend();
   check_features(backend, features, any_size);
-  require(padding == Padding::zero || padding == Padding::ignored, "unknown padding");
+  check_padding(padding);
   const Input<int32_t> neighbors = checked_table(backend, table, any_size, features.rows);
   check_matrix(backend, out, "the output", table.rows, features.cols);
   const Input<float> values(backend, features);
@@ -135,7 +97,7 @@ void linear(Context& context, View<const float> features, View<const float> weig
   check_features(backend, features, any_size);
   check_weights(backend, weights, features.cols);
   check_matrix(backend, out, "the output", features.rows, weights.cols);
-  const Input<float> offsets(backend, checked_bias(backend, bias, weights.cols));
+  const Input<float> offsets(backend, checked_row(backend, bias, "the bias", weights.cols));
   const Input<float> values(backend, features);
   const PackedWeights packed = backend.pack_weights(*Input<float>(backend, weights), 1);
   write_output(backend, out,
