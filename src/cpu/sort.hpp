@@ -18,46 +18,108 @@ inline int index_bits_for(int64_t count) {
   return std::max(12, static_cast<int>(std::bit_width(static_cast<uint64_t>(count))));
 }
 
-/// A stable radix sort on the `key_bits` above the index.
+namespace sorting {
+
+/// Items whose keys lie in `[least, least + 2^bits)`, and as much room beside them.
+template <class Item>
+struct Bucket {
+  Item* items;
+  Item* room;
+  int64_t size;
+  Item least;  ///< In its place above the index.
+  int bits;
+};
+
+/// Sorts from the lowest digit up, on one thread. Returns `items` or `room`, whichever holds the result.
+template <class Item>
+Item* sort_in_cache(Bucket<Item> bucket, int index_bits) {
+  auto [from, to, size, least, bits] = bucket;
+  if (size < 64) {
+    std::sort(from, from + size);
+    return from;
+  }
+  const int widest = std::min(tuning::most_radix_bits, static_cast<int>(std::bit_width(uint64_t(size))) - 1);
+  const auto passes = static_cast<int>(divide_up(bits, widest));
+  const auto digit_bits = static_cast<int>(divide_up(bits, std::max(passes, 1)));
+  const uint32_t mask = (1U << digit_bits) - 1;
+  uint32_t places[1 << tuning::most_radix_bits];
+  for (int shift = index_bits; shift < index_bits + bits; shift += digit_bits) {
+    std::fill_n(places, mask + 1, 0);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; ++i) ++places[(from[i] - least) >> shift & mask];
+    std::exclusive_scan(places, places + mask + 1, places, 0U);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; ++i) to[places[(from[i] - least) >> shift & mask]++] = from[i];
+    std::swap(from, to);
+  }
+  return from;
+}
+
+/// Deals the items by their highest digit into buckets of about `target`, and sorts each on its own. So they
+/// pass through memory and between cores once, however many digits they have. `out` is `items` or `room`.
+template <class Item>
+void sort_bucket(const Workspace& work, const Bucket<Item>& whole, int index_bits, int64_t target,
+                 Item* out) {
+  if (whole.size <= 2 * target || whole.bits == 0) {
+    const Item* sorted = sort_in_cache(whole, index_bits);
+    if (sorted != out) std::copy_n(sorted, whole.size, out);
+    return;
+  }
+  const int low_bits = std::max(whole.bits - tuning::most_radix_bits, 0);
+  const int shift = index_bits + low_bits;
+  const int64_t digits = int64_t{1} << (whole.bits - low_bits);
+  const int64_t grain = std::max(tuning::light_grain, divide_up(whole.size, work.threads.count()));
+  auto places = work.allocate<uint32_t>(divide_up(whole.size, grain), digits);
+  work.threads.parallel_for(whole.size, grain, [=, &places](Chunk chunk) {
+    const Bucket<Item> own = whole;
+    uint32_t* counts = &places(chunk.index);
+    std::fill_n(counts, digits, 0);
+#pragma GCC unroll 4
+    for (int64_t i = chunk.begin; i < chunk.end; ++i) ++counts[(own.items[i] - own.least) >> shift];
+  });
+
+  auto buckets = work.allocate<Bucket<Item>>(digits);
+  int64_t bucket_count = 0;
+  uint32_t next = 0;
+  for (int64_t digit = 0, first_digit = 0; digit < digits; ++digit) {
+    const uint32_t first = next;
+    for (int64_t chunk = 0; chunk < places.rows(); ++chunk) next += std::exchange(places(chunk, digit), next);
+    if (next == first) continue;
+    if (bucket_count == 0 || buckets(bucket_count - 1).size + (next - first) > target) {
+      first_digit = digit;
+      buckets(bucket_count++) = {whole.room + first, whole.items + first, 0,
+                                 whole.least + (Item(digit) << shift)};
+    }
+    buckets(bucket_count - 1).size += next - first;
+    buckets(bucket_count - 1).bits =
+        low_bits + static_cast<int>(std::bit_width(uint64_t(digit - first_digit)));
+  }
+
+  work.threads.parallel_for(whole.size, grain, [=, &places](Chunk chunk) {
+    const Bucket<Item> own = whole;
+    uint32_t* place = &places(chunk.index);
+#pragma GCC unroll 4
+    for (int64_t i = chunk.begin; i < chunk.end; ++i)
+      own.room[place[(own.items[i] - own.least) >> shift]++] = own.items[i];
+  });
+  work.threads.parallel_for(bucket_count, 1, [&](Chunk chunk) {
+    const Bucket<Item>& bucket = buckets(chunk.index);
+    sort_bucket(work, bucket, index_bits, target, out + (bucket.items - whole.room));
+  });
+}
+
+}  // namespace sorting
+
+/// A stable radix sort on the `key_bits` above the index. No item has a bit above those.
 template <class Item>
 void sort_items(const Workspace& work, Array<Item>& items, int index_bits, int key_bits) {
   const int64_t size = items.rows();
-  if (size < 64) return std::sort(items.begin(), items.end());
-  const int widest = std::min(tuning::most_radix_bits, static_cast<int>(std::bit_width(uint64_t(size))) - 1);
-  const auto passes = static_cast<int>(divide_up(key_bits, widest));
-  const auto digit_bits = static_cast<int>(divide_up(key_bits, std::max(passes, 1)));
-  const int64_t digits = int64_t{1} << digit_bits;
-  const int64_t grain = std::max(tuning::light_grain, divide_up(size, work.threads.count()));
-  const int64_t chunks = divide_up(size, grain);
-  auto places = work.allocate<uint32_t>(chunks, digits);
-  auto moved = work.allocate<Item>(size);
-
-  for (int pass = 0; pass < passes; ++pass) {
-    const auto digit_of = [shift = index_bits + pass * digit_bits, mask = digits - 1](Item item) {
-      return static_cast<int64_t>(item >> shift) & mask;
-    };
-    work.threads.parallel_for(size, grain, [&](Chunk chunk) {
-      const auto digit = digit_of;
-      const Item* from = items.data();
-      uint32_t* counts = &places(chunk.index);
-      std::fill_n(counts, digits, 0);
-#pragma GCC unroll 4
-      for (int64_t i = chunk.begin; i < chunk.end; ++i) ++counts[digit(from[i])];
-    });
-    uint32_t next = 0;
-    for (int64_t digit = 0; digit < digits; ++digit) {
-      for (int64_t chunk = 0; chunk < chunks; ++chunk) next += std::exchange(places(chunk, digit), next);
-    }
-    work.threads.parallel_for(size, grain, [&](Chunk chunk) {
-      const auto digit = digit_of;
-      const Item* from = items.data();
-      Item* to = moved.data();
-      uint32_t* place = &places(chunk.index);
-#pragma GCC unroll 4
-      for (int64_t i = chunk.begin; i < chunk.end; ++i) to[place[digit(from[i])]++] = from[i];
-    });
-    std::swap(items, moved);
-  }
+  auto room = work.allocate<Item>(size);
+  const int64_t target =
+      std::clamp(size / (4 * work.threads.count()), tuning::least_bucket, tuning::most_bucket);
+  sorting::sort_bucket<Item>(work, {items.data(), room.data(), size, 0, key_bits}, index_bits, target,
+                             room.data());
+  std::swap(items, room);
 }
 
 /// Writes where each run of equal keys begins among the first `size` sorted items, and returns how many there

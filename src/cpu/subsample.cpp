@@ -113,6 +113,10 @@ void mean_columns(const Cells& cells, View<const float> values, int64_t column, 
                   View<float> out) {
   const int32_t* members = cells.members.data();
   const int32_t* starts = cells.starts.data();
+  // Members lie anywhere in the input, and each mispredicted end of a cell stops the processor from reading
+  // ahead.
+  for (int64_t i = starts[chunk.begin]; i < starts[chunk.end]; ++i)
+    __builtin_prefetch(values.row(members[i]) + column);
   for (int64_t cell = chunk.begin; cell < chunk.end; ++cell) {
     const float* first = values.row(members[starts[cell]]) + column;
     float sums[Width] = {};

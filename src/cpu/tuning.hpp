@@ -68,6 +68,10 @@ constexpr int64_t least_task_work = 1 << 18;
 
 constexpr int most_radix_bits = 11;
 
+/// Items that one thread sorts on its own: enough to pay for their histograms, and few enough for its cache.
+constexpr int64_t least_bucket = 4096;
+constexpr int64_t most_bucket = 16384;
+
 /// A cell with more candidates than this is first searched with a smaller radius.
 constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
 
