@@ -6,8 +6,12 @@ target_include_directories(kpconv_objects SYSTEM PRIVATE ${KPCONV_LIBZIP_INCLUDE
 target_link_libraries(kpconv_objects PRIVATE nlohmann_json::nlohmann_json ${KPCONV_LIBZIP_LIBRARY})
 
 target_sources(kpconv_objects PRIVATE
+  checked_batch.cpp
+  differentiator.cpp
+  differentiator_backward.cpp
   executor.cpp
   geometry.cpp
+  gradients.cpp
   import/checkpoint.cpp
   import/datasets.cpp
   import/kpconv_pytorch.cpp
@@ -21,7 +25,8 @@ target_sources(kpconv_objects PRIVATE
   network.cpp
   passes.cpp
   pyramid.cpp
-  safetensors.cpp)
+  safetensors.cpp
+  tape.cpp)
 
 # The library finds the bundled model relative to itself.
 cmake_path(GET KPCONV_BUNDLED_MODEL FILENAME model_name)

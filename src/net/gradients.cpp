@@ -1,0 +1,68 @@
+#include <kpconv/gradients.hpp>
+
+#include "net/checked_batch.hpp"
+#include "net/differentiator.hpp"
+
+namespace kpconv {
+namespace {
+
+/// `seed` gives the nodes `results` their gradients.
+Gradients differentiate(Context& context, const Model& model, View<const float> points,
+                        View<const float> features, const GradientOptions& options,
+                        const std::vector<int>& results, const std::function<void(Differentiator&)>& seed) {
+  const Network& network = *model.network();
+  const CheckedBatch input(context.state(), network, points, features, options.lengths);
+  Differentiator pass(context.state().backend(), network, results);
+  pass.forward(input.batch(), input.features(), input.limits(), {options.batch_statistics});
+  seed(pass);
+  const Array<float> of_input = pass.backward(true);
+  Gradients gradients{pass.loss(), copy_for_caller(context, points.memory, of_input)};
+  for (const auto& [name, parameter] : pass.parameters()) {
+    if (parameter.gradient.size() > 0)
+      gradients.tensors[name] = copy_for_caller(context, points.memory, parameter.gradient);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+Gradients loss_gradients(Context& context, const Model& model, View<const float> points,
+                         View<const float> features, View<const int32_t> labels,
+                         const GradientOptions& options) {
+  Backend& backend = context.state().backend();
+  check_matrix(backend, labels, "the labels", logit_rows(model.info(), points.rows, options.lengths), 1);
+  const Input<int32_t> targets(backend, labels);
+  const int64_t classes = std::ssize(model.info().classes);
+  int64_t labelled = 0;
+  int64_t row = 0;
+  for (const int32_t label : download(backend, *targets)) {
+    require(label >= -1 && label < classes,
+            "the label of row {} is {}; it must be -1 or the index of one of {} logits", row, label, classes);
+    labelled += label >= 0;
+    ++row;
+  }
+  return differentiate(context, model, points, features, options,
+                       {static_cast<int>(model.network()->nodes.size()) - 1},
+                       [&](Differentiator& pass) { pass.seed_loss(*targets, labelled); });
+}
+
+Gradients layer_gradients(Context& context, const Model& model, View<const float> points,
+                          View<const float> features,
+                          const std::map<std::string, View<const float>>& of_layers,
+                          const GradientOptions& options) {
+  Backend& backend = context.state().backend();
+  require(!of_layers.empty(), "no layer's gradient was given");
+  std::vector<int> nodes;
+  nodes.reserve(of_layers.size());
+  for (const auto& [name, gradient] : of_layers) nodes.push_back(layer_named(*model.network(), name));
+  return differentiate(context, model, points, features, options, nodes, [&](Differentiator& pass) {
+    auto node = nodes.begin();
+    for (const auto& [name, gradient] : of_layers) {
+      const View<const float> value = pass.value(*node);
+      check_matrix(backend, gradient, fmt::format("the gradient of '{}'", name), value.rows, value.cols);
+      pass.seed(*node++, upload(backend, gradient));
+    }
+  });
+}
+
+}  // namespace kpconv

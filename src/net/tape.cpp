@@ -1,0 +1,99 @@
+#include "net/tape.hpp"
+
+#include <algorithm>
+
+namespace kpconv {
+namespace {
+
+class Recorder {
+ public:
+  Recorder(const Network& network, const std::vector<int>& results)
+      : network_(network), readers_(network.nodes.size()), tape_{.values = network.shapes} {
+    for (const int result : results) ++readers_[result];
+    for (const Node& node : network.nodes) {
+      for (const int input : node.inputs) ++readers_[input];
+    }
+    for (int value = 1; value < std::ssize(network.nodes); ++value) record(network.nodes[value], value);
+  }
+
+  Tape take() { return std::move(tape_); }
+
+ private:
+  void record(const Node& node, int value) {
+    const int input = node.inputs[0];
+    if (node.op == Op::leaky_relu) {
+      extend(input, value, false).negative_slope = static_cast<float>(node.negative_slope);
+    } else if (node.op == Op::add) {
+      const bool first = open_norm(input, true) != tape_.steps.end();
+      extend(node.inputs[first ? 0 : 1], value, true).residual = node.inputs[first ? 1 : 0];
+    } else if (node.op == Op::linear && joins_upsampling(input)) {
+      multiply_before_upsampling(node, value);
+    } else {
+      TapeStep& step =
+          tape_.steps.emplace_back(TapeStep{.node = &node,
+                                            .input = input,
+                                            .second_input = node.inputs.size() > 1 ? node.inputs[1] : none,
+                                            .output = value});
+      if (reads_neighbors(node.op) || upsamples(node.op) || node.op == Op::cell_pool)
+        step.table = table_of(network_, value);
+      if (node.op == Op::depthwise_convolution) step.links = links_of(network_, value);
+    }
+  }
+
+  std::vector<TapeStep>::iterator open_norm(int value, bool for_residual) {
+    return std::ranges::find_if(tape_.steps, [&](const TapeStep& step) {
+      return step.output == value && readers_[value] == 1 && step.normalizes() && step.negative_slope == 1 &&
+             (!for_residual || step.residual == none);
+    });
+  }
+
+  /// Makes the norm that gave `input` give `value` instead, as the last step, or adds a step that only
+  /// copies.
+  TapeStep& extend(int input, int value, bool for_residual) {
+    const auto norm = open_norm(input, for_residual);
+    if (norm == tape_.steps.end()) {
+      tape_.steps.push_back({.input = input});
+    } else {
+      std::rotate(norm, norm + 1, tape_.steps.end());
+    }
+    tape_.steps.back().output = value;
+    return tape_.steps.back();
+  }
+
+  bool joins_upsampling(int value) const {
+    const Node& node = network_.nodes[value];
+    return node.op == Op::concat && readers_[value] == 1 && upsamples(network_.nodes[node.inputs[0]].op) &&
+           readers_[node.inputs[0]] == 1;
+  }
+
+  /// `[upsample(a), b] W` is `upsample(a W_a) + b W_b`.
+  void multiply_before_upsampling(const Node& node, int value) {
+    const Node& concat = network_.nodes[node.inputs[0]];
+    const int upsampled = concat.inputs[0];
+    std::erase_if(tape_.steps, [&](const TapeStep& step) {
+      return step.output == upsampled || step.output == node.inputs[0];
+    });
+    const int source = network_.nodes[upsampled].inputs[0];
+    const auto coarse = static_cast<int>(tape_.values.size());
+    tape_.values.push_back({network_.shapes[source].level, network_.shapes[value].channels});
+    tape_.steps.push_back({.node = &node, .input = source, .output = coarse});
+    tape_.steps.push_back({.node = &node,
+                           .input = concat.inputs[1],
+                           .output = value,
+                           .table = table_of(network_, upsampled),
+                           .residual = coarse,
+                           .first_column = network_.shapes[source].channels});
+  }
+
+  const Network& network_;
+  std::vector<int> readers_;
+  Tape tape_;
+};
+
+}  // namespace
+
+Tape record_tape(const Network& network, const std::vector<int>& results) {
+  return Recorder(network, results).take();
+}
+
+}  // namespace kpconv
