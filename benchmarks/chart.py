@@ -6,7 +6,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from report import WORKLOADS
+from peers import WORKLOADS
 
 COLORS = ("#1b6ca8", "#e08e0b", "#3a9d5d")
 
@@ -16,9 +16,11 @@ def draw(results: Path, picture: Path) -> None:
     rows = [
         row
         for row in data["targets"]
-        if row["ratio"].startswith("speed-up over") and "thread" not in row["ratio"]
+        if row["ratio"].startswith("speed-up over")
+        and "thread" not in row["ratio"]
+        and tuple(row["values"]) == WORKLOADS
     ]
-    figure = Figure(figsize=(8, 4.6), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.6 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for index, (workload, color) in enumerate(zip(WORKLOADS, COLORS, strict=True)):
         places = [place + 0.27 * (index - 1) for place in range(len(rows))]

@@ -1,69 +1,97 @@
 """Times libkpconv beside its peers, and prints each target's ratio. Run it through scripts/benchmark."""
 
 import argparse
+import importlib
+import itertools
 import json
-import os
+import pkgutil
 import platform
 import re
-import subprocess
+import statistics
 import sys
+import time
 from importlib.metadata import version
 from pathlib import Path
 
 import chart
-import peers
+import memory
 import report
+import topics
 import torch
+from peers import WORKLOADS, Peer, Setup, Work, Workload, output_of
+
+TOPICS = [
+    importlib.import_module(f"topics.{module.name}") for module in pkgutil.iter_modules(topics.__path__)
+]
+PEERS: dict[str, Peer] = {
+    name: peer for topic in TOPICS for name, peer in getattr(topic, "PEERS", {}).items()
+}
 
 
 class Run:
-    """Keeps the best time of everything that it runs, since a busy machine only ever adds time."""
+    """Keeps the best of each time, since a busy machine only adds to it, and the median of each ratio."""
 
-    def __init__(self, build: Path, data: Path, threads: int) -> None:
-        self.scratch = build / "scratch"
-        self.binary = [
-            f"{build}/bin/kpconv_benchmark",
-            f"--data={data}",
-            f"--model={build}/share/kpconv/als_small.safetensors",
-            f"--scratch={self.scratch}",
-            f"--threads={threads}",
-        ]
-        self.figures = report.Figures({}, {}, {})
+    def __init__(self, setup: Setup, only: str) -> None:
+        self.setup, self.only = setup, re.compile(only)
+        self.figures = report.Figures()
+        self.ratios: dict[str, list[float]] = {}
         self.device = ""
+        listed = map(name_of, output_of(setup.native("--benchmark_list_tests")).split())
+        # A network on a whole cloud is for GPUs.
+        self.native_names = [name for name in listed if not re.search("(narrow|wide)/whole$", name)]
+
+    def measure(self, group: str, rounds: int) -> None:
+        """Everything whose name begins with `group`, ours and the peers' in turns."""
+
+        def wanted(name: str) -> bool:
+            return name.startswith(f"{group}/") and self.only.search(name) is not None
+
+        native = list(filter(wanted, self.native_names))
+        works = {name: peer(Workload(self.setup, group)) for name, peer in PEERS.items() if wanted(name)}
+        for width, who in itertools.product(("narrow", "wide"), ("ours", "dense")):
+            if group in WORKLOADS and wanted(name := f"{group}/{width}/{who}"):
+                self.figures.megabytes[name] = memory.peak_megabytes(self.setup, group, width, who)
+        for _ in range(rounds):
+            if native:
+                self.time_native(native)
+            for name, work in works.items():
+                self.time_python(name, work)
 
     def note(self, name: str, milliseconds: float) -> None:
         times = self.figures.milliseconds
-        times[name] = round(min(milliseconds, times.get(name, milliseconds)), 3)
+        times[name] = round(min(milliseconds, times.get(name, milliseconds)), 4)
 
-    def native(self, pattern: str) -> None:
-        flags = [f"--benchmark_filter={pattern}", "--benchmark_min_time=0.02", "--benchmark_repetitions=4"]
-        results = json.loads(output_of([*self.binary, *flags, "--benchmark_format=json"]))
+    def time_native(self, names: list[str]) -> None:
+        flags = ["--benchmark_min_time=0.02", "--benchmark_repetitions=4", "--benchmark_format=json"]
+        results = json.loads(
+            output_of(self.setup.native(f"--benchmark_filter=^({'|'.join(names)})/", *flags))
+        )
         self.device = results["context"]["device"]
         for result in results["benchmarks"]:
-            if result["run_type"] == "iteration":
-                name = result["name"].removesuffix("/real_time")
-                self.note(name, result["real_time"])
-                if "FLOP/s" in result:
-                    self.figures.gigaflop[name] = round(result["FLOP/s"] * result["real_time"] / 1e12, 3)
+            if result["run_type"] != "iteration":
+                continue
+            name = name_of(result["name"])
+            self.note(name, result["real_time"])
+            if "FLOP/s" in result:
+                self.figures.gigaflop[name] = round(result["FLOP/s"] * result["real_time"] / 1e12, 3)
+            if "ratio" in result:
+                self.ratios.setdefault(name, []).append(result["ratio"])
+                self.figures.over_baseline[name] = round(statistics.median(self.ratios[name]), 2)
 
-    def python(self, works: dict[str, peers.Work], repeats: int) -> None:
-        for name, work in works.items():
-            for _ in range(repeats):
-                self.note(name, peers.milliseconds(work))
-
-    def memory(self, name: str, width: str) -> None:
-        # Kept memory would count against the peer.
-        plain = {key: value for key, value in os.environ.items() if not key.startswith("MALLOC_")}
-        commands = {
-            "ours": [*self.binary, f"--task=memory:{name}:{width}"],
-            "dense": [sys.executable, peers.__file__, str(self.scratch), name, width],
-        }
-        for who, command in commands.items():
-            self.figures.megabytes[f"{name}/{width}/{who}"] = round(int(output_of(command, plain)) / 1e6, 1)
+    def time_python(self, name: str, work: Work) -> None:
+        for _ in range(2):
+            start = time.perf_counter()
+            work()
+            seconds = time.perf_counter() - start
+            self.note(name, 1000 * seconds)
+            # So long a run owes nothing to a cold cache.
+            if seconds > 1:
+                break
 
 
-def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
+def name_of(native_name: str) -> str:
+    """Without what Google Benchmark appends."""
+    return "/".join(native_name.split("/")[:3])
 
 
 def processor_name() -> str:
@@ -80,34 +108,31 @@ def main() -> None:
         "--output", type=Path, help="for benchmark.json and benchmark.svg; default: the build folder"
     )
     parser.add_argument("--rounds", type=int, default=3, help="how often to go through all timings")
+    parser.add_argument(
+        "--only", metavar="REGEX", default="", help="time only these workload/work/who, and write no file"
+    )
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    run = Run(options.build, options.data, options.threads)
-
-    output_of([*run.binary, "--task=export"])
-    for name in report.WORKLOADS:
-        print(f"Checking and timing the {name}", file=sys.stderr)
-        works = peers.Workload(run.scratch, name).peers()
-        for width in ("narrow", "wide"):
-            run.memory(name, width)
-        for _ in range(options.rounds):
-            run.native(f"^{name}/.*/(ours|one_thread|floor|nanoflann|tenfold|10+)/")
-            run.python(works, 2)
-    print("Checking and timing the large tile and the awkward clouds", file=sys.stderr)
-    village = options.data / "als/train/ign_village.laz"
-    works = peers.large_tile_job(options.build / "bin/kpconv", village, run.scratch, options.threads)
-    for _ in range(options.rounds):
-        run.native("^awkward/")
-        run.python(works, 1)
+    run = Run(Setup(options.build, options.data, options.threads), options.only)
+    for group in dict.fromkeys(name.split("/")[0] for name in [*run.native_names, *PEERS]):
+        print(f"Checking and timing: {group}", file=sys.stderr)
+        run.measure(group, options.rounds)
+    if not run.figures.milliseconds:
+        sys.exit(f"no timing's name matches {options.only}")
 
     machine = f"{processor_name()} ({run.device}), {options.threads} threads"
+    rows = report.in_order([row for topic in TOPICS for row in topic.rows(run.figures)])
+    print(report.as_text(machine, [row.measured() for row in rows if row.measured().values], run.figures))
+    if options.only:
+        return
+    if lacking := [f"{row.work}: {row.ratio}" for row in rows if row.measured() != row]:
+        sys.exit(f"not measured: {'; '.join(lacking)}")
     versions = {package: version(package) for package in ("torch", "open3d", "laspy", "lazrs")}
     folder = options.output or options.build
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "benchmark.json"
-    path.write_text(report.as_json(machine, versions, run.figures))
+    path.write_text(report.as_json(machine, versions, rows, run.figures))
     chart.draw(path, folder / "benchmark.svg")
-    print(report.as_text(machine, run.figures))
     print(f"Wrote {path} and its chart", file=sys.stderr)
 
 

@@ -67,14 +67,14 @@ def main(device: str, scratch: str, *benchmark: str) -> None:
     def run(*flags: str) -> str:
         return subprocess.check_output([*benchmark, f"--scratch={scratch}", *flags], text=True)
 
-    run("--task=export_layers")
+    run("--task=export:rigid")
     sizes = dict(line.split() for line in run("--task=device_memory").splitlines())
     timed = json.loads(
-        run("--benchmark_filter=/conv.*/ours", "--benchmark_min_time=0.2", "--benchmark_format=json")
+        run("--benchmark_filter=/conv[0-9]+/ours", "--benchmark_min_time=0.2", "--benchmark_format=json")
     )
     for result in timed["benchmarks"]:
         workload, layer = result["name"].split("/")[:2]
-        tensors, cell = read_export(Path(scratch, f"{workload}.safetensors"), torch.device(device))
+        tensors, cell = read_export(Path(scratch, f"{workload}_rigid.safetensors"), torch.device(device))
         name = f"{workload}/{layer}"
         print(f"{name:16}", compare_layer(tensors, layer, cell, result["real_time"], int(sizes[name])))
 

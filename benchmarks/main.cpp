@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "suite.hpp"
+#include "topics.hpp"
 
 namespace kpconv::bench {
 namespace {
@@ -18,7 +18,7 @@ constexpr const char* usage =
   --device=NAME     default cpu
   --precision=MODE  standard (default) or fast
   --threads=N       default 2
-  --task=TASK       time (default). For the Python peers: export, export_layers, device_memory, or
+  --task=TASK       time (default). For the Python peers: export:TOPIC, device_memory, or
                     memory:WORKLOAD:narrow|wide
 )";
 
@@ -58,7 +58,9 @@ void run(std::map<std::string, std::string> flags) {
        .precision = fast ? Precision::fast : Precision::standard,
        .on_warning = [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); }});
   const std::string& task = flags["--task"];
-  if (task == "export" || task == "export_layers") return export_for_peers(suite, task == "export");
+  for (const Topic& topic : all_topics()) {
+    if (task == std::string("export:") + topic.name) return export_topic(suite, topic);
+  }
   if (task == "device_memory") return print_device_memory(suite);
   for (const Workload& workload : suite.workloads) {
     for (const std::string width : {"narrow", "wide"}) {
@@ -69,7 +71,9 @@ void run(std::map<std::string, std::string> flags) {
   require(task == "time", "unknown task {}\n{}", task, usage);
   benchmark::AddCustomContext("device", suite.context.device().name);
   benchmark::AddCustomContext("threads", std::to_string(suite.context.threads()));
-  register_timings(suite);
+  for (const Workload& workload : suite.workloads) {
+    for (const Topic& topic : all_topics()) topic.add_timings(suite, workload);
+  }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();
 }

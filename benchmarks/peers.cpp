@@ -1,9 +1,11 @@
 #include "peers.hpp"
 
+#include <benchmark/benchmark.h>
 #include <cblas.h>
 #include <nanoflann.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace kpconv::bench {
 namespace {
@@ -93,6 +95,29 @@ void Floor::run() {
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, depth, 1, left_.data(), depth,
                 weights_[i].data(), columns, 0, out_.data(), columns);
   }
+}
+
+Work floor_of(const Context& context, std::vector<Floor::Product> products) {
+  const auto floor = std::make_shared<Floor>(std::move(products), context.threads());
+  return {.run = [floor] { floor->run(); }, .flops = floor->flops(), .leaves_threads_spinning = true};
+}
+
+void multiply_and_add(int64_t steps) {
+  // Twelve independent vectors hide the latency, and fit every processor's registers.
+  using Vector = float __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
+  Vector chains[12] = {};
+  benchmark::DoNotOptimize(chains);
+  for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 12
+    for (Vector& chain : chains) chain = chain * 0.5F + 1;
+  }
+  benchmark::DoNotOptimize(chains);
+}
+
+void read_through(const float* values, int64_t count) {
+  uint32_t bits = 0;
+  for (int64_t i = 0; i < count; ++i) bits ^= std::bit_cast<uint32_t>(values[i]);
+  benchmark::DoNotOptimize(bits);
 }
 
 }  // namespace kpconv::bench

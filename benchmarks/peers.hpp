@@ -1,10 +1,11 @@
 #pragma once
 
-/// The native peers: nanoflann, and OpenBLAS for the floor.
+/// The native peers: nanoflann, OpenBLAS for the floor, and the loops that measure the machine.
 
 #include <vector>
 
 #include "core/threads.hpp"
+#include "timing.hpp"
 #include "workloads.hpp"
 
 namespace kpconv::bench {
@@ -33,5 +34,13 @@ class Floor {
   Array<float> left_;
   Array<float> out_;
 };
+
+Work floor_of(const Context& context, std::vector<Floor::Product> products);
+
+/// Keeps a core's multiply-add units busy, and touches no memory.
+void multiply_and_add(int64_t steps);
+
+/// Reads the values as fast as memory gives them.
+void read_through(const float* values, int64_t count);
 
 }  // namespace kpconv::bench

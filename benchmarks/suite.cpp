@@ -1,6 +1,5 @@
 #include "suite.hpp"
 
-#include <fmt/ranges.h>
 #include <malloc.h>
 
 #include <fstream>
@@ -9,15 +8,9 @@
 #include "core/views.hpp"
 #include "gpu/memory_pool.hpp"
 #include "net/model_file.hpp"
-#include "net/safetensors.hpp"
 
 namespace kpconv::bench {
 namespace {
-
-template <class T>
-Tensor tensor_of(const Array<T>& array) {
-  return {{array.rows(), array.cols()}, {array.begin(), array.end()}};
-}
 
 int64_t status_bytes(const std::string& key) {
   std::ifstream status("/proc/self/status");
@@ -60,35 +53,6 @@ const Model& Suite::model(const Workload& workload, const std::string& width) {
 
 const Layer& Suite::layer(const Workload& workload, int64_t channels) {
   return layers_.try_emplace({workload.name, channels}, one_thread, base_, workload, channels).first->second;
-}
-
-void export_for_peers(Suite& suite, bool with_networks) {
-  Context& context = suite.context;
-  for (const Workload& w : suite.workloads) {
-    // Indices are below 2^24, so floats hold them.
-    std::map<std::string, Tensor> tensors{
-        {"raw", tensor_of(w.raw)},
-        {"whole", tensor_of(grid_subsample(context, w.raw, w.cell).points)},
-        {"whole_table", tensor_of(radius_search(context, w.whole, w.whole, w.radius(), w.limits[0]))},
-        {"crop", tensor_of(w.crop)}};
-    for (const int64_t channels : {32, 128}) {
-      const Layer& layer = suite.layer(w, channels);
-      const std::string prefix = fmt::format("conv{}_", channels);
-      tensors[prefix + "table"] = tensor_of(layer.table);
-      tensors[prefix + "features"] = tensor_of(layer.features);
-      tensors[prefix + "kernel_points"] = tensor_of(layer.kernel_points);
-      tensors[prefix + "weights"] = tensor_of(layer.weights);
-      tensors[prefix + "out"] = tensor_of(convolve(context, w.crop, w.crop, layer.table, layer.features,
-                                                   layer.kernel_points, layer.weights, w.extent()));
-    }
-    for (const std::string width : {"narrow", "wide"}) {
-      if (!with_networks) break;
-      tensors[width + "_out"] = tensor_of(suite.model(w, width).forward(context, w.crop, ones(crop_size)));
-    }
-    write_safetensors(
-        suite.scratch / (w.name + ".safetensors"), tensors,
-        {{"cell", fmt::to_string(w.cell)}, {"limits", fmt::format("{}", fmt::join(w.limits, ","))}});
-  }
 }
 
 int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels) {

@@ -32,12 +32,6 @@ class Suite {
   std::map<std::pair<std::string, int64_t>, Layer> layers_;
 };
 
-/// Registers every timing with Google Benchmark, named "workload/work/who".
-void register_timings(Suite& suite);
-
-/// Writes each workload's inputs, models and results to the scratch folder, for the Python peers to check.
-void export_for_peers(Suite& suite, bool with_networks);
-
 /// The device memory that one convolution of the crop takes beyond its inputs, its output included.
 int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels);
 

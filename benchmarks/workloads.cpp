@@ -145,8 +145,8 @@ Array<float> ones(int64_t rows) {
 
 Network standard_network(const Network& base, const Workload& workload, int widening) {
   Network network = base;
-  const double scale = workload.cell / base.info.cell;
-  for (double& cell : network.cells) cell = workload.cell * std::round(cell / base.info.cell);
+  const double scale = workload.cell / base.cells[0];
+  for (double& cell : network.cells) cell = workload.cell * std::round(cell / base.cells[0]);
   for (Node& node : network.nodes) {
     node.radius *= scale;
     node.extent *= scale;
