@@ -17,6 +17,11 @@ void cell_of_points(const Workspace& work, const Cells& cells, View<int32_t> out
 
 void find_neighbors(const Workspace& work, const Search& search, RowOrder order, View<int32_t> table);
 void count_neighbors(const Workspace& work, const Search& search, View<int32_t> counts);
+void find_nearest(const Workspace& work, const Batch& queries, const Batch& supports, RowOrder order,
+                  View<int32_t> table);
+std::shared_ptr<PointIndex> index_points(const Workspace& work, const Batch& supports, float radius);
+void farthest_points(const Workspace& work, const Batch& batch, std::span<const int64_t> firsts,
+                     CloudStarts out_starts, View<int32_t> out);
 
 PackedWeights pack_weights(const Workspace& work, View<const float> weights, int64_t kernel_size);
 void convolve(const Workspace& work, const Convolution& convolution, View<float> out);

@@ -36,6 +36,17 @@ class CpuBackend final : public Backend {
   void count_neighbors(const Search& search, View<int32_t> counts) override {
     cpu::count_neighbors(work_, search, counts);
   }
+  void find_nearest(const Batch& queries, const Batch& supports, RowOrder order,
+                    View<int32_t> table) override {
+    cpu::find_nearest(work_, queries, supports, order, table);
+  }
+  std::shared_ptr<PointIndex> index_points(const Batch& supports, float radius) override {
+    return cpu::index_points(work_, supports, radius);
+  }
+  void farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
+                       View<int32_t> out) override {
+    cpu::farthest_points(work_, batch, firsts, out_starts, out);
+  }
   int64_t find_bad_row(View<const int32_t> table, int64_t support_count) override {
     return cpu::find_bad_row(work_, table, support_count);
   }

@@ -12,12 +12,14 @@
 #include <hwy/highway.h>
 
 #include "cpu/cells-inl.h"
+#include "cpu/farthest-inl.h"
+#include "cpu/scan-inl.h"
 #include "cpu/sweep-inl.h"
 
 namespace kpconv::cpu::HWY_NAMESPACE {
 
 const GeometryKernels* geometry_table() {
-  static constexpr GeometryKernels table{bounds, subsampling_items, search_items, sweep};
+  static constexpr GeometryKernels table{bounds, subsampling_items, search_items, sweep, scan, take_farthest};
   return &table;
 }
 

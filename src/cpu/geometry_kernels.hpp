@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "cpu/workspace.hpp"
+#include "cpu/point_set.hpp"
 
 namespace kpconv::cpu {
 
@@ -43,12 +43,30 @@ struct Grid {
   Array<int64_t> keys;       ///< Ascending, then the largest integer.
   Array<int32_t> starts;     ///< Each cell's first point, then `size`.
 
-  std::array<float, 3> point(int64_t i) const {
-    return {coordinates(0, i), coordinates(1, i), coordinates(2, i)};
-  }
+  Point point(int64_t i) const { return {coordinates(0, i), coordinates(1, i), coordinates(2, i)}; }
 
   int64_t cell_of(int64_t point) const {
     return std::upper_bound(starts.data(), starts.data() + cells, point) - starts.data() - 1;
+  }
+};
+
+enum class RowKind {
+  capped,  ///< The nearest that fit, then padding.
+  full,    ///< The same, but a row that would need padding is left out.
+  ragged,  ///< All neighbours.
+  count,   ///< Their number.
+};
+
+/// Where a search writes.
+struct Rows {
+  RowKind kind = RowKind::capped;
+  RowOrder order = RowOrder::any;
+  View<int32_t> out;                 ///< A row for each query id,
+  const int64_t* offsets = nullptr;  ///< or one column that these cut into ragged rows.
+
+  std::span<int32_t> of(int32_t id) const {
+    if (kind == RowKind::ragged) return {out.data + offsets[id], out.data + offsets[id + 1]};
+    return {out.row(id), static_cast<size_t>(out.cols)};
   }
 };
 
@@ -59,12 +77,24 @@ struct Sweep {
   std::array<int64_t, 9>
       column_offsets;  ///< From a cell's key to those of the cells beside it, at its height.
   float squared_radius;
-  RowOrder order;
-  bool count_only;
-  View<int32_t> out;        ///< A row for each query id.
+  Rows rows;
   int64_t most_candidates;  ///< The queries of a cell with more are left out,
   uint8_t* crowded;         ///< and the cell is marked here.
+  uint8_t* unfilled;        ///< Marks each sorted query whose row is not full, with `RowKind::full`.
 };
+
+/// Orders neighbours by squared distance, then by id: floats that are not negative order as their bits do.
+inline uint64_t neighbor_key(float squared_distance, int32_t id) {
+  return uint64_t{std::bit_cast<uint32_t>(squared_distance)} << 32 | static_cast<uint32_t>(id);
+}
+inline float squared_distance_of(uint64_t key) {
+  return std::bit_cast<float>(static_cast<uint32_t>(key >> 32));
+}
+inline int32_t id_of(uint64_t key) { return static_cast<int32_t>(key); }
+
+constexpr int64_t scan_room(int64_t count) { return 2 * count + 16; }
+
+struct SamplingTree;
 
 struct GeometryKernels {
   Bounds (*bounds)(View<const float> points);
@@ -78,6 +108,13 @@ struct GeometryKernels {
 
   /// Answers the sorted queries `[begin, end)`.
   void (*sweep)(const Sweep& sweep, int64_t begin, int64_t end);
+
+  /// Compares each query with every support, and leaves in its row of `keys` the `count` lowest neighbour
+  /// keys, ascending. There are that many finite supports, and `keys` is `scan_room(count)` wide.
+  void (*scan)(std::span<const Point> queries, const PointSet& supports, int64_t count, View<uint64_t> keys);
+
+  /// Fills `out` with samples, from the id `first` on. An id is a row of `points`, and the tree has enough.
+  void (*take_farthest)(const SamplingTree& tree, View<const float> points, int32_t first, View<int32_t> out);
 };
 
 /// The kernels of the best instruction set that this machine has.

@@ -124,13 +124,11 @@ HWY_INLINE bool rank_hits(const Hits& hits) {
 
 inline void sort_long_row(const Workspace& work, const Hits& hits, int64_t cap) {
   auto keys = work.allocate<uint64_t>(hits.size);
-  for (int64_t i = 0; i < hits.size; ++i) {
-    keys(i) = uint64_t{std::bit_cast<uint32_t>(hits.distances[i])} << 32 | static_cast<uint32_t>(hits.ids[i]);
-  }
+  for (int64_t i = 0; i < hits.size; ++i) keys(i) = neighbor_key(hits.distances[i], hits.ids[i]);
   uint64_t* last = keys.begin() + std::min(cap, hits.size);
   std::nth_element(keys.begin(), last, keys.end());
   std::sort(keys.begin(), last);
-  std::transform(keys.begin(), last, hits.ranked_ids, [](uint64_t key) { return static_cast<int32_t>(key); });
+  std::transform(keys.begin(), last, hits.ranked_ids, id_of);
 }
 
 /// Writes the first `size` ids, as far as they fit, and then padding. `ids` has room for a ranked row.
@@ -149,9 +147,8 @@ HWY_INLINE void write_row(const int32_t* ids, int64_t size, int32_t* HWY_RESTRIC
   write_vector(cap - lanes);
 }
 
-HWY_INLINE void select_row(const Sweep& sweep, Hits hits, int32_t* row) {
-  const int64_t cap = sweep.out.cols;
-  if (sweep.order == RowOrder::any && hits.size <= cap) return write_row(hits.ids, hits.size, row, cap);
+HWY_INLINE void select_row(const Sweep& sweep, Hits hits, int32_t* row, int64_t cap) {
+  if (sweep.rows.order == RowOrder::any && hits.size <= cap) return write_row(hits.ids, hits.size, row, cap);
   hits.seal();
   const int64_t enough = cap + std::max<int64_t>(16, cap / 4);
   if (hits.size > enough) shrink_toward(hits, cap, enough, sweep.squared_radius);

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cpu/distances-inl.h"
 #include "cpu/geometry_kernels.hpp"
 #include "cpu/select-inl.h"
 #include "cpu/vectors-inl.h"
@@ -26,6 +27,10 @@ struct Candidates {
   float* z;
   int32_t* ids;
   int64_t size;
+
+  HWY_INLINE Floats squared_distances(const Query& query, int64_t i) const {
+    return query.squared_distances(hn::Load(floats, x + i), hn::Load(floats, y + i), hn::Load(floats, z + i));
+  }
 };
 
 /// Room for a cell's candidates and a query's hits, which grows on demand.
@@ -127,21 +132,9 @@ class Neighborhood {
   int32_t ends_[9] = {};
 };
 
-struct Query {
-  Floats x, y, z;
-
-  /// Rounded step by step, as on every other device.
-  HWY_INLINE Floats squared_distances(const Candidates& list, int64_t i) const {
-    const Floats dx = hn::Sub(hn::Load(floats, list.x + i), x);
-    const Floats dy = hn::Sub(hn::Load(floats, list.y + i), y);
-    const Floats dz = hn::Sub(hn::Load(floats, list.z + i), z);
-    return hn::Add(hn::Add(hn::Mul(dx, dx), hn::Mul(dy, dy)), hn::Mul(dz, dz));
-  }
-};
-
 HWY_INLINE void collect_hits(const Query& query, const Candidates& list, Floats limit, Hits& hits) {
   for (int64_t i = 0; i < list.size; i += lanes) {
-    const Floats distances = query.squared_distances(list, i);
+    const Floats distances = list.squared_distances(query, i);
     const Selection within(hn::Lt(distances, limit));
     store_selected(within, distances, hits.distances + hits.size);
     store_selected(within, hn::Load(ints, list.ids + i), hits.ids + hits.size);
@@ -152,7 +145,7 @@ HWY_INLINE void collect_hits(const Query& query, const Candidates& list, Floats 
 HWY_INLINE int32_t nearest_hit(const Query& query, const Candidates& list, Floats limit, float* distances) {
   Floats least = limit;
   for (int64_t i = 0; i < list.size; i += lanes) {
-    const Floats these = query.squared_distances(list, i);
+    const Floats these = list.squared_distances(query, i);
     hn::Store(these, floats, distances + i);
     least = hn::Min(least, these);
   }
@@ -166,51 +159,63 @@ HWY_INLINE int32_t nearest_hit(const Query& query, const Candidates& list, Float
   return hn::GetLane(hn::MinOfLanes(ints, best));
 }
 
+/// Returns false if the row must be full and is not.
+HWY_INLINE bool write_query(const Sweep& sweep, const Query& query, const Candidates& list, Hits hits,
+                            std::span<int32_t> row) {
+  const RowKind kind = sweep.rows.kind;
+  const Floats limit = hn::Set(floats, sweep.squared_radius);
+  if (row.size() == 1 && kind != RowKind::count) {
+    row[0] = nearest_hit(query, list, limit, hits.distances);
+    return row[0] >= 0 || kind != RowKind::full;
+  }
+  collect_hits(query, list, limit, hits);
+  if (kind == RowKind::full && hits.size < std::ssize(row)) return false;
+  if (kind == RowKind::count) {
+    row[0] = static_cast<int32_t>(hits.size);
+  } else {
+    select_row(sweep, hits, row.data(), std::ssize(row));
+  }
+  return true;
+}
+
 inline void sweep(const Sweep& sweep, int64_t begin, int64_t end) {
   const Grid& queries = sweep.queries;
   const int32_t* starts = queries.starts.data();
-  const Floats limit = hn::Set(floats, sweep.squared_radius);
+  const Rows rows = sweep.rows;
   SweepScratch scratch(sweep.work);
   Neighborhood neighborhood(sweep);
 
   for (int64_t cell = queries.cell_of(begin); starts[cell] < end; ++cell) {
     const int64_t count = neighborhood.advance_to(queries.keys(cell));
+    const int64_t last = std::min<int64_t>(end, starts[cell + 1]);
+    const int64_t first = std::max<int64_t>(begin, starts[cell]);
     if (count > sweep.most_candidates) {
       if (starts[cell] >= begin) sweep.crowded[cell] = 1;
+      continue;
+    }
+    if (rows.kind == RowKind::full && count < rows.out.cols) {
+      std::fill(sweep.unfilled + first, sweep.unfilled + last, 1);
       continue;
     }
     scratch.reserve(count);
     Candidates list = scratch.candidates();
     neighborhood.copy_to(list);
 
-    const int64_t last = std::min<int64_t>(end, starts[cell + 1]);
-    const int64_t first = std::max<int64_t>(begin, starts[cell]);
+    bool written = false;
     for (int64_t i = first; i < last; ++i) {
-      const Query query{hn::Set(floats, queries.coordinates(0, i)),
-                        hn::Set(floats, queries.coordinates(1, i)),
-                        hn::Set(floats, queries.coordinates(2, i))};
-      int32_t* row = sweep.out.row(queries.ids(i));
+      const std::span<int32_t> row = rows.of(queries.ids(i));
       // The rows of a cloud in no spatial order are all over memory.
-      const int32_t* later_row = sweep.out.row(queries.ids(std::min(i + 8, queries.size - 1)));
-      hwy::Prefetch(later_row);
-      hwy::Prefetch(later_row + sweep.out.cols / 2);
-      hwy::Prefetch(later_row + sweep.out.cols - 1);
-      if (HWY_UNLIKELY(count >= tuning::repeat_candidates && i > first &&
+      const std::span<int32_t> later_row = rows.of(queries.ids(std::min(i + 8, queries.size - 1)));
+      hwy::Prefetch(later_row.data());
+      hwy::Prefetch(later_row.data() + later_row.size() / 2);
+      hwy::Prefetch(later_row.data() + later_row.size() - (later_row.empty() ? 0 : 1));
+      if (HWY_UNLIKELY(count >= tuning::repeat_candidates && written &&
                        queries.point(i) == queries.point(i - 1))) {
-        std::copy_n(sweep.out.row(queries.ids(i - 1)), sweep.out.cols, row);
+        std::ranges::copy(rows.of(queries.ids(i - 1)), row.begin());
         continue;
       }
-      Hits hits = scratch.hits();
-      if (sweep.out.cols == 1 && !sweep.count_only) {
-        *row = nearest_hit(query, list, limit, hits.distances);
-        continue;
-      }
-      collect_hits(query, list, limit, hits);
-      if (sweep.count_only) {
-        *row = static_cast<int32_t>(hits.size);
-      } else {
-        select_row(sweep, hits, row);
-      }
+      written = write_query(sweep, Query(queries.point(i)), list, scratch.hits(), row);
+      if (!written) sweep.unfilled[i] = 1;
     }
   }
 }

@@ -78,6 +78,41 @@ constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
 /// From this many candidates on, it pays to look whether a query is a copy of the one before.
 constexpr int64_t repeat_candidates = 128;
 
+/// A scan compares up to this many queries with each block of supports that it loads.
+constexpr int64_t scan_queries = 8;
+constexpr int64_t scan_block = 256;
+
+/// Scanning for this many queries costs about as much as building a grid, and as building trees.
+constexpr int64_t scans_for_grid = 96;
+constexpr int64_t scans_for_trees = 1024;
+
+/// The first grid for nearest neighbours is a little wider than this share of some sampled queries need.
+constexpr int64_t radius_samples = 32;
+constexpr float sampled_share = 0.7F;
+constexpr float radius_margin = 1.15F;
+
+/// How many grids, each twice as wide or half as wide, are tried before the trees.
+constexpr int most_wider_grids = 6;
+constexpr int most_narrower_grids = 16;
+
+/// The most candidates that a nearest-neighbour query tests. Few queries may together cost as much as a grid.
+constexpr int64_t nearest_candidates(int64_t count, int64_t queries, int64_t supports) {
+  return 1024 + 64 * count + 32 * supports / queries;
+}
+
+/// Where trees exist, they answer fewer queries than one for this many supports sooner than a new grid does.
+constexpr int64_t supports_for_tree_query = 16;
+constexpr int64_t tree_leaf_points = 16;
+
+/// The bits of each axis in a Z-order, and the points whose spread decides its cube.
+constexpr int z_order_bits = 11;
+constexpr int64_t z_order_samples = 256;
+
+/// The points in a leaf of the tree for farthest-point sampling, and the children of a branch. Both are whole
+/// vectors, and the children fit a word of bits.
+constexpr int sampling_leaf = 64;
+constexpr int sampling_fan = 32;
+
 /// Rows up to this long are sorted by counting, which has no branches.
 constexpr int64_t longest_ranked_row = 512;
 

@@ -4,3 +4,5 @@ target_compile_options(kpconv_oracle PRIVATE -O1)
 
 kpconv_add_test_program(operators arguments.cpp contexts.cpp layers.cpp search.cpp subsample.cpp)
 target_link_libraries(test_operators PRIVATE kpconv_oracle)
+target_sources(kpconv_oracle PRIVATE search_oracle.cpp)
+target_sources(test_operators PRIVATE farthest_points.cpp nearest.cpp uncapped.cpp)
