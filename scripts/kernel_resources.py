@@ -73,7 +73,7 @@ def compile_kernels(nvcc: str, source: Path, architecture: int) -> dict[str, Ker
         shared = sum(map(int, re.findall(r"(\d+) bytes smem", report["rest"])))
         local = max(int(report["stack"]), int(report["spill"]))
         kernels[name] = Kernel(tuning("group_size"), int(report["registers"]), shared, local)
-    if search := kernels.get("find_neighbors"):
+    for search in filter(None, map(kernels.get, ("find_neighbors", "select_in_tree"))):
         # Its launch sets both; this is for the widest rows.
         search.threads = tuning("search_group_size")
         search.shared_bytes += 8 * tuning("search_slots") * (search.threads + 1)

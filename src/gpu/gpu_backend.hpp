@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -11,6 +12,10 @@
 #include "gpu/tiling.hpp"
 
 namespace kpconv::gpu {
+
+inline int bits_for(int64_t largest) {
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(largest)));
+}
 
 /// The launch layer that CUDA and OpenCL share. Each family of operators has a file named like its kernels'.
 class GpuBackend final : public Backend {
@@ -31,6 +36,11 @@ class GpuBackend final : public Backend {
 
   void find_neighbors(const Search& search, RowOrder order, View<int32_t> table) override;
   void count_neighbors(const Search& search, View<int32_t> counts) override;
+  void find_nearest(const Batch& queries, const Batch& supports, RowOrder order,
+                    View<int32_t> table) override;
+  std::shared_ptr<PointIndex> index_points(const Batch& supports, float radius) override;
+  void farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
+                       View<int32_t> out) override;
 
   PackedWeights pack_weights(View<const float> weights, int64_t kernel_size) override;
   void convolve(const Convolution& convolution, View<float> out) override;
@@ -55,6 +65,8 @@ class GpuBackend final : public Backend {
     auto arguments() const { return std::tuple(points, rows_of(points), starts.data(), clouds); }
   };
   struct Grid;
+  struct Curve;
+  class Tree;
 
   template <class... Values>
   void launch(Kernel kernel, Groups groups, const Values&... values) {

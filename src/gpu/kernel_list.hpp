@@ -25,6 +25,12 @@
   X(grid_fill) \
   X(find_neighbors) \
   X(count_neighbors) \
+  X(curve_keys) \
+  X(tree_entries) \
+  X(tree_boxes) \
+  X(select_in_tree) \
+  X(list_in_tree) \
+  X(take_farthest) \
   X(pack_weights) \
   X(flag_positive_rows) \
   X(count_flagged_neighbors) \

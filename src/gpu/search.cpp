@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <bit>
 
 #include "core/views.hpp"
 #include "gpu/gpu_backend.hpp"
+#include "gpu/selection.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -43,8 +43,7 @@ struct GpuBackend::Grid {
 
 GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool with_positions) {
   const int64_t count = search.supports.points.rows;
-  const int bucket_bits = std::clamp(static_cast<int>(std::bit_width(static_cast<uint64_t>(count))),
-                                     fewest_bucket_bits, most_bucket_bits);
+  const int bucket_bits = std::clamp(bits_for(count), fewest_bucket_bits, most_bucket_bits);
   // Sorts take whole bytes of a key at no extra cost.
   const int key_bits = static_cast<int>(round_up(bucket_bits + fewest_spot_bits, 8));
   const int spot_bits = key_bits - bucket_bits;
@@ -76,13 +75,8 @@ GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool 
 void GpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32_t> table) {
   if (table.rows == 0) return;
   const Grid grid = build_grid(search, table.cols, false);
-  const Groups groups{
-      .count = divide_up(table.rows, search_group_size),
-      .threads = search_group_size,
-      .scratch_bytes = std::min<int64_t>(table.cols, search_slots) * search_slot_stride * sizeof(uint64_t),
-      .steps = divide_up(table.cols, search_slots) * steps_per_round};
-  launch(Kernel::find_neighbors, groups, grid.arguments(), table.cols, int{order == RowOrder::nearest_first},
-         table);
+  launch(Kernel::find_neighbors, selecting(table.rows, table.cols, steps_per_round), grid.arguments(),
+         table.cols, int{order == RowOrder::nearest_first}, table);
 }
 
 void GpuBackend::count_neighbors(const Search& search, View<int32_t> counts) {

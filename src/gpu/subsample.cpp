@@ -1,14 +1,8 @@
 #include <algorithm>
-#include <bit>
 
 #include "gpu/gpu_backend.hpp"
 
 namespace kpconv::gpu {
-namespace {
-
-int bits_for(int64_t largest) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(largest))); }
-
-}  // namespace
 
 // The bounds shrink the key from 124 bits to what the batch needs. That is nearly always one word, so the
 // work goes ahead on that guess, and the one read-back tells both the number of cells and whether the guess

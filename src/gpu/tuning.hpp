@@ -20,6 +20,16 @@ enum {
   // A search grid keeps apart the cells of any cube with 2^grid_window_bits cells on a side.
   grid_window_bits = 3,
 
+  // A place on the tree's curve is three words, with this many of each coordinate's 24 digits.
+  curve_words = 3,
+  curve_low_digits = 7,
+  curve_middle_digits = 10,
+  curve_high_digits = 7,
+
+  // The points in a leaf of the tree, and in a stretch that farthest-point sampling skips or visits whole.
+  tree_leaf = 8,
+  sampling_stretch = 32,
+
   // A thread fills one unit of a row of the left tile at a time, and a step of the product has this many.
   step_units = 8,
   most_unit_quads = 4,

@@ -14,6 +14,11 @@ FUNCTION int64 query_at(GLOBAL const int* query_order, int64 position) {
   return query_order ? query_order[position] : position;
 }
 
+// Orders neighbours by squared distance, then by the row that an entry holds.
+FUNCTION uint64 neighbor_key(float squared, float4 entry) {
+  return (uint64)float_bits(squared) << 32 | float_bits(entry.w);
+}
+
 // A thread's slots in local memory are interleaved with the other threads', which avoids bank conflicts.
 #define SLOT(index) slots[(index)*search_slot_stride]
 
@@ -55,8 +60,7 @@ FUNCTION int offer(LOCAL uint64* slots, int size, int room, uint64 key) {
 // The candidates that a thread loads before it tests any, so that their latencies overlap.
 enum { candidate_batch = 4 };
 
-// Puts in `slots` the `room` lowest keys from `lowest_key` on, and returns how many there are. A neighbour's
-// key is its squared distance, then its row.
+// Puts in `slots` the `room` lowest keys from `lowest_key` on, and returns how many there are.
 FUNCTION int select_neighbors(SEARCH_PARAMETERS, int64 row, uint64 lowest_key, int room,
                               LOCAL uint64* slots) {
   const float4 query = load_point(queries, queries_stride, row);
@@ -73,7 +77,7 @@ FUNCTION int select_neighbors(SEARCH_PARAMETERS, int64 row, uint64 lowest_key, i
       UNROLL for (int i = 0; i < candidate_batch; ++i) batch[i] = entries[walk.end - max(left - i, 1)];
       UNROLL for (int i = 0; i < candidate_batch; ++i) {
         const float squared = squared_length(difference(batch[i], query));
-        const uint64 key = (uint64)float_bits(squared) << 32 | float_bits(batch[i].w);
+        const uint64 key = neighbor_key(squared, batch[i]);
         if (i < left && squared < squared_radius && key >= lowest_key &&
             is_row((int)float_bits(batch[i].w) - first, cloud_size)) {
           size = offer(slots, size, room, key);
