@@ -127,7 +127,7 @@ def main() -> None:
         return
     if lacking := [f"{row.work}: {row.ratio}" for row in rows if row.measured() != row]:
         sys.exit(f"not measured: {'; '.join(lacking)}")
-    versions = {package: version(package) for package in ("torch", "open3d", "laspy", "lazrs")}
+    versions = {package: version(package) for package in ("torch", "open3d", "fpsample", "laspy", "lazrs")}
     folder = options.output or options.build
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "benchmark.json"

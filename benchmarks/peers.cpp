@@ -5,7 +5,10 @@
 #include <nanoflann.hpp>
 
 #include <algorithm>
+#include <cmath>
+
 #include <bit>
+#include "core/fail.hpp"
 
 namespace kpconv::bench {
 namespace {
@@ -46,6 +49,32 @@ void nanoflann_search(const Threads& threads, View<const float> points, double r
       }
     }
   });
+}
+
+void nanoflann_nearest(const Threads& threads, View<const float> points, View<int32_t> table) {
+  const TreePoints source{points.data, static_cast<size_t>(points.rows)};
+  const Tree tree(3, source, nanoflann::KDTreeSingleIndexAdaptorParams(24));
+  threads.parallel_for(points.rows, 512, [&](Chunk chunk) {
+    std::vector<float> distances(table.cols);
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      tree.knnSearch(points.row(row), table.cols, reinterpret_cast<uint32_t*>(table.row(row)),
+                     distances.data());
+    }
+  });
+}
+
+void require_same_distances(const Workload& w, const Array<int32_t>& ours, const Array<int32_t>& theirs) {
+  const auto distance = [&](int64_t row, int32_t j) {
+    if (j < 0) return w.radius();
+    return std::hypot<double>(w.whole(j, 0) - w.whole(row, 0), w.whole(j, 1) - w.whole(row, 1),
+                              w.whole(j, 2) - w.whole(row, 2));
+  };
+  for (int64_t i = 0; i < ours.size(); ++i) {
+    const int64_t row = i / ours.cols();
+    const double own = distance(row, ours.data()[i]);
+    require(std::abs(own - distance(row, theirs.data()[i])) <= 1e-6 * std::max(own, w.radius()),
+            "nanoflann disagrees on row {} of the {}", row, w.name);
+  }
 }
 
 Floor::Floor(std::vector<Product> products, int threads) : products_(std::move(products)) {

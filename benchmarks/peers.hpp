@@ -13,6 +13,14 @@ namespace kpconv::bench {
 /// Builds a kd-tree and fills the table as `radius_search` does.
 void nanoflann_search(const Threads& threads, View<const float> points, double radius, View<int32_t> table);
 
+/// The same for `knn_search`.
+void nanoflann_nearest(const Threads& threads, View<const float> points, View<int32_t> table);
+
+/// Throws unless the tables name equally distant points, since nanoflann leaves ties in any order. Padding
+/// counts as a point at the radius.
+void require_same_distances(const Workload& workload, const Array<int32_t>& ours,
+                            const Array<int32_t>& theirs);
+
 /// The weight products of a layer or network, and nothing else.
 class Floor {
  public:

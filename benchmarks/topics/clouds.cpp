@@ -1,9 +1,6 @@
 /// Grid subsampling and radius search.
 
-#include <cmath>
-
 #include "core/context_state.hpp"
-#include "core/fail.hpp"
 #include "peers.hpp"
 #include "topics.hpp"
 
@@ -22,24 +19,13 @@ Work search(Context& context, const Array<float>& cloud, const Workload& w) {
               [=, &context, &w] { radius_search(context, *points, *points, w.radius(), {}, *table); });
 }
 
-/// nanoflann leaves ties in any order, so rows are compared by their distances.
 Work checked_nanoflann(Suite& suite, const Workload& w) {
   const auto table = std::make_shared<Array<int32_t>>(w.whole.rows(), w.limits[0]);
   const auto run = [table, &suite, &w] {
     nanoflann_search(suite.context.state().threads, w.whole, w.radius(), *table);
   };
   run();
-  const Array<int32_t> own = radius_search(suite.context, w.whole, w.whole, w.radius(), w.limits[0]);
-  const auto distance = [&](int64_t row, int32_t j) {
-    if (j < 0) return w.radius();
-    return std::hypot<double>(w.whole(j, 0) - w.whole(row, 0), w.whole(j, 1) - w.whole(row, 1),
-                              w.whole(j, 2) - w.whole(row, 2));
-  };
-  for (int64_t i = 0; i < own.size(); ++i) {
-    const int64_t row = i / own.cols();
-    require(std::abs(distance(row, own.data()[i]) - distance(row, table->data()[i])) <= 1e-6 * w.radius(),
-            "nanoflann disagrees on row {} of the {}", row, w.name);
-  }
+  require_same_distances(w, radius_search(suite.context, w.whole, w.whole, w.radius(), w.limits[0]), *table);
   return {run, w.whole.rows()};
 }
 
