@@ -2,6 +2,8 @@ find_package(hwy CONFIG REQUIRED)
 find_package(nanoflann REQUIRED)
 
 target_sources(kpconv_objects PRIVATE
+  convolution_gradients.cpp convolution_parts.cpp depthwise.cpp depthwise_kernels.cpp)
+target_sources(kpconv_objects PRIVATE
   arena.cpp backend.cpp feature_kernels.cpp geometry_kernels.cpp grid.cpp outliers.cpp products.cpp rows.cpp
   search.cpp subsample.cpp)
 target_sources(kpconv_objects PRIVATE learning.cpp norms.cpp pools.cpp reverse_table.cpp row_kernels.cpp)

@@ -25,6 +25,16 @@ void farthest_points(const Workspace& work, const Batch& batch, std::span<const 
 
 PackedWeights pack_weights(const Workspace& work, View<const float> weights, int64_t kernel_size);
 void convolve(const Workspace& work, const Convolution& convolution, View<float> out);
+void convolve_backward(const Workspace& work, const Convolution& convolution, View<const float> weights,
+                       const Cells* readers, View<const float> gradient, const ConvolutionGradients& out);
+void deformation_loss(const Workspace& work, const KernelGeometry& geometry, View<const float> offsets,
+                      float repulse_extent, float scale, View<float> terms, Target offset_gradient);
+ClosestLinks link_closest(const Workspace& work, const KernelGeometry& geometry);
+void convolve_depthwise(const Workspace& work, const Depthwise& layer, const ClosestLinks& links,
+                        View<float> out);
+void convolve_depthwise_backward(const Workspace& work, const Depthwise& layer, const ClosestLinks& links,
+                                 const Cells* readers, View<const float> gradient,
+                                 const DepthwiseGradients& out);
 void linear(const Workspace& work, View<const float> features, const PackedWeights& weights,
             const Epilogue& epilogue, View<float> out);
 

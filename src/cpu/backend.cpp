@@ -56,6 +56,24 @@ class CpuBackend final : public Backend {
   void convolve(const Convolution& convolution, View<float> out) override {
     cpu::convolve(work_, convolution, out);
   }
+  void convolve_backward(const Convolution& convolution, View<const float> weights, const Cells* readers,
+                         View<const float> gradient, const ConvolutionGradients& out) override {
+    cpu::convolve_backward(work_, convolution, weights, readers, gradient, out);
+  }
+  void deformation_loss(const KernelGeometry& geometry, View<const float> offsets, float repulse_extent,
+                        float scale, View<float> terms, Target offset_gradient) override {
+    cpu::deformation_loss(work_, geometry, offsets, repulse_extent, scale, terms, offset_gradient);
+  }
+  ClosestLinks link_closest(const KernelGeometry& geometry) override {
+    return cpu::link_closest(work_, geometry);
+  }
+  void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) override {
+    cpu::convolve_depthwise(work_, layer, links, out);
+  }
+  void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links, const Cells* readers,
+                                   View<const float> gradient, const DepthwiseGradients& out) override {
+    cpu::convolve_depthwise_backward(work_, layer, links, readers, gradient, out);
+  }
   void linear(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
               View<float> out) override {
     cpu::linear(work_, features, weights, epilogue, out);

@@ -7,33 +7,47 @@
 #define KPCONV_CPU_CONVOLVE_INL_H
 #endif
 
-#include <cmath>
+#include <algorithm>
 
 #include "cpu/dense-inl.h"
-#include "cpu/edges-inl.h"
 #include "cpu/links-inl.h"
 #include "cpu/product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {
 
-inline void divide_by_counts(const Edges& edges, const uint8_t* counted, const Tile& tile, float* products) {
-  const int64_t stride = round_up(tile.columns, lanes);
-  for (int64_t row = 0, i = 0; row < tile.rows; ++row) {
-    int64_t count = 0;
-    for (; i < edges.row_ends[row]; ++i) {
-      const float length = edges.x[i] * edges.x[i] + edges.y[i] * edges.y[i] + edges.z[i] * edges.z[i];
-      count += std::isfinite(length) && counted[edges.supports[i]] != 0;
-    }
-    for (int64_t c = 0; count > 1 && c < stride; ++c) products[row * stride + c] /= static_cast<float>(count);
-  }
+/// Adds one kernel point's sums, times its weights, to the tile's products.
+inline void multiply_links(const ConvolutionJob& job, const Tile& tile, const Links& links, int32_t k,
+                           const ConvolutionScratch& scratch) {
+  const PackedWeights& weights = *job.convolution.weights;
+  multiply({scratch.sums, job.features.cols, links.query_count, weights.inputs}, &weights.data(k),
+           tile.first_column, tile.columns,
+           AddToRows{scratch.products, round_up(tile.columns, lanes), links.queries});
 }
 
-inline void convolve_tile(const ConvolutionJob& job, const Tile& tile, const ConvolutionScratch& scratch) {
-  const Edges edges = list_edges(job.convolution, tile, scratch);
-  (job.kernel_axes.present() ? multiply_densely : multiply_links)(job, tile, edges, scratch);
-  if (job.convolution.count_normalized) divide_by_counts(edges, job.counted, tile, scratch.products);
-  finish_tile(scratch.products, job.convolution.epilogue, tile, job.out);
+inline void convolve_tile(const ConvolutionJob& job, const float* counts, const Tile& tile,
+                          const ConvolutionScratch& scratch, View<float> out) {
+  const Convolution& convolution = job.convolution;
+  const Edges edges = list_edges(geometry_of(convolution), tile, scratch);
+  const int64_t stride = round_up(tile.columns, lanes);
+  if (job.kernel_axes.present()) {
+    multiply(dense_sums(job, edges, tile.rows, scratch.sums), dense_matrix(*convolution.weights),
+             tile.first_column, tile.columns, Overwrite{scratch.products, stride});
+  } else {
+    std::fill_n(scratch.products, tile.rows * stride, 0.0F);
+    const LinkFinder finder(job, tile, edges, scratch);
+    for (int32_t k = 0; k < convolution.kernel_points.rows; ++k) {
+      const Links links = finder.find(k);
+      if (links.size == 0) continue;
+      sum_features(edges, links, job.features, scratch.sums);
+      multiply_links(job, tile, links, k, scratch);
+    }
+  }
+  for (int64_t row = 0; counts != nullptr && row < tile.rows; ++row) {
+    const float count = counts[tile.first_row + row];
+    for (int64_t c = 0; c < stride; ++c) scratch.products[row * stride + c] /= count;
+  }
+  finish_tile(scratch.products, convolution.epilogue, tile, out);
 }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE

@@ -50,14 +50,14 @@ HWY_NOINLINE void sum_densely(const ConvolutionJob& job, const Edges edges, int6
   }
 }
 
-inline void multiply_densely(const ConvolutionJob& job, const Tile& tile, const Edges& edges,
-                             const ConvolutionScratch& scratch) {
-  const PackedWeights& weights = *job.convolution.weights;
-  const int64_t depth = weights.inputs * job.kernel_axes.cols;
-  sum_densely<tuning::most_dense_inputs>(job, edges, tile.rows, scratch.sums);
-  multiply({scratch.sums, depth, tile.rows, depth}, &weights.data(weights.kernel_size), tile.first_column,
-           tile.columns, Overwrite{scratch.products, round_up(tile.columns, lanes)});
+/// Those rows, as the left side of a product.
+inline Product dense_sums(const ConvolutionJob& job, const Edges& edges, int64_t rows, float* sums) {
+  const int64_t depth = job.features.cols * job.kernel_axes.cols;
+  sum_densely<tuning::most_dense_inputs>(job, edges, rows, sums);
+  return {sums, depth, rows, depth};
 }
+
+inline const float* dense_matrix(const PackedWeights& weights) { return &weights.data(weights.kernel_size); }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

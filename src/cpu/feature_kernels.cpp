@@ -12,10 +12,14 @@
 #include <hwy/highway.h>
 
 #include "cpu/convolve-inl.h"
+#include "cpu/convolve_gradients-inl.h"
 #include "cpu/product-inl.h"
+#include "cpu/regularizer-inl.h"
 #include "cpu/tables-inl.h"
 
 namespace kpconv::cpu::HWY_NAMESPACE {
+
+const DepthwiseKernels& depthwise_table();
 
 const FeatureKernels* feature_table() {
   static const FeatureKernels table{hwy::TargetName(HWY_TARGET),
@@ -23,9 +27,13 @@ const FeatureKernels* feature_table() {
                                     panel_width,
                                     feature_step,
                                     convolve_tile,
+                                    gradient_tile,
+                                    move_kernels,
+                                    regularize_tile,
                                     linear_tile,
                                     max_pool,
-                                    find_bad_row};
+                                    find_bad_row,
+                                    depthwise_table()};
   return &table;
 }
 

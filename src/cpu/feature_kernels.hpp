@@ -20,10 +20,11 @@ struct Tile {
 /// edge with a kernel point that it counts for.
 struct ConvolutionScratch {
   /// The arrays of edges and links are rows of these.
-  enum FloatRow { offset_x, offset_y, offset_z, support_x, support_y, support_z, link_weight, float_rows };
+  enum FloatRow { offset_x, offset_y, offset_z, spare_x, spare_y, spare_z, link_weight, float_rows };
   enum IntRow {
     edge_support,
     edge_tag,
+    spare_tag,
     edge_closest,
     row_end,
     link_tag,
@@ -36,16 +37,53 @@ struct ConvolutionScratch {
   View<int32_t> ints;
   float* sums;      ///< A row of features for each query that the current kernel point reaches.
   float* products;  ///< The tile's output so far.
+  float* deformed;  ///< Moved kernels for each query or, over a reversed table, distances for each edge.
 };
 
+/// A moved kernel is one row: all x, all y, all z and all modulations, each in whole vectors. The spare
+/// kernel points are infinitely far.
+constexpr int64_t moved_parts = 4;
+
+inline KernelGeometry geometry_of(const Convolution& c) {
+  return {c.queries, c.supports, c.table, c.kernel_points, c.extent, c.influence};
+}
+
+inline bool is_modulated(View<const float> offsets, View<const float> kernel_points) {
+  return offsets.cols == 4 * kernel_points.rows;
+}
+
+/// Sums of features by kernel point. Over a reversed table, queries and supports have changed places, the
+/// features are the result's gradient, and rigid kernel points are negated.
 struct ConvolutionJob {
   const Convolution& convolution;
   View<const float> features;  ///< On the sparse way, padded to `feature_step`.
   /// For the dense way, and absent otherwise: the kernel points as a row for each axis, in whole vectors.
   View<const float> kernel_axes;
-  const uint8_t* counted;  ///< For count normalisation, whether each support's features sum to more than 0.
-  View<float> out;
+  const Cells* readers = nullptr;  ///< Stands in for the table where that is reversed.
+  View<const float> moved;         ///< Each support's moved kernel, where a deformable table is reversed.
 };
+
+/// What the gradients do with a job's sums. A tile's columns are those of the partner and of `out`.
+struct GradientJob {
+  ConvolutionJob sums;
+  /// Optional: a row for each query, whose outer products with the sums make the weights' gradient.
+  View<const float> partner;
+  /// Optional. Over a reversed table, the features' gradient; else the offsets', which the tiles of the first
+  /// column write. Either way the job's weights are the layer's, transposed.
+  Target out;
+};
+
+/// The regulariser's sums, in extents, and what a unit of each adds to the loss.
+struct RegularizerJob {
+  const KernelGeometry& geometry;
+  View<const float> offsets;
+  float repulse_extent;
+  float fit_scale;
+  float repulse_scale;
+  Target gradient;
+};
+
+struct DepthwiseKernels;
 
 struct FeatureKernels {
   const char* instruction_set;
@@ -59,7 +97,21 @@ struct FeatureKernels {
   /// A convolution reads a row of features in steps of this many.
   int64_t (*feature_step)(int64_t channels);
 
-  void (*convolve_tile)(const ConvolutionJob& job, const Tile& tile, const ConvolutionScratch& scratch);
+  /// `counts` divides each row of the products. Optional.
+  void (*convolve_tile)(const ConvolutionJob& job, const float* counts, const Tile& tile,
+                        const ConvolutionScratch& scratch, View<float> out);
+
+  /// Adds to `weight_sums`, which is `[kernel point][partner's column][feature]` with the features in whole
+  /// vectors, or on the dense way `[partner's column][feature][kernel point]`.
+  void (*gradient_tile)(const GradientJob& job, const Tile& tile, const ConvolutionScratch& scratch,
+                        float* weight_sums);
+
+  /// Writes a moved kernel for each row of offsets.
+  void (*move_kernels)(View<const float> kernel_points, View<const float> offsets, float extent, float* out);
+
+  void (*regularize_tile)(const RegularizerJob& job, const Tile& tile, const ConvolutionScratch& scratch,
+                          double* fit_and_repulse);
+
   void (*linear_tile)(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
                       const Tile& tile, float* products, View<float> out);
 
@@ -69,6 +121,8 @@ struct FeatureKernels {
 
   /// The first row with an entry outside `[-1, support_count]`, or -1.
   int64_t (*find_bad_row)(View<const int32_t> table, int64_t support_count);
+
+  const DepthwiseKernels& depthwise;
 };
 
 /// The kernels of the best instruction set that this machine has.

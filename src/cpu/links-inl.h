@@ -1,5 +1,5 @@
-/// The sparse way through a tile. For one kernel point at a time: keep the edges within its reach, sum their
-/// features query by query, and multiply only the queries that got any by that kernel point's weights.
+/// The sparse way through a tile. For one kernel point at a time: keep the edges within its reach, and sum
+/// their features query by query. Only the queries that got any need that kernel point's weights.
 
 #if defined(KPCONV_CPU_LINKS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef KPCONV_CPU_LINKS_INL_H
@@ -11,10 +11,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <hwy/contrib/math/math-inl.h>
-
-#include "cpu/edges-inl.h"
-#include "cpu/product-inl.h"
+#include "cpu/near-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {
@@ -35,32 +32,17 @@ struct Links {
   int64_t query_count;
 };
 
-inline void find_closest(const Edges& edges, View<const float> kernel_points) {
-  for (int64_t i = 0; i < edges.size; i += lanes) {
-    Floats least = hn::Set(floats, INFINITY);
-    Ints closest = hn::Set(ints, -1);
-    for (int32_t k = 0; k < kernel_points.rows; ++k) {
-      const float* point = kernel_points.row(k);
-      const Floats distances = edges.squared_distances(
-          i, {hn::Set(floats, point[0]), hn::Set(floats, point[1]), hn::Set(floats, point[2])});
-      const auto nearer = hn::Lt(distances, least);
-      least = hn::IfThenElse(nearer, distances, least);
-      closest = hn::IfThenElse(hn::RebindMask(ints, nearer), hn::Set(ints, k), closest);
-    }
-    hn::Store(closest, ints, edges.closest + i);
-  }
-}
-
-template <bool ClosestOnly>
-HWY_NOINLINE int64_t find_links(const Edges edges, const float* point, int32_t kernel_point,
+template <bool ClosestOnly, bool Moved>
+HWY_NOINLINE int64_t find_links(const Edges edges, const KernelPoints kernel, int32_t kernel_point,
                                 float squared_reach, float* HWY_RESTRICT weights,
                                 int32_t* HWY_RESTRICT tags) {
-  const Floats center[3] = {hn::Set(floats, point[0]), hn::Set(floats, point[1]), hn::Set(floats, point[2])};
+  Points center = repeat_point(kernel.data + kernel_point * kernel.point_stride, kernel.axis_stride);
   const Floats reach = hn::Set(floats, squared_reach);
   int64_t size = 0;
 #pragma GCC unroll 2
   for (int64_t i = 0; i < edges.size; i += lanes) {
-    const Floats distances = edges.squared_distances(i, center);
+    if constexpr (Moved) center = repeat_point(kernel.of_edge(edges, i) + kernel_point, kernel.axis_stride);
+    const Floats distances = edges.load(i).minus(center).squared_length();
     auto linked = hn::Lt(distances, reach);
     if constexpr (ClosestOnly) {
       const auto closest = hn::Eq(hn::Load(ints, edges.closest + i), hn::Set(ints, kernel_point));
@@ -74,26 +56,27 @@ HWY_NOINLINE int64_t find_links(const Edges edges, const float* point, int32_t k
   return size;
 }
 
-/// Turns distances into influences, and finds where each query's links begin.
-template <Influence Kind>
-HWY_INLINE void weigh_links(Links& links, int index_bits, float extent) {
-  const Floats one = hn::Set(floats, 1);
-  const Floats rate = hn::Set(floats, Kind == Influence::gaussian ? -gaussian_rate(extent) : 1 / extent);
+/// The same among measured edges, from one column of their distances.
+HWY_NOINLINE inline int64_t pick_links(const Edges edges, const float* distances, int64_t stride,
+                                       float squared_reach, float* HWY_RESTRICT weights,
+                                       int32_t* HWY_RESTRICT tags) {
+  int64_t size = 0;
+  for (int64_t i = 0; i < edges.size; ++i, distances += stride) {
+    weights[size] = *distances;
+    tags[size] = edges.tags[i];
+    size += *distances < squared_reach;
+  }
+  return size;
+}
+
+/// Turns distances into influences, finds where each query's links begin, and counts the queries.
+HWY_NOINLINE inline int64_t weigh_links(const Links links, int index_bits, const InfluenceCurve curve) {
   links.tags[-1] = -1;
   hn::StoreU(hn::Set(ints, links.tags[links.size - 1]), ints, links.tags + links.size);
-  hn::StoreU(one, floats, links.weights + links.size);
+  hn::StoreU(hn::Zero(floats), floats, links.weights + links.size);
   int64_t query_count = 0;
   for (int64_t i = 0; i < links.size; i += lanes) {
-    const Floats distances = hn::Load(floats, links.weights + i);
-    Floats influence = one;
-    if constexpr (Kind == Influence::linear) influence = hn::NegMulAdd(hn::Sqrt(distances), rate, one);
-    if constexpr (Kind == Influence::gaussian) {
-      // Below this the result is nothing, and its products would be slow denormals.
-      const Floats exponent = hn::Mul(distances, rate);
-      influence = hn::IfThenElseZero(hn::Gt(exponent, hn::Set(floats, -80)), hn::Exp(floats, exponent));
-    }
-    hn::Store(influence, floats, links.weights + i);
-
+    hn::Store(curve.at(hn::Load(floats, links.weights + i)), floats, links.weights + i);
     const Ints queries = hn::ShiftRightSame(hn::Load(ints, links.tags + i), index_bits);
     const auto same = hn::Eq(queries, hn::ShiftRightSame(hn::LoadU(ints, links.tags + i - 1), index_bits));
     hn::Store(hn::VecFromMask(ints, same), ints, links.continues + i);
@@ -101,7 +84,7 @@ HWY_INLINE void weigh_links(Links& links, int index_bits, float extent) {
     store_selected(fresh, queries, links.queries + query_count);
     query_count += fresh.size();
   }
-  links.query_count = query_count;
+  return query_count;
 }
 
 /// Sums `Vectors` vectors of features for each query. A query has about three links, too few for a loop of
@@ -113,7 +96,7 @@ HWY_NOINLINE void sum_columns(Tag tag, const Edges& edges, const Links links,
   constexpr int64_t width = hn::MaxLanes(Tag());
   const hn::RebindToSigned<Tag> int_tag;
   const int32_t* supports = edges.supports;
-  const auto index_mask = static_cast<uint32_t>((uint64_t{1} << edges.index_bits) - 1);
+  const uint32_t index_mask = edges.index_mask();
   hn::Vec<Tag> running[Vectors];
   for (int v = 0; v < Vectors; ++v) running[v] = hn::Zero(tag);
   int64_t place = -sum_stride;
@@ -130,8 +113,8 @@ HWY_NOINLINE void sum_columns(Tag tag, const Edges& edges, const Links links,
   }
 }
 
-HWY_INLINE void sum_features(const Edges& edges, const Links& links, const View<const float>& features,
-                             float* sums) {
+inline void sum_features(const Edges& edges, const Links& links, const View<const float>& features,
+                         float* sums) {
   const int64_t width = features.cols;
   if (width < lanes)
     return sum_columns<1>(HalfTag(), edges, links, features.data, features.stride, sums, width);
@@ -147,42 +130,76 @@ HWY_INLINE void sum_features(const Edges& edges, const Links& links, const View<
   }
 }
 
-inline void multiply_links(const ConvolutionJob& job, const Tile& tile, const Edges& edges,
-                           const ConvolutionScratch& scratch) {
-  using Scratch = ConvolutionScratch;
-  const Convolution& convolution = job.convolution;
-  const bool closest_only = convolution.aggregation == Aggregation::closest;
-  const float extent = convolution.extent;
-  const float squared_reach = convolution.influence == Influence::linear ? extent * extent : INFINITY;
-  const int64_t stride = round_up(tile.columns, lanes);
-  std::fill_n(scratch.products, tile.rows * stride, 0.0F);
-  if (closest_only) find_closest(edges, convolution.kernel_points);
-  // The tags begin a vector late, to leave room for one before the first.
-  Links links{scratch.floats.row(Scratch::link_weight), scratch.ints.row(Scratch::link_tag) + lanes,
-              scratch.ints.row(Scratch::link_continues), scratch.ints.row(Scratch::linked_query)};
-
-  for (int32_t k = 0; k < convolution.kernel_points.rows; ++k) {
-    links.size =
-        (closest_only ? find_links<true> : find_links<false>)(edges, convolution.kernel_points.row(k), k,
-                                                              squared_reach, links.weights, links.tags);
-    if (links.size == 0) continue;
-    switch (convolution.influence) {
-      case Influence::linear:
-        weigh_links<Influence::linear>(links, edges.index_bits, extent);
-        break;
-      case Influence::gaussian:
-        weigh_links<Influence::gaussian>(links, edges.index_bits, extent);
-        break;
-      case Influence::constant:
-        weigh_links<Influence::constant>(links, edges.index_bits, extent);
-        break;
+/// Finds the links of one kernel point after another, for a kernel that is rigid or moved.
+class LinkFinder {
+ public:
+  LinkFinder(const ConvolutionJob& job, const Tile& tile, const Edges& edges,
+             const ConvolutionScratch& scratch)
+      : job_(job),
+        scratch_(scratch),
+        curve_(job.convolution.influence, job.convolution.extent),
+        kernel_(shared_points(job.convolution.kernel_points)),
+        near_(edges) {
+    const Convolution& convolution = job.convolution;
+    const bool linear = convolution.influence == Influence::linear;
+    if (job.moved.present()) {
+      kernel_ = {job.moved.data, kernel_.count, 1, job.moved.cols / moved_parts, job.moved.stride};
+      near_ = measure_edges(edges, job, scratch);
+      return;
     }
-    sum_features(edges, links, job.features, scratch.sums);
-    multiply({scratch.sums, job.features.cols, links.query_count, convolution.weights->inputs},
-             &convolution.weights->data(k), tile.first_column, tile.columns,
-             AddToRows{scratch.products, stride, links.queries});
+    if (convolution.offsets.present()) {
+      kernel_ = moved_points(geometry_of(convolution), convolution.offsets, tile, scratch);
+      near_ = near_edges_by_query(edges, tile.rows, kernel_, convolution.extent, linear, scratch);
+    } else if (linear) {
+      near_ = near_edges(edges, convolution.kernel_points, convolution.extent, scratch);
+    }
+    if (convolution.aggregation == Aggregation::closest)
+      find_closest(near_, kernel_, scratch.floats.row(ConvolutionScratch::link_weight));
   }
-}
+
+  const KernelPoints& kernel() const { return kernel_; }
+  const InfluenceCurve& curve() const { return curve_; }
+
+  /// The weights include any modulation.
+  Links find(int32_t k) const {
+    using Scratch = ConvolutionScratch;
+    // The tags begin a vector late, to leave room for one before the first.
+    Links links{scratch_.floats.row(Scratch::link_weight), scratch_.ints.row(Scratch::link_tag) + lanes,
+                scratch_.ints.row(Scratch::link_continues), scratch_.ints.row(Scratch::linked_query)};
+    const Convolution& convolution = job_.convolution;
+    if (job_.moved.present()) {
+      links.size = pick_links(near_, scratch_.deformed + k, kernel_.axis_stride, curve_.squared_reach(),
+                              links.weights, links.tags);
+    } else {
+      const bool closest_only = convolution.aggregation == Aggregation::closest;
+      const auto search = convolution.offsets.present()
+                              ? (closest_only ? find_links<true, true> : find_links<false, true>)
+                              : (closest_only ? find_links<true, false> : find_links<false, false>);
+      links.size = search(near_, kernel_, k, curve_.squared_reach(), links.weights, links.tags);
+    }
+    if (links.size == 0) return links;
+    links.query_count = weigh_links(links, near_.index_bits, curve_);
+    if (is_modulated(convolution.offsets, convolution.kernel_points)) modulate(links, k);
+    return links;
+  }
+
+ private:
+  void modulate(const Links& links, int32_t k) const {
+    const float* modulations = kernel_.data + 3 * kernel_.axis_stride + k;
+    const bool reversed = job_.moved.present();
+    for (int64_t i = 0; i < links.size; ++i) {
+      const int32_t tag = links.tags[i];
+      const int64_t owner = reversed ? near_.supports[tag & near_.index_mask()] : tag >> near_.index_bits;
+      links.weights[i] *= modulations[owner * kernel_.row_stride];
+    }
+  }
+
+  const ConvolutionJob& job_;
+  const ConvolutionScratch& scratch_;
+  InfluenceCurve curve_;
+  KernelPoints kernel_;
+  Edges near_;
+};
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,11 +1,10 @@
 /// Packs weights, and cuts convolutions and linear layers into tiles for the threads.
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "cpu/algorithms.hpp"
-#include "cpu/feature_kernels.hpp"
+#include "cpu/convolution_parts.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -39,10 +38,7 @@ class Tiling {
 };
 
 Tiling convolution_tiling(const Workspace& work, const Convolution& convolution, View<float> out) {
-  const bool wide = convolution.weights->inputs >= tuning::wide_tile_channels;
-  const int64_t rows =
-      std::clamp<int64_t>(tuning::most_tile_edges / std::max<int64_t>(convolution.table.cols, 1), 1,
-                          wide ? tuning::wide_tile_rows : tuning::narrow_tile_rows);
+  const int64_t rows = tile_rows(convolution.table.cols, convolution.weights->inputs);
   // Each group of columns repeats the aggregation, so there are no more than the threads need.
   const int threads = work.threads.count();
   const int64_t wanted = threads == 1 ? 1 : divide_up(threads, divide_up(out.rows, rows));
@@ -53,51 +49,9 @@ Tiling convolution_tiling(const Workspace& work, const Convolution& convolution,
   return {out, std::min(rows, short_rows), columns, threads};
 }
 
-/// The features with rows that the kernels can read in whole steps.
-View<const float> padded_features(const Workspace& work, View<const float> features, Array<float>& copy) {
-  const int64_t width = round_up(features.cols, work.features.feature_step(features.cols));
-  if (width == features.cols) return features;
-  copy = work.allocate<float>(features.rows, width);
-  work.threads.parallel_for(features.rows, tuning::light_grain, [&](Chunk chunk) {
-    std::fill_n(&copy(chunk.begin), (chunk.end - chunk.begin) * width, 0.0F);
-    for (int64_t c = 0; c < features.cols; ++c) {
-      for (int64_t row = chunk.begin; row < chunk.end; ++row) copy(row, c) = features(row, c);
-    }
-  });
-  return copy;
-}
-
-Array<uint8_t> positive_rows(const Workspace& work, View<const float> features) {
-  auto positive = work.allocate<uint8_t>(features.rows);
-  work.threads.parallel_for(features.rows, tuning::heavy_grain, [&](Chunk chunk) {
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      positive(row) = std::accumulate(features.row(row), features.row(row) + features.cols, 0.0F) > 0;
-    }
-  });
-  return positive;
-}
-
 /// Neighbouring tiles share supports, so a thread takes several in a row where there are plenty.
 int64_t tiles_per_chunk(const Workspace& work, const Tiling& tiling) {
   return std::clamp<int64_t>(tiling.count() / (work.threads.count() * int64_t{32}), 1, 32);
-}
-
-/// The kernel points rounded up to whole vectors, or 0 where there are too many inputs for the dense way.
-int64_t dense_kernel_size(const Workspace& work, int64_t kernel_size, int64_t inputs) {
-  return inputs <= tuning::most_dense_inputs ? round_up(kernel_size, work.features.lanes) : 0;
-}
-
-/// Empty unless the convolution goes the dense way.
-Array<float> dense_kernel_axes(const Workspace& work, const Convolution& convolution) {
-  const View<const float> points = convolution.kernel_points;
-  const int64_t size = dense_kernel_size(work, points.rows, convolution.features.cols);
-  if (size == 0 || convolution.influence != Influence::linear || convolution.aggregation != Aggregation::sum)
-    return {};
-  auto axes = work.allocate<float>(3, size);
-  for (int axis = 0; axis < 3; ++axis) {
-    for (int64_t k = 0; k < size; ++k) axes(axis, k) = k < points.rows ? points(k, axis) : INFINITY;
-  }
-  return axes;
 }
 
 }  // namespace
@@ -130,34 +84,19 @@ PackedWeights pack_weights(const Workspace& work, View<const float> weights, int
 
 void convolve(const Workspace& work, const Convolution& convolution, View<float> out) {
   if (out.rows == 0) return;
-  Array<float> copy;
-  const Array<uint8_t> counted =
-      convolution.count_normalized ? positive_rows(work, convolution.features) : Array<uint8_t>();
-  const Array<float> kernel_axes = dense_kernel_axes(work, convolution);
-  const bool dense = kernel_axes.size() != 0;
-  const ConvolutionJob job{convolution,
-                           dense ? convolution.features : padded_features(work, convolution.features, copy),
-                           kernel_axes, counted.data(), out};
-  const int64_t sums_per_row = job.features.cols * (dense ? kernel_axes.cols() : 1);
+  const Array<float> counts =
+      convolution.count_normalized ? neighbor_counts(work, convolution) : Array<float>();
+  const PreparedSums sums(work, convolution);
+  const ConvolutionJob job = sums.job();
   const Tiling tiling = convolution_tiling(work, convolution, out);
-
-  using Scratch = ConvolutionScratch;
-  const int64_t workers = std::min<int64_t>(work.threads.count(), tiling.count());
-  const int64_t edges =
-      round_up(tiling.rows() * convolution.table.cols + 2 * vector_slack, cache_line_floats);
-  auto floats = work.allocate<float>(workers * Scratch::float_rows, edges);
-  auto ints = work.allocate<int32_t>(workers * Scratch::int_rows, edges);
-  auto sums = work.allocate<float>(workers, round_up(tiling.rows() * sums_per_row, cache_line_floats));
-  auto products =
-      work.allocate<float>(workers, round_up(tiling.rows() * tiling.columns(), cache_line_floats));
-
+  const int64_t rows = tiling.rows();
+  const int64_t moved = convolution.offsets.present() ? moved_width(work, convolution.kernel_points) : 0;
+  ScratchRoom room(
+      work, tiling.count(),
+      {rows, rows * convolution.table.cols, sums.sums_per_row(), tiling.columns(), rows * moved});
   work.threads.parallel_for(tiling.count(), tiles_per_chunk(work, tiling), [&](Chunk chunk) {
-    const int64_t worker = chunk.worker;
-    const Scratch scratch{{&floats(worker * Scratch::float_rows), Scratch::float_rows, edges},
-                          {&ints(worker * Scratch::int_rows), Scratch::int_rows, edges},
-                          &sums(worker),
-                          &products(worker)};
-    for (int64_t i = chunk.begin; i < chunk.end; ++i) work.features.convolve_tile(job, tiling[i], scratch);
+    for (int64_t i = chunk.begin; i < chunk.end; ++i)
+      work.features.convolve_tile(job, counts.data(), tiling[i], room.of(chunk.worker), out);
   });
 }
 

@@ -26,6 +26,21 @@ constexpr int64_t wide_tile_rows = 192;
 constexpr int64_t wide_tile_channels = 64;
 constexpr int64_t most_tile_edges = 16384;
 
+/// Edges that no kernel point can reach are dropped first, if they are over a quarter of this many.
+constexpr int64_t sampled_edges = 256;
+
+/// A reversed table's rows have any length, so a tile's edges are taken this many at a time.
+constexpr int64_t reversed_piece_edges = 8192;
+
+/// The weights' gradient is summed in blocks of rows, each with a copy of its own.
+constexpr int64_t least_block_rows = 256;
+constexpr int64_t most_blocks = 256;
+constexpr int64_t most_block_floats = int64_t{8} << 20;
+constexpr int64_t block_rows_per_channel = 8;
+
+/// The links of a depthwise layer's gradient are taken this many at a time.
+constexpr int64_t depthwise_piece_links = 64;
+
 /// Rows and columns in a linear layer's tile.
 constexpr int64_t linear_tile_rows = 96;
 constexpr int64_t linear_tile_columns = 128;
