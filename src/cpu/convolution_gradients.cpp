@@ -47,7 +47,7 @@ void arrange_weights(const Workspace& work, const float* from, WeightSteps steps
 PackedWeights pack_transposed(const Workspace& work, View<const float> weights, int64_t kernel_size) {
   const int64_t inputs = weights.rows / kernel_size;
   auto transposed = work.allocate<float>(kernel_size * weights.cols, inputs);
-  arrange_weights(work, weights.data, {inputs * weights.stride, 1, weights.stride}, weights.cols, transposed);
+  transpose(work, weights, kernel_size, transposed);
   return pack_weights(work, transposed, kernel_size);
 }
 

@@ -1,4 +1,4 @@
-/// The operators on features.
+/// The operators on features, but for the convolutions.
 
 #include <kpconv/operators.hpp>
 
@@ -7,54 +7,6 @@
 #include "ops/layer_arguments.hpp"
 
 namespace kpconv {
-
-void convolve(Context& context, View<const float> queries, View<const float> supports,
-              View<const int32_t> table, View<const float> features, View<const float> kernel_points,
-              View<const float> weights, double extent, const ConvolveOptions& options, View<float> out) {
-  Backend& backend = context.state().backend();
-  check_matrix(backend, queries, "the queries", any_size, 3);
-  check_matrix(backend, supports, "the supports", any_size, 3);
-  check_features(backend, features, supports.rows);
-  check_matrix(backend, kernel_points, "the kernel points", any_size, 3);
-  require(kernel_points.rows >= 1, "there are no kernel points");
-  check_weights(backend, weights, kernel_points.rows * features.cols);
-  check_matrix(backend, out, "the output", queries.rows, weights.cols);
-  require(options.influence >= Influence::linear && options.influence <= Influence::constant,
-          "unknown influence");
-  require(options.aggregation == Aggregation::sum || options.aggregation == Aggregation::closest,
-          "unknown aggregation");
-  const float checked_extent = checked_length(extent, "extent");
-  const Input<float> bias(backend, checked_row(backend, options.bias, "the bias", weights.cols));
-  const Input<int32_t> neighbors = checked_table(backend, table, queries.rows, supports.rows);
-
-  const Input<float> support_points(backend, supports);
-  const Input<float> query_points(backend, same_view(queries, supports) ? *support_points : queries);
-  const Input<float> values(backend, features);
-  const Input<float> kernel(backend, kernel_points);
-  const PackedWeights packed = backend.pack_weights(*Input<float>(backend, weights), kernel_points.rows);
-  write_output(backend, out, [&](View<float> result) {
-    backend.convolve({*query_points,
-                      *support_points,
-                      *neighbors,
-                      *values,
-                      *kernel,
-                      &packed,
-                      checked_extent,
-                      options.influence,
-                      options.aggregation,
-                      options.count_normalized,
-                      {.bias = *bias}},
-                     result);
-  });
-}
-
-Array<float> convolve(Context& context, View<const float> queries, View<const float> supports,
-                      View<const int32_t> table, View<const float> features, View<const float> kernel_points,
-                      View<const float> weights, double extent, const ConvolveOptions& options) {
-  auto out = make_result<float>(context, queries.memory, queries.rows, weights.cols);
-  convolve(context, queries, supports, table, features, kernel_points, weights, extent, options, out);
-  return out;
-}
 
 void max_pool(Context& context, View<const float> features, View<const int32_t> table, Padding padding,
               View<float> out) {

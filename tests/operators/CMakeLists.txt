@@ -6,3 +6,7 @@ kpconv_add_test_program(operators arguments.cpp contexts.cpp layers.cpp search.c
 target_link_libraries(test_operators PRIVATE kpconv_oracle)
 target_sources(kpconv_oracle PRIVATE search_oracle.cpp)
 target_sources(test_operators PRIVATE farthest_points.cpp nearest.cpp uncapped.cpp)
+
+target_sources(kpconv_oracle PRIVATE convolution_oracle.cpp)
+target_sources(test_operators PRIVATE
+  convolution_examples.cpp convolution_runs.cpp convolutions.cpp kernel_points.cpp)

@@ -32,13 +32,13 @@ Doubles mean_of(const Floats& values, const std::vector<int>& rows) {
   return sum / std::max<double>(1, static_cast<double>(rows.size()));
 }
 
+}  // namespace
+
 double influence_at(double distance, double extent, Influence influence) {
   if (influence == Influence::linear) return std::max(0.0, 1 - distance / extent);
   if (influence == Influence::constant) return 1;
   return std::exp(-distance * distance / (2 * std::pow(0.3 * extent, 2) + 1e-9));
 }
-
-}  // namespace
 
 Cells grid_subsample(const Floats& points, double cell, const Lengths& lengths, const Floats& features,
                      const Ints& labels) {

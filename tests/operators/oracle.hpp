@@ -21,6 +21,8 @@ Cells grid_subsample(const Floats& points, double cell, const Lengths& lengths, 
 Ints radius_search(const Floats& queries, const Floats& supports, double radius, std::int64_t cap,
                    const SearchOptions& options = {});
 
+double influence_at(double distance, double extent, Influence influence);
+
 Doubles convolve(const Floats& queries, const Floats& supports, const Ints& table, const Floats& features,
                  const Floats& kernel_points, const Floats& weights, double extent,
                  const ConvolveOptions& options);
