@@ -125,4 +125,7 @@ def as_text(machine: str, rows: list[Row], figures: Figures) -> str:
         if names:
             lines = [[n, *(cell(of, f"{w}/{n}") for w in WORKLOADS)] for n in names]
             tables.append(table([unit, *WORKLOADS], lines))
+    times = figures.milliseconds
+    if others := [[name, f"{times[name]:.3f}"] for name in sorted(times) if not name.startswith(WORKLOADS)]:
+        tables.append(table(["Other work", "ms"], others))
     return "\n\n".join([machine, *tables])

@@ -1,4 +1,5 @@
 target_sources(kpconv_objects PRIVATE convolutions.cpp kernel_points.cpp)
+target_sources(kpconv_objects PRIVATE layer_gradients.cpp norms.cpp pool_cells.cpp)
 target_sources(kpconv_objects PRIVATE
   arguments.cpp choose_device.cpp layer_arguments.cpp layers.cpp search.cpp selftest.cpp subsample.cpp)
 target_sources(kpconv_objects PRIVATE farthest_points.cpp)

@@ -1,6 +1,7 @@
 #include "ops/layer_arguments.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace kpconv {
 
@@ -33,6 +34,13 @@ Input<int32_t> checked_table(Backend& backend, View<const int32_t> table, int64_
          row, bad, support_count, support_count);
   }
   return input;
+}
+
+void check_reversible(Backend& backend, View<const int32_t> table) {
+  check_matrix(backend, table, "the neighbour table", any_size, any_size);
+  require(table.rows * table.cols <= std::numeric_limits<int32_t>::max(),
+          "the neighbour table has {} entries, but a gradient needs fewer than 2^31",
+          table.rows * table.cols);
 }
 
 }  // namespace kpconv

@@ -14,6 +14,9 @@ void check_padding(Padding padding);
 Input<int32_t> checked_table(Backend& backend, View<const int32_t> table, int64_t rows,
                              int64_t support_count);
 
+/// Refuses a table that is too large for `Backend::reverse_table`.
+void check_reversible(Backend& backend, View<const int32_t> table);
+
 /// As `check_matrix`, for an argument that may be absent.
 template <class T>
 void check_optional(Backend& backend, View<T> view, std::string_view name, int64_t rows, int64_t cols) {

@@ -1,5 +1,6 @@
 add_library(kpconv_oracle STATIC devices.cpp matrices.cpp oracle.cpp)
 target_link_libraries(kpconv_oracle PUBLIC kpconv_test_support kpconv_internals)
+target_sources(kpconv_oracle PRIVATE layer_oracle.cpp placed.cpp)
 target_compile_options(kpconv_oracle PRIVATE -O1)
 
 kpconv_add_test_program(operators arguments.cpp contexts.cpp layers.cpp search.cpp subsample.cpp)
@@ -10,3 +11,4 @@ target_sources(test_operators PRIVATE farthest_points.cpp nearest.cpp uncapped.c
 target_sources(kpconv_oracle PRIVATE convolution_oracle.cpp)
 target_sources(test_operators PRIVATE
   convolution_examples.cpp convolution_runs.cpp convolutions.cpp kernel_points.cpp)
+target_sources(test_operators PRIVATE layer_calls.cpp learning.cpp norms.cpp pools.cpp)
