@@ -9,6 +9,10 @@
 #include <cmath>
 #include <cstdint>
 
+#define WITH_BASE_KERNELS
+#define WITH_VARIANT_KERNELS
+#define WITH_TRAINING_KERNELS
+
 // Saying how many groups share an SM sets a thread's registers; left to itself, ptxas spills to fit more.
 #define KERNEL_SHARING(threads, groups) __global__ __launch_bounds__(threads, groups)
 #define KERNEL(threads) KERNEL_SHARING(threads, 4)

@@ -132,9 +132,11 @@ struct TensorProduct {
 
 #define PRODUCT(name) TensorProduct<TILE_COLUMNS, true>::name
 #define LAYER_NAME(name, columns) PASTE(split_##name, columns)
-#define LAYER_GROUPS SPLIT_TILE_GROUPS
+#define LAYER_GROUPS ROOMY_TILE_GROUPS
 #include "gpu/kernels/layer_widths.cl"
 
+#undef WITH_VARIANT_KERNELS
+#undef WITH_TRAINING_KERNELS
 #define PRODUCT(name) TensorProduct<TILE_COLUMNS, false>::name
 #define LAYER_NAME(name, columns) PASTE(fast_##name, columns)
 #define LAYER_GROUPS TILE_GROUPS

@@ -7,6 +7,7 @@
 
 #include <kpconv/array.hpp>
 
+#include "core/fail.hpp"
 #include "core/numbers.hpp"
 
 namespace kpconv::gpu {
@@ -61,6 +62,14 @@ class Arguments {
 template <class T>
 int rows_of(View<T> view) {
   return static_cast<int>(view.rows);
+}
+
+/// Kernels count a layer's sizes in `int`, with room to round them up.
+inline int layer_size(int64_t size) {
+  if (size > int64_t{1} << 30) {
+    fail(ErrorCode::unsupported, "a layer with a size of {} is too large for a GPU; use the CPU", size);
+  }
+  return static_cast<int>(size);
 }
 
 }  // namespace kpconv::gpu

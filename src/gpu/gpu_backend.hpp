@@ -55,6 +55,39 @@ class GpuBackend final : public Backend {
   void global_average(View<const float> features, CloudStarts starts, View<float> out) override;
   void argmax(View<const float> values, View<int32_t> out) override;
 
+  void convolve_backward(const Convolution& convolution, View<const float> weights, const Cells* readers,
+                         View<const float> gradient, const ConvolutionGradients& out) override;
+  void multiply_transposed(View<const float> a, View<const float> b, View<float> out) override;
+  void transpose(View<const float> matrices, int64_t count, View<float> out) override;
+
+  ClosestLinks link_closest(const KernelGeometry& geometry) override;
+  void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) override;
+  void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links, const Cells* readers,
+                                   View<const float> gradient, const DepthwiseGradients& out) override;
+
+  void measure_groups(View<const float> features, View<float> moments) override;
+  void track_moments(View<const float> moments, int64_t rows, float momentum, View<float> running_mean,
+                     View<float> running_variance) override;
+  void normalize(const Normalization& norm, View<float> out) override;
+  void normalize_backward(const Normalization& norm, View<const float> result, View<const float> gradient,
+                          const NormalizationGradients& out) override;
+
+  Cells reverse_table(View<const int32_t> table, int64_t support_count) override;
+  void pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out) override;
+  void pool_cells_backward(const Cells& cells, View<const int32_t> cell_of_rows, Reduction reduction,
+                           View<const float> features, View<const float> gradient, Target out) override;
+  void max_pool_backward(View<const float> features, View<const int32_t> table, const Cells& readers,
+                         Padding padding, View<const float> gradient, Target out) override;
+  void global_average_backward(View<const float> gradient, CloudStarts starts, Target out) override;
+  void copy_columns(View<const float> from, int64_t first_column, Target out) override;
+
+  void cross_entropy(View<const float> logits, View<const int32_t> labels, View<const float> class_weights,
+                     View<float> loss, View<float> gradient) override;
+  void deformation_loss(const KernelGeometry& geometry, View<const float> offsets, float repulse_extent,
+                        float scale, View<float> terms, Target offset_gradient) override;
+  void adam_step(const AdamStep& step, View<const float> gradient, View<float> first_moment,
+                 View<float> second_moment, View<float> values) override;
+
  private:
   struct DeviceBatch {
     View<const float> points;
@@ -80,14 +113,33 @@ class GpuBackend final : public Backend {
 
   /// The first call for each shape of tile compares its tensor-core kernels with their twins.
   Product product_for(int64_t outputs);
-  float difference_from_twin(int columns, Product product);
+  Product gradient_product(size_t shape);
+  /// `wanted` if `run` gives the same arrays with it as with the portable product.
+  template <class Run>
+  Product check_against_twins(Product wanted, const char* kernels, int columns, const Run& run);
+
+  Array<float> pack(Product product, View<const float> matrix, Packing packing);
   PackedWeights pack_weights_for(Product product, View<const float> weights, int64_t kernel_size);
-  void convolve_with(Product product, const Convolution& convolution, View<float> out);
+  Array<int32_t> count_divisors(const Convolution& convolution);
+  /// With `readers` it runs over the reversed table, from features at the queries to the supports.
+  void convolve_with(Product product, const Convolution& convolution, View<float> out,
+                     const Cells* readers = nullptr);
   void linear_with(Product product, View<const float> features, const PackedWeights& weights,
                    const Epilogue& epilogue, View<float> out);
   struct Layer;
   template <class... Leading>
   void launch_layer(Kernel kernel, const Layer& layer, const Leading&... leading);
+
+  /// A layer without kernel points is a linear one.
+  void weight_gradient_with(Product product, const Convolution& layer, View<const float> gradient,
+                            View<float> out);
+  void offset_gradient_with(Product product, const Convolution& layer, View<const float> transposed_weights,
+                            View<const float> gradient, View<float> out);
+  /// `partials` is `parts` stacked matrices of the shape of `out`.
+  void add_partials(const Array<float>& partials, int64_t parts, View<float> out);
+  /// For each pooled row and channel, the row of the features that has its maximum.
+  template <class Table>
+  Array<int32_t> find_winners(const Table& table, int64_t rows, Padding padding, View<const float> features);
 
   /// The grid leaves out the duplicates that a row of `cap` neighbours can never hold.
   Grid build_grid(const Search& search, int64_t cap, bool with_positions);
@@ -96,6 +148,7 @@ class GpuBackend final : public Backend {
   std::shared_ptr<detail::Allocator> allocator_;
   ContextOptions options_;
   std::array<std::optional<Product>, tile_shapes.size()> products_;
+  std::array<std::optional<Product>, gradient_shapes.size()> gradient_products_;
   ForkWatch since_opened_;
   // Kept between calls, so that a warm one allocates nothing on the host either.
   std::vector<std::byte> staged_rows_;

@@ -44,11 +44,59 @@
   X(product##linear_128) X(product##convolve_128) \
   X(product##linear_256) X(product##convolve_256)
 
-// With those of cuda/tensor_product.cuh.
+// What only the variants of the rigid network need.
+#define KPCONV_VARIANT_KERNELS(X) \
+  X(entry_keys) \
+  X(find_key_starts) \
+  X(pool_cells) \
+  X(copy_columns) \
+  X(link_closest) \
+  X(convolve_depthwise) \
+  X(sum_deviations) \
+  X(finish_moments) \
+  X(normalize_rows) \
+  KPCONV_GENERAL_KERNELS(X, )
+
+#define KPCONV_GENERAL_KERNELS(X, product) \
+  X(product##general_convolve_16) X(product##general_convolve_32) X(product##general_convolve_64) \
+  X(product##general_convolve_128) X(product##general_convolve_256)
+
+// What only training needs.
+#define KPCONV_TRAINING_KERNELS(X) \
+  X(add_weight_slices) \
+  X(divide_rows) \
+  X(transpose_matrices) \
+  X(reverse_links) \
+  X(sum_depthwise_weights) \
+  X(attention_gradient) \
+  X(track_moments) \
+  X(sum_norm_gradients) \
+  X(finish_norm_gradients) \
+  X(normalize_backward) \
+  X(find_winners) \
+  X(max_pool_backward) \
+  X(pool_cells_backward) \
+  X(global_average_backward) \
+  X(add_partials) \
+  X(cross_entropy) \
+  X(sum_deformation) \
+  X(finish_deformation) \
+  X(adam_step) \
+  KPCONV_GRADIENT_KERNELS(X, )
+
+#define KPCONV_GRADIENT_KERNELS(X, product) \
+  X(product##weight_gradient_32) X(product##weight_gradient_64) X(product##weight_gradient_128) \
+  X(product##offset_gradient_64)
+
+// With those of cuda/tensor_product.cuh, which come last.
 #define KPCONV_ALL_KERNELS(X) \
   KPCONV_GPU_KERNELS(X) \
+  KPCONV_VARIANT_KERNELS(X) \
+  KPCONV_TRAINING_KERNELS(X) \
   X(pack_fragments) \
   KPCONV_LAYER_KERNELS(X, split_) \
+  KPCONV_GENERAL_KERNELS(X, split_) \
+  KPCONV_GRADIENT_KERNELS(X, split_) \
   KPCONV_LAYER_KERNELS(X, fast_)
 // clang-format on
 
@@ -64,8 +112,10 @@ inline constexpr const char* kernel_names[] = {
 #define KPCONV_QUOTE(name) #name,
     KPCONV_ALL_KERNELS(KPCONV_QUOTE)};
 
-/// Those that OpenCL has too. They come first.
-inline constexpr const char* shared_kernel_names[] = {KPCONV_GPU_KERNELS(KPCONV_QUOTE)};
+/// Those that OpenCL has too, in the order of `Kernel`. It builds each list as a program, on first use.
+inline constexpr const char* base_kernel_names[] = {KPCONV_GPU_KERNELS(KPCONV_QUOTE)};
+inline constexpr const char* variant_kernel_names[] = {KPCONV_VARIANT_KERNELS(KPCONV_QUOTE)};
+inline constexpr const char* training_kernel_names[] = {KPCONV_TRAINING_KERNELS(KPCONV_QUOTE)};
 #undef KPCONV_QUOTE
 
 }  // namespace kpconv::gpu

@@ -1,36 +1,10 @@
-#include <algorithm>
-#include <limits>
-
-#include "core/fail.hpp"
 #include "gpu/gpu_backend.hpp"
+#include "gpu/kernel_arguments.hpp"
 
 namespace kpconv::gpu {
 namespace {
 
-static_assert(static_cast<int>(Influence::linear) == 0 && static_cast<int>(Influence::gaussian) == 1,
-              "gpu/kernels/aggregate.cl has these values");
-
-/// Kernels count a layer's sizes in `int`, with room to round them up.
-int layer_size(int64_t size) {
-  if (size > int64_t{1} << 30) {
-    fail(ErrorCode::unsupported, "a layer with a size of {} is too large for a GPU; use the CPU", size);
-  }
-  return static_cast<int>(size);
-}
-
 const TileShape& shape_of(const PackedWeights& weights) { return tile_shapes[shape_index(weights.outputs)]; }
-
-int steps_of(const PackedWeights& weights) {
-  const int columns = shape_of(weights).columns;
-  const int64_t depth = weights.kernel_size * round_up(weights.inputs, 4 * UNIT_QUADS(columns));
-  return static_cast<int>(divide_up(layer_size(depth), STEP_DEPTH(columns)));
-}
-
-/// The kernels' OUTPUT_PARAMETERS.
-auto output_arguments(const int32_t* divisors, const Epilogue& epilogue, View<float> out) {
-  return std::tuple(divisors, epilogue.bias.data, epilogue.residual, rows_of(epilogue.residual),
-                    epilogue.residual_rows, epilogue.negative_slope, out, rows_of(out), layer_size(out.cols));
-}
 
 }  // namespace
 
@@ -40,7 +14,7 @@ struct GpuBackend::Layer {
   const Epilogue& epilogue;
   View<float> out;
   const int32_t* divisors = nullptr;
-  int64_t neighbors = 0;
+  int64_t visits = 0;
 };
 
 // A coarse level has too few tiles to fill a GPU. Slices of the depth repeat none of the aggregation, as
@@ -51,14 +25,11 @@ void GpuBackend::launch_layer(Kernel kernel, const Layer& layer, const Leading&.
   const int columns = shape_of(layer.weights).columns;
   const int64_t tiles = divide_up(out.rows, TILE_ROWS(columns)) * divide_up(out.cols, columns);
   if (tiles == 0) return;
-  const int steps = steps_of(layer.weights);
-  const int64_t most_slices =
-      std::max<int64_t>(std::min(wanted_groups / tiles, int64_t{steps} / fewest_slice_steps), 1);
-  const int slice_steps = std::max(static_cast<int>(divide_up(steps, most_slices)), 1);
-  const int slices = std::max(static_cast<int>(divide_up(steps, slice_steps)), 1);
+  const int steps = packing_of(columns, layer.weights.kernel_size, layer.weights.inputs).steps;
+  const int slice_steps = slice_steps_of(tiles, steps);
+  const int slices = slices_of(steps, slice_steps);
 
-  const int64_t multiply_adds = TILE_ROWS(columns) * columns * STEP_DEPTH(columns) / group_size;
-  const Groups groups{.count = tiles * slices, .steps = slice_steps * (multiply_adds + 64 * layer.neighbors)};
+  const Groups groups{.count = tiles * slices, .steps = slice_steps * step_cost(columns, layer.visits)};
   const auto product = std::tuple(layer.features, layer_size(layer.weights.inputs), layer.weights.data.data(),
                                   steps, slice_steps);
   const auto output = output_arguments(layer.divisors, layer.epilogue, out);
@@ -87,18 +58,21 @@ PackedWeights GpuBackend::pack_weights_for(Product product, View<const float> we
   PackedWeights packed{.kernel_size = kernel_size,
                        .inputs = kernel_size == 0 ? 0 : weights.rows / kernel_size,
                        .outputs = weights.cols};
-  const int columns = shape_of(packed).columns;
-  const int steps = steps_of(packed);
-  packed.data = allocate<float>(divide_up(packed.outputs, columns) * steps * STEP_DEPTH(columns), columns);
-  const int64_t size = packed.data.size();
-  launch(Kernel::pack_weights, covering(size), weights, layer_size(kernel_size), layer_size(packed.inputs),
-         layer_size(packed.outputs), steps, columns, size, packed.data);
-  if (product != Product::portable) {
-    auto fragments = allocate<float>(packed.data.rows(), columns);
-    launch(Kernel::pack_fragments, covering(size / 4), packed.data, columns, size / 4, fragments);
-    packed.data = std::move(fragments);
-  }
+  packed.data = pack(product, weights, packing_of(shape_of(packed).columns, kernel_size, packed.inputs));
   return packed;
+}
+
+Array<float> GpuBackend::pack(Product product, View<const float> matrix, Packing packing) {
+  const int columns = packing.columns;
+  auto packed =
+      allocate<float>(divide_up(matrix.cols, columns) * packing.steps * STEP_DEPTH(columns), columns);
+  const int64_t size = packed.size();
+  launch(Kernel::pack_weights, covering(size), matrix, matrix.rows, packing.inputs, packing.units,
+         layer_size(matrix.cols), packing.steps, columns, size, packed);
+  if (product == Product::portable) return packed;
+  auto fragments = allocate<float>(packed.rows(), columns);
+  launch(Kernel::pack_fragments, covering(size / 4), packed, columns, size / 4, fragments);
+  return fragments;
 }
 
 void GpuBackend::linear_with(Product product, View<const float> features, const PackedWeights& weights,
@@ -106,29 +80,28 @@ void GpuBackend::linear_with(Product product, View<const float> features, const 
   launch_layer(shape_of(weights).linear[static_cast<size_t>(product)], {features, weights, epilogue, out});
 }
 
-void GpuBackend::convolve_with(Product product, const Convolution& convolution, View<float> out) {
-  const PackedWeights& weights = *convolution.weights;
+Array<int32_t> GpuBackend::count_divisors(const Convolution& convolution) {
   const View<const float> features = convolution.features;
-  const auto edges = std::tuple(convolution.queries, convolution.supports, rows_of(convolution.supports),
-                                convolution.table, layer_size(convolution.table.cols));
+  const auto flags = allocate<int32_t>(features.rows);
+  auto divisors = allocate<int32_t>(convolution.table.rows);
+  launch(Kernel::flag_positive_rows, covering(features.rows), features, rows_of(features),
+         layer_size(features.cols), flags);
+  launch(Kernel::count_flagged_neighbors, covering(divisors.rows()), edge_arguments(convolution), flags,
+         rows_of(convolution.table), divisors);
+  return divisors;
+}
 
-  Array<int32_t> divisors;
-  if (convolution.count_normalized) {
-    const auto flags = allocate<int32_t>(features.rows);
-    divisors = allocate<int32_t>(out.rows);
-    launch(Kernel::flag_positive_rows, covering(features.rows), features, rows_of(features),
-           layer_size(features.cols), flags);
-    launch(Kernel::count_flagged_neighbors, covering(out.rows), edges, flags, rows_of(out), divisors);
-  }
-
-  const float falloff = convolution.influence == Influence::gaussian
-                            ? gaussian_rate(convolution.extent)
-                            : std::min(1 / convolution.extent, std::numeric_limits<float>::max());
-  launch_layer(shape_of(weights).convolve[static_cast<size_t>(product)],
-               {features, weights, convolution.epilogue, out, divisors.data(), convolution.table.cols}, edges,
-               convolution.kernel_points, layer_size(weights.kernel_size),
-               static_cast<int>(convolution.influence), falloff,
-               int{convolution.aggregation == Aggregation::closest});
+void GpuBackend::convolve_with(Product product, const Convolution& convolution, View<float> out,
+                               const Cells* readers) {
+  const PackedWeights& weights = *convolution.weights;
+  const Array<int32_t> divisors =
+      convolution.count_normalized ? count_divisors(convolution) : Array<int32_t>();
+  const bool general = readers != nullptr || convolution.offsets.present();
+  const TileShape& shape = shape_of(weights);
+  launch_layer((general ? shape.general_convolve : shape.convolve)[static_cast<size_t>(product)],
+               {convolution.features, weights, convolution.epilogue, out, divisors.data(),
+                visits_of(convolution, readers)},
+               edge_arguments(convolution, readers), kernel_point_arguments(convolution));
 }
 
 }  // namespace kpconv::gpu

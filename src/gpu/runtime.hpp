@@ -39,7 +39,7 @@ class Runtime {
   virtual void copy(const void* from, size_t bytes, void* to) = 0;
   virtual void synchronize() = 0;
 
-  /// Whether the kernels after `shared_kernel_names` can run.
+  /// Whether the kernels of cuda/tensor_product.cuh can run.
   virtual bool has_tensor_cores() { return false; }
 
   virtual void launch(Kernel kernel, Groups groups, Arguments arguments) = 0;

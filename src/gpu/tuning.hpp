@@ -44,6 +44,26 @@ enum {
   pass_kernel_points = 16,
   mark_bits = 64,
 
+  // The most steps that one group adds to a weight gradient, which bounds its time and its rounding error.
+  most_gradient_steps = 256,
+
+  // A sum over all rows has up to `most_parts` blocks of them. A group takes up to `block_columns` of one,
+  // and a
+  // thread at least `fewest_strand_rows`. The group that adds the blocks' sums takes `partial_quads`.
+  most_parts = 1024,
+  block_columns = 32,
+  fewest_strand_rows = 16,
+  partial_quads = 4,
+
+  // The kernel points for which a thread sums a depthwise weight gradient in one launch, in local memory.
+  depthwise_points = 48,
+
+  transpose_side = 32,
+
+  // Roughly the instructions that a thread spends on each row that it gathers, to size launches for a
+  // watchdog.
+  steps_per_visit = 64,
+
   // The most groups that measure a batch's bounds.
   bounds_groups = 128,
 
@@ -62,9 +82,11 @@ enum {
 #define TILE_ROWS(columns) ((columns) <= 128 ? 64 : 32)
 #define UNIT_QUADS(columns) ((columns) <= 32 ? 1 : (columns) <= 128 ? 2 : most_unit_quads)
 #define STEP_DEPTH(columns) (4 * UNIT_QUADS(columns) * step_units)
+// The tile whose steps are the rows of a weight gradient's tiles, and which finds the gradient of offsets.
+#define GRADIENT_COLUMNS 64
 // The groups that should fit one of CUDA's SMs: four leave a thread 128 registers, three 168 and two 255.
 #define TILE_GROUPS(columns) ((columns) <= 32 ? 4 : 3)
-#define SPLIT_TILE_GROUPS(columns) ((columns) <= 64 ? TILE_GROUPS(columns) : 2)
+#define ROOMY_TILE_GROUPS(columns) ((columns) <= 64 ? TILE_GROUPS(columns) : 2)
 
 #ifdef __cplusplus
 }  // namespace kpconv::gpu

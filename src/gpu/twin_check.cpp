@@ -23,43 +23,73 @@ float relative_error(const std::vector<float>& found, const std::vector<float>& 
   return error / largest;
 }
 
+/// A random layer that ends inside a tile in every direction, and has several steps.
+class Sample {
+ public:
+  static constexpr int64_t kernel_size = 3;
+
+  Sample(Backend& backend, int columns)
+      : rows(TILE_ROWS(columns) + 5),
+        inputs(STEP_DEPTH(columns) + 6),
+        outputs(columns - 1),
+        backend_(backend) {
+    constexpr int64_t neighbors = 6;
+    std::vector<int32_t> entries(rows * neighbors);
+    std::ranges::generate(entries, [&] { return static_cast<int32_t>(generator_() % rows); });
+    table_ = upload(backend, view_of(entries, neighbors));
+    points_ = random(rows, 3);
+    kernel_points_ = random(kernel_size, 3);
+    features_ = random(rows, inputs);
+    offsets_ = random(rows, 4 * kernel_size);
+  }
+
+  /// Also for outputs: those that a kernel fails to write must not hold its twin's.
+  Array<float> random(int64_t height, int64_t width) {
+    std::vector<float> values(height * width);
+    std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>(-1, 1)(generator_); });
+    return upload(backend_, view_of(values, width));
+  }
+
+  Convolution layer(bool deformable, const PackedWeights* weights = nullptr) const {
+    Convolution convolution{points_, points_, table_, features_, kernel_points_, weights, 2};
+    if (deformable) convolution.offsets = offsets_;
+    return convolution;
+  }
+
+  const int64_t rows;
+  const int64_t inputs;
+  const int64_t outputs;
+
+ private:
+  Backend& backend_;
+  std::mt19937 generator_{1};
+  Array<int32_t> table_;
+  Array<float> points_;
+  Array<float> kernel_points_;
+  Array<float> features_;
+  Array<float> offsets_;
+};
+
 }  // namespace
 
-// The sample ends inside a tile in every direction, and has several steps.
-float GpuBackend::difference_from_twin(int columns, Product product) {
-  const int64_t rows = TILE_ROWS(columns) + 5;
-  const int64_t inputs = STEP_DEPTH(columns) + 6;
-  const int64_t outputs = columns - 1;
-  const int64_t kernel_size = 3;
-  const int64_t neighbors = 6;
+template <class Run>
+Product GpuBackend::check_against_twins(Product wanted, const char* kernels, int columns, const Run& run) {
+  const std::vector<Array<float>> expected = run(Product::portable);
+  const std::vector<Array<float>> found = run(wanted);
+  float difference = 0;
+  for (size_t i = 0; i < found.size(); ++i) {
+    difference += relative_error(download(*this, found[i].view()), download(*this, expected[i].view()));
+  }
+  if (difference <= (wanted == Product::fast ? 4e-3F : 2e-5F)) return wanted;
 
-  std::mt19937 generator(1);
-  const auto random = [&](int64_t height, int64_t width) {
-    std::vector<float> values(height * width);
-    std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>(-1, 1)(generator); });
-    return upload(*this, view_of(values, width));
-  };
-  std::vector<int32_t> entries(rows * neighbors);
-  std::ranges::generate(entries, [&] { return static_cast<int32_t>(generator() % rows); });
-  const auto table = upload(*this, view_of(entries, neighbors));
-  const auto points = random(rows, 3);
-  const auto kernel_points = random(kernel_size, 3);
-  const auto features = random(rows, inputs);
-  const auto weights = random(kernel_size * inputs, outputs);
-  const auto linear_weights = random(inputs, outputs);
-
-  const auto run = [&](Product which) {
-    // Outputs that a kernel fails to write must not hold its twin's.
-    auto convolved = random(rows, outputs);
-    auto multiplied = random(rows, outputs);
-    const PackedWeights packed = pack_weights_for(which, weights, kernel_size);
-    convolve_with(which, {points, points, table, features, kernel_points, &packed, 2}, convolved);
-    linear_with(which, features, pack_weights_for(which, linear_weights, 1), {}, multiplied);
-    return std::pair(download(*this, convolved.view()), download(*this, multiplied.view()));
-  };
-  const auto expected = run(Product::portable);
-  const auto found = run(product);
-  return relative_error(found.first, expected.first) + relative_error(found.second, expected.second);
+  if (options_.on_warning) {
+    options_.on_warning(
+        fmt::format("the tensor-core {} for tiles of {} columns differ from the portable ones by {:.1e} on "
+                    "this GPU, so the slower portable ones are used; please report this with the GPU's name "
+                    "and the driver's version",
+                    kernels, columns, difference));
+  }
+  return Product::portable;
 }
 
 Product GpuBackend::product_for(int64_t outputs) {
@@ -68,21 +98,46 @@ Product GpuBackend::product_for(int64_t outputs) {
   if (chosen) return *chosen;
   if (!runtime_->has_tensor_cores()) return chosen.emplace(Product::portable);
 
-  const bool fast = options_.precision == Precision::fast;
-  const Product wanted = fast ? Product::fast : Product::split;
   const int columns = tile_shapes[shape].columns;
-  const float difference = difference_from_twin(columns, wanted);
-  if (difference <= (fast ? 4e-3F : 2e-5F)) return chosen.emplace(wanted);
+  Sample sample(*this, columns);
+  const auto weights = sample.random(Sample::kernel_size * sample.inputs, sample.outputs);
+  const auto linear_weights = sample.random(sample.inputs, sample.outputs);
+  const auto run = [&](Product product) {
+    std::vector<Array<float>> results;
+    const auto result = [&] {
+      return results.emplace_back(sample.random(sample.rows, sample.outputs)).view();
+    };
+    const PackedWeights packed = pack_weights_for(product, weights, Sample::kernel_size);
+    for (const bool deformable : {false, true})
+      convolve_with(product, sample.layer(deformable, &packed), result());
+    linear_with(product, sample.layer(false).features, pack_weights_for(product, linear_weights, 1), {},
+                result());
+    return results;
+  };
+  const Product wanted = options_.precision == Precision::fast ? Product::fast : Product::split;
+  return chosen.emplace(check_against_twins(wanted, "kernels", columns, run));
+}
 
-  chosen = Product::portable;
-  if (options_.on_warning) {
-    options_.on_warning(fmt::format(
-        "the tensor-core kernels for tiles of {} columns differ from the portable ones by {:.1e} on "
-        "this GPU, so the slower portable ones are used; please report this with the GPU's name "
-        "and the driver's version",
-        columns, difference));
-  }
-  return Product::portable;
+Product GpuBackend::gradient_product(size_t shape) {
+  std::optional<Product>& chosen = gradient_products_[shape];
+  if (chosen) return *chosen;
+  if (!runtime_->has_tensor_cores()) return chosen.emplace(Product::portable);
+
+  const int columns = gradient_shapes[shape].columns;
+  Sample sample(*this, columns);
+  const auto gradient = sample.random(sample.rows, sample.outputs);
+  const auto transposed_weights = sample.random(Sample::kernel_size * sample.outputs, sample.inputs);
+  const auto run = [&](Product product) {
+    std::vector<Array<float>> results;
+    results.push_back(sample.random(Sample::kernel_size * sample.inputs, sample.outputs));
+    weight_gradient_with(product, sample.layer(true), gradient, results.back());
+    if (columns == GRADIENT_COLUMNS) {
+      results.push_back(sample.random(sample.rows, 4 * Sample::kernel_size));
+      offset_gradient_with(product, sample.layer(true), transposed_weights, gradient, results.back());
+    }
+    return results;
+  };
+  return chosen.emplace(check_against_twins(Product::split, "gradient kernels", columns, run));
 }
 
 }  // namespace kpconv::gpu

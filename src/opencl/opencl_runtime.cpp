@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/fail.hpp"
@@ -90,10 +91,15 @@ struct NamedKernel {
   cl_ulong device_local_bytes_;
 };
 
+/// The kernels of each `Part`.
+constexpr std::array<std::span<const char* const>, 3> part_names{
+    gpu::base_kernel_names, gpu::variant_kernel_names, gpu::training_kernel_names};
+
 class OpenclRuntime final : public gpu::Runtime {
  public:
   OpenclRuntime(cl_device_id device, const std::string& device_id, const Program& program)
       : Runtime(std::make_shared<BufferPool>(device, device_id)),
+        device_(device),
         scan_groups_(program, device, "scan_groups"),
         scan_add_groups_(program, device, "scan_add_groups"),
         sort_count_(program, device, "sort_count"),
@@ -101,7 +107,7 @@ class OpenclRuntime final : public gpu::Runtime {
         watched_lanes_(watched_lanes(device)),
         queue_(program.context.get(), device, *pool()),
         staging_(program.context.get(), device, queue_) {
-    for (const char* name : gpu::shared_kernel_names) shared_kernels_.emplace_back(program, device, name);
+    load(Part::base);
   }
 
   void write(const void* host, size_t bytes, void* buffer) override { staging_.write(host, bytes, buffer); }
@@ -116,7 +122,10 @@ class OpenclRuntime final : public gpu::Runtime {
   }
 
   void launch(gpu::Kernel kernel, Groups groups, Arguments arguments) override {
-    enqueue(shared_kernels_[static_cast<size_t>(kernel)], groups, arguments);
+    auto index = static_cast<size_t>(kernel);
+    size_t part = 0;
+    while (index >= part_names.at(part).size()) index -= part_names[part++].size();
+    enqueue(load(static_cast<Part>(part))[index], groups, arguments);
   }
 
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {
@@ -146,6 +155,15 @@ class OpenclRuntime final : public gpu::Runtime {
   }
 
  private:
+  const std::vector<NamedKernel>& load(Part part) {
+    std::vector<NamedKernel>& kernels = shared_kernels_[static_cast<size_t>(part)];
+    if (!kernels.empty()) return kernels;
+    const Program& program = library_program(device_, part);
+    std::vector<NamedKernel> all;
+    for (const char* name : part_names[static_cast<size_t>(part)]) all.emplace_back(program, device_, name);
+    return kernels = std::move(all);
+  }
+
   void enqueue(const NamedKernel& kernel, Groups groups, Arguments arguments) {
     kernel.require_scratch(groups.scratch_bytes);
     const auto set_argument = [&](int index, size_t size, const void* value) {
@@ -169,11 +187,12 @@ class OpenclRuntime final : public gpu::Runtime {
     for (int64_t slice = 0; slice < slices.count(); ++slice) run(slices.start(slice), slices.size(slice));
   }
 
+  cl_device_id device_;
   NamedKernel scan_groups_;
   NamedKernel scan_add_groups_;
   NamedKernel sort_count_;
   NamedKernel sort_move_;
-  std::vector<NamedKernel> shared_kernels_;
+  std::array<std::vector<NamedKernel>, part_names.size()> shared_kernels_;
   std::optional<int64_t> watched_lanes_;
   Queue queue_;
   OpenclStaging

@@ -77,17 +77,21 @@ Owned<cl_program> restore(cl_context context, cl_device_id device, const std::st
   return status == CL_SUCCESS ? std::move(program) : nullptr;
 }
 
-}  // namespace
-
-Program::Program(cl_device_id device, std::string_view text) {
+Owned<cl_context> make_context(cl_device_id device) {
   const cl_context_properties properties[] = {
       CL_CONTEXT_PLATFORM,
       reinterpret_cast<cl_context_properties>(device_property<cl_platform_id>(device, CL_DEVICE_PLATFORM)),
       0};
   cl_int status = CL_SUCCESS;
-  context.reset(api().clCreateContext(properties, 1, &device, nullptr, nullptr, &status));
+  Owned<cl_context> context(api().clCreateContext(properties, 1, &device, nullptr, nullptr, &status));
   check(status, "open the device");
+  return context;
+}
 
+}  // namespace
+
+Program::Program(cl_device_id device, std::string_view text, const Program* sibling)
+    : context(sibling != nullptr ? sibling->context : make_context(device)) {
   // PoCL has a cache of its own and compiles kernels as they are used, but all of them to give a binary.
   if ((device_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) {
     program = compile(context.get(), device, text);
@@ -107,12 +111,17 @@ Owned<cl_kernel> Program::make_kernel(const char* name) const {
   return kernel;
 }
 
-const Program& library_program(cl_device_id device) {
+const Program& library_program(cl_device_id device, Part part) {
+  const Program* base = part == Part::base ? nullptr : &library_program(device);
   static std::mutex mutex;
   // Never destroyed, because the driver may shut down first at exit.
-  static auto* const programs = new std::map<cl_device_id, Program>;
+  static auto* const programs = new std::map<std::pair<cl_device_id, Part>, Program>;
   const std::lock_guard lock(mutex);
-  return programs->try_emplace(device, device, program_text()).first->second;
+  if (const auto built = programs->find({device, part}); built != programs->end()) return built->second;
+
+  constexpr const char* macros[] = {"WITH_BASE_KERNELS", "WITH_VARIANT_KERNELS", "WITH_TRAINING_KERNELS"};
+  const std::string text = fmt::format("#define {}\n{}", macros[static_cast<size_t>(part)], program_text());
+  return programs->try_emplace({device, part}, device, text, base).first->second;
 }
 
 }  // namespace kpconv::opencl

@@ -13,6 +13,11 @@ FUNCTION float leaky_relu(float value, float negative_slope) {
   return value < 0.0f ? value * negative_slope : value;
 }
 
+FUNCTION float4 activate(float4 y, float negative_slope) {
+  return make_float4(leaky_relu(y.x, negative_slope), leaky_relu(y.y, negative_slope),
+                     leaky_relu(y.z, negative_slope), leaky_relu(y.w, negative_slope));
+}
+
 FUNCTION void store_outputs(int64 row, int column, float4 y, OUTPUT_PARAMETERS) {
   if (row >= rows || column >= outputs) return;
   const int left = outputs - column;
@@ -24,21 +29,5 @@ FUNCTION void store_outputs(int64 row, int column, float4 y, OUTPUT_PARAMETERS) 
       y = multiply_add(1.0f, load_channels(residual + source * residual_stride + column, left), y);
     }
   }
-  y = make_float4(leaky_relu(y.x, negative_slope), leaky_relu(y.y, negative_slope),
-                  leaky_relu(y.z, negative_slope), leaky_relu(y.w, negative_slope));
-  store_channels(out + row * out_stride + column, left, y);
-}
-
-// Ends a layer that was cut into slices: adds their sums in order, with a thread for every four outputs.
-KERNEL(group_size)
-void add_slices(GLOBAL const float4* slice_sums, int slices, OUTPUT_PARAMETERS) {
-  const int quads = (outputs + 3) / 4;
-  const int64 slice_quads = (int64)rows * quads;
-  const int64 index = item_index();
-  if (index >= slice_quads) return;
-  float4 sum = slice_sums[index];
-  for (int slice = 1; slice < slices; ++slice) {
-    sum = multiply_add(1.0f, slice_sums[slice * slice_quads + index], sum);
-  }
-  store_outputs(index / quads, (int)(index % quads) * 4, sum, OUTPUT_ARGUMENTS);
+  store_channels(out + row * out_stride + column, left, activate(y, negative_slope));
 }

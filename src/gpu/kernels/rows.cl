@@ -1,25 +1,5 @@
 // Operators that pick, pool or copy rows.
 
-FUNCTION bool is_row(int entry, int rows) { return (uint)entry < (uint)rows; }
-
-// Four channels of a row, of which `left` exist. The rest read as zero.
-FUNCTION float4 load_channels(GLOBAL const float* from, int64 left) {
-  if (left >= 4) return load_float4(from);
-  return make_float4(from[0], left > 1 ? from[1] : 0.0f, left > 2 ? from[2] : 0.0f, 0.0f);
-}
-
-FUNCTION void store_channels(GLOBAL float* to, int64 left, float4 values) {
-  if (left >= 4) {
-    store_float4(to, values);
-    return;
-  }
-  to[0] = values.x;
-  if (left > 1) to[1] = values.y;
-  if (left > 2) to[2] = values.z;
-}
-
-FUNCTION float4 splat(float value) { return make_float4(value, value, value, value); }
-
 // A thread for each byte.
 KERNEL(group_size)
 void copy_rows(GLOBAL const char* from, int64 from_stride, int64 rows, int64 bytes, GLOBAL char* to,
@@ -54,10 +34,6 @@ void gather_rows(GLOBAL const float* features, int64 features_stride, int featur
     values = load_channels(features + source * features_stride + channel, channels - channel);
   }
   store_channels(out + row * out_stride + first_column + channel, channels - channel, values);
-}
-
-FUNCTION float4 larger(float4 a, float4 b) {
-  return make_float4(fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z), fmax(a.w, b.w));
 }
 
 // A thread for every four channels of a row.

@@ -24,25 +24,6 @@ FUNCTION int units_of(int columns, int inputs) {
   return (inputs + 4 * UNIT_QUADS(columns) - 1) / (4 * UNIT_QUADS(columns));
 }
 
-// Lays `[kernel_size * inputs, outputs]` out as right tiles, in the order they are read: for each tile of
-// columns, `steps` of them. All padding is zero.
-KERNEL(group_size)
-void pack_weights(GLOBAL const float* weights, int64 weights_stride, int kernel_size, int inputs, int outputs,
-                  int steps, int columns, int64 count, GLOBAL float* packed) {
-  const int64 index = item_index();
-  if (index >= count) return;
-  const int layer_depth = steps * STEP_DEPTH(columns);
-  const int output = (int)(index / columns / layer_depth * columns + index % columns);
-  const int depth = (int)(index / columns % layer_depth);
-  const int quad = depth % STEP_DEPTH(columns) / 4;
-  const int unit = depth / STEP_DEPTH(columns) * step_units + quad % step_units;
-  const int units = units_of(columns, inputs);
-  const int64 kernel_point = unit / units;
-  const int input = 4 * (quad / step_units * units + unit % units) + depth % 4;
-  const bool real = kernel_point < kernel_size && input < inputs && output < outputs;
-  packed[index] = real ? weights[(kernel_point * inputs + input) * weights_stride + output] : 0.0f;
-}
-
 typedef struct {
   int64 first_row;
   int first_column, slice, first_step, end_step;
@@ -74,7 +55,7 @@ FUNCTION Channels channels_of(int columns, GLOBAL const float* features, int64 f
                               int units, int unit) {
   const Channels channels = {
       4 * unit, 4 * units, inputs,
-      inputs % (4 * UNIT_QUADS(columns)) == 0 && rows_fit_float4(features, features_stride)};
+      inputs == 4 * UNIT_QUADS(columns) * units && rows_fit_float4(features, features_stride)};
   return channels;
 }
 
@@ -96,5 +77,21 @@ FUNCTION void load_unit(int columns, GLOBAL const float* row, Channels channels,
 FUNCTION void store_unit(int columns, const float4* values, int tile_row, LOCAL float4* left) {
   UNROLL for (int quad = 0; quad < UNIT_QUADS(columns); ++quad) {
     left[tile_row * LEFT_STRIDE(columns) + quad * step_units + thread_index() % step_units] = values[quad];
+  }
+}
+
+// Fills the left tile with one step of the rows of a matrix.
+FUNCTION void copy_step(int columns, GLOBAL const float* features, int64 features_stride, int inputs,
+                        int units, int step, int64 first_row, int rows, LOCAL float4* left) {
+  const int unit = step * step_units + thread_index() % step_units;
+  const Channels channels = channels_of(columns, features, features_stride, inputs, units, unit);
+  UNROLL for (int i = 0; i < TILE_ROWS(columns) / fill_rows; ++i) {
+    const int tile_row = i * fill_rows + thread_index() / step_units;
+    float4 values[most_unit_quads];
+    UNROLL for (int quad = 0; quad < UNIT_QUADS(columns); ++quad) values[quad] = splat(0.0f);
+    if (first_row + tile_row < rows && unit < units) {
+      load_unit(columns, features + (first_row + tile_row) * features_stride, channels, values);
+    }
+    store_unit(columns, values, tile_row, left);
   }
 }

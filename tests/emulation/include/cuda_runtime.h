@@ -31,7 +31,7 @@ inline Dimensions blockDim;
 inline Dimensions blockIdx;
 #define threadIdx (Dimensions{static_cast<unsigned>(kpconv::emulation::current_thread())})
 
-using std::exp, std::fabs, std::floor, std::fmax, std::max, std::min, std::sqrt;
+using std::exp, std::fabs, std::floor, std::fmax, std::log, std::max, std::min, std::sqrt;
 
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline float4 __ldg(const float4* from) { return *from; }

@@ -1,0 +1,53 @@
+// Losses and the optimiser.
+
+#include <algorithm>
+
+#include "gpu/gpu_backend.hpp"
+#include "gpu/kernel_arguments.hpp"
+
+namespace kpconv::gpu {
+
+void GpuBackend::add_partials(const Array<float>& partials, int64_t parts, View<float> out) {
+  const int64_t quads = out.rows * divide_up(out.cols, 4);
+  const int across = quads < partial_quads ? 1 : partial_quads;
+  launch(Kernel::add_partials, {divide_up(quads, across)}, partials, layer_size(parts), across, rows_of(out),
+         layer_size(out.cols), out);
+}
+
+void GpuBackend::cross_entropy(View<const float> logits, View<const int32_t> labels,
+                               View<const float> class_weights, View<float> loss, View<float> gradient) {
+  Groups groups = covering(logits.rows);
+  groups.steps += steps_per_visit * logits.cols;
+  const auto partials = allocate<float>(groups.count);
+  launch(Kernel::cross_entropy, groups, logits, rows_of(logits), layer_size(logits.cols), labels,
+         class_weights.data, gradient, partials);
+  add_partials(partials, groups.count, loss);
+}
+
+// The gradient of `fit` needs the number of rows that are not empty, so it finds the neighbours a second
+// time.
+void GpuBackend::deformation_loss(const KernelGeometry& geometry, View<const float> offsets,
+                                  float repulse_extent, float scale, View<float> terms,
+                                  Target offset_gradient) {
+  const auto inputs =
+      std::tuple(geometry_arguments(geometry, offsets), rows_of(geometry.table), repulse_extent);
+  Groups groups = covering(geometry.table.rows * geometry.kernel_points.rows);
+  groups.steps = steps_per_visit * (geometry.table.cols + geometry.kernel_points.rows);
+  const auto partials = allocate<float>(groups.count, 3);
+  launch(Kernel::sum_deformation, groups, inputs, partials);
+  auto totals = allocate<float>(1, 3);
+  add_partials(partials, groups.count, totals);
+
+  if (groups.count == 0 || !offset_gradient.values.present()) groups.count = 1;
+  launch(Kernel::finish_deformation, groups, inputs, totals, scale, terms.data,
+         target_arguments(offset_gradient));
+}
+
+void GpuBackend::adam_step(const AdamStep& step, View<const float> gradient, View<float> first_moment,
+                           View<float> second_moment, View<float> values) {
+  const int64_t count = values.rows * values.cols;
+  launch(Kernel::adam_step, covering(count), step.first_beta, step.second_beta, step.decay, step.rate,
+         step.epsilon, count, gradient.data, first_moment.data, second_moment.data, values.data);
+}
+
+}  // namespace kpconv::gpu

@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "gpu/gpu_backend.hpp"
+#include "gpu/kernel_arguments.hpp"
+#include "gpu/row_blocks.hpp"
+
+namespace kpconv::gpu {
+namespace {
+
+/// The channels of a group. Without moments, each is its own.
+int channels_per_group(int64_t channels, View<const float> moments) {
+  return layer_size(moments.cols == 0 ? 1 : channels / moments.cols);
+}
+
+/// The values that a group's means divide by.
+float values_per_group(int64_t rows, int size) {
+  return static_cast<float>(std::max<int64_t>(rows * size, 1));
+}
+
+/// The kernels' NORM_PARAMETERS.
+auto norm_arguments(const Normalization& norm, int64_t channels) {
+  return std::tuple(norm.features, layer_size(channels), norm.moments,
+                    channels_per_group(channels, norm.moments), norm.epsilon, norm.weight.data,
+                    norm.negative_slope);
+}
+
+/// A group of threads for each group of channels.
+Groups finishing(const RowBlocks& blocks, int64_t channels, int size) {
+  return {.count = channels / size, .steps = steps_per_visit * size * divide_up(blocks.parts, group_size)};
+}
+
+}  // namespace
+
+void GpuBackend::measure_groups(View<const float> features, View<float> moments) {
+  if (features.cols == 0) return;
+  const int size = channels_per_group(features.cols, moments);
+  const RowBlocks blocks(rows_of(features), divide_up(features.cols, 4));
+  const auto pairs = allocate<float>(round_up(features.cols, 4) * blocks.parts, 2);
+  for (const bool second_round : {false, true}) {
+    launch(Kernel::sum_deviations, blocks.groups(), blocks.arguments(), features, layer_size(features.cols),
+           second_round ? moments.data : nullptr, size, pairs);
+    launch(Kernel::finish_moments, finishing(blocks, features.cols, size), pairs, blocks.parts, size,
+           values_per_group(features.rows, size), int{second_round}, moments);
+  }
+}
+
+void GpuBackend::track_moments(View<const float> moments, int64_t rows, float momentum,
+                               View<float> running_mean, View<float> running_variance) {
+  if (rows < 2) return;
+  const auto unbiasing = static_cast<float>(static_cast<double>(rows) / static_cast<double>(rows - 1));
+  launch(Kernel::track_moments, covering(moments.cols), moments, layer_size(moments.cols), unbiasing,
+         momentum, running_mean.data, running_variance.data);
+}
+
+void GpuBackend::normalize(const Normalization& norm, View<float> out) {
+  launch(Kernel::normalize_rows, covering_quads(out), norm_arguments(norm, out.cols), norm.bias.data,
+         norm.residual, out, rows_of(out));
+}
+
+void GpuBackend::normalize_backward(const Normalization& norm, View<const float> result,
+                                    View<const float> gradient, const NormalizationGradients& out) {
+  const int64_t channels = gradient.cols;
+  if (channels == 0) return;
+  Normalization read = norm;
+  const bool through_moments = norm.measured && norm.moments.present() && out.features.values.present();
+  if (!through_moments && !out.weight.present()) read.features = {};
+  const auto inputs = std::tuple(norm_arguments(read, channels), result, gradient);
+
+  auto means = allocate<float>(through_moments ? 2 : 0, norm.moments.cols);
+  if (through_moments || out.weight.present() || out.bias.present()) {
+    const int size = through_moments ? channels_per_group(channels, norm.moments) : 1;
+    const RowBlocks blocks(rows_of(gradient), divide_up(channels, 4));
+    const auto pairs = allocate<float>(round_up(channels, 4) * blocks.parts, 2);
+    launch(Kernel::sum_norm_gradients, blocks.groups(), blocks.arguments(), inputs, pairs);
+    launch(Kernel::finish_norm_gradients, finishing(blocks, channels, size), pairs, blocks.parts, size,
+           values_per_group(gradient.rows, size), norm.weight.data, out.weight.data, out.bias.data,
+           means.view());
+  }
+  if (out.features.values.present() || out.residual.values.present()) {
+    launch(Kernel::normalize_backward, covering_quads(gradient), inputs, rows_of(gradient), means.view(),
+           target_arguments(out.features), target_arguments(out.residual));
+  }
+}
+
+}  // namespace kpconv::gpu
