@@ -39,6 +39,9 @@ struct ImportArguments {
   std::string calibration_cloud;
   std::string classes;
   std::string features;
+  std::string cell;
+  std::string groups;
+  std::string conv_radius;
 };
 int run_import(const ImportArguments& arguments);
 

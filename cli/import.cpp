@@ -69,9 +69,21 @@ std::vector<InputFeature> parse_features(const std::string& text) {
   return features;
 }
 
+/// 0 if the option was left out.
+template <class Number>
+Number parse_positive(const std::string& text, const char* option) {
+  if (text.empty()) return 0;
+  const auto number = parse_number<Number>(text, option);
+  if (number <= 0) throw WrongCall(fmt::format("{}: '{}' is not positive", option, text));
+  return number;
+}
+
 Model load_with_options(const ImportArguments& arguments) {
   ModelOptions options{.classes = parse_classes(arguments.classes),
-                       .features = parse_features(arguments.features)};
+                       .features = parse_features(arguments.features),
+                       .cell = parse_positive<double>(arguments.cell, "--cell"),
+                       .groups = parse_positive<int>(arguments.groups, "--groups"),
+                       .conv_radius = parse_positive<double>(arguments.conv_radius, "--conv-radius")};
   for (const std::string& item : split_list(arguments.neighbor_limits, ',', "--neighbor-limits")) {
     options.neighbor_limits.push_back(parse_number<int>(item, "--neighbor-limits"));
   }

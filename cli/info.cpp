@@ -73,6 +73,12 @@ void describe(const Model& model, bool json) {
   }
   Json classes = Json::array();
   for (const ClassInfo& entry : info.classes) classes.push_back({{"code", entry.code}, {"name", entry.name}});
+  Json layers = Json::array();
+  for (const LayerInfo& layer : model.layers()) {
+    layers.push_back({{"name", layer.name},
+                      {"level", layer.level == per_cloud ? Json() : Json(layer.level)},
+                      {"channels", layer.channels}});
+  }
   print_json({{"kind", "model"},
               {"task", task_text(info.task)},
               {"weights", info.weight_count},
@@ -81,7 +87,9 @@ void describe(const Model& model, bool json) {
               {"levels", info.levels},
               {"neighbor_limits", info.neighbor_limits},
               {"features", features},
-              {"classes", classes}});
+              {"classes", classes},
+              {"outputs", info.outputs},
+              {"layers", layers}});
 }
 
 bool named_like_a_model(const std::filesystem::path& path) {

@@ -81,9 +81,10 @@ class CommandLine {
   }
 
   void declare_import() {
-    CLI::App& to = command("import", "Turn a KPConv-PyTorch training folder into a model file",
+    CLI::App& to = command("import", "Turn a training folder or a checkpoint into a model file",
                            [this] { return run_import(import_); });
-    option(to, "FOLDER_OR_CHECKPOINT", import_.input, "PATH", "A training folder, or one of its checkpoints")
+    option(to, "FOLDER_OR_CHECKPOINT", import_.input, "PATH",
+           "A training folder, one of its checkpoints, or a GeoTransformer checkpoint")
         ->required();
     option(to, "-o,--output", import_.output, "FILE", "The model file to write")->required();
     CLI::Option* limits = option(to, "--neighbor-limits", import_.neighbor_limits, "LIST",
@@ -93,6 +94,10 @@ class CommandLine {
     option(to, "--classes", import_.classes, "LIST", "Each logit's CODE or CODE=NAME: 2,5,6");
     option(to, "--features", import_.features, "LIST",
            "Each input's FIELD[:SCALE[:OFFSET]]: 1,red,green,blue,z");
+    option(to, "--cell", import_.cell, "SIZE", "GeoTransformer: its init_voxel_size");
+    option(to, "--groups", import_.groups, "N", "GeoTransformer: its group_norm");
+    option(to, "--conv-radius", import_.conv_radius, "CELLS",
+           "GeoTransformer: its base_radius; the default is 2.5");
   }
 
   void declare_subsample() {

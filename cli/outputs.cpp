@@ -54,10 +54,12 @@ class SignalHold {
 
 std::vector<fs::path> model_files(const fs::path& model) {
   std::error_code error;
-  if (!fs::is_directory(model, error)) {
-    return {model, model.parent_path() / "parameters.txt", model.parent_path() / ".." / "parameters.txt"};
+  const bool folder = fs::is_directory(model, error);
+  std::vector<fs::path> files = {model};
+  for (const char* settings : {"parameters.txt", "parameters.json"}) {
+    files.push_back((folder ? model : model.parent_path()) / settings);
+    if (!folder) files.push_back(model.parent_path() / ".." / settings);
   }
-  std::vector<fs::path> files = {model, model / "parameters.txt"};
   for (const fs::directory_entry& entry : fs::directory_iterator(model / "checkpoints", error)) {
     if (entry.path().extension() == ".tar") files.push_back(entry.path());
   }

@@ -16,8 +16,9 @@ class Cloud;
 
 /// One column of a network's input: `field * scale + offset`.
 struct InputFeature {
-  /// "1" for the constant; "x", "y" or "z" for a coordinate as the file has it, in metres; "red", "green" or
-  /// "blue" for a colour in 0..1; else the name of a field of the cloud, as stored.
+  /// "1" for the constant; "x", "y" or "z" for a coordinate as the file has it, in metres; "sphere_x",
+  /// "sphere_y" or "sphere_z" for one from the centre of the input sphere; "red", "green" or "blue" for a
+  /// colour in 0..1; else the name of a field of the cloud, as stored.
   std::string name;
   double scale = 1;
   double offset = 0;
@@ -53,9 +54,10 @@ struct ModelOptions {
   std::vector<ClassInfo> classes;
   std::vector<InputFeature> features;
 
-  // For a GeoTransformer checkpoint, which needs both and its neighbour limits. Other models refuse them.
+  // Only for a GeoTransformer checkpoint, which needs the first two.
   double cell = 0;
-  int groups = 0;  ///< Of its group norms.
+  int groups = 0;          ///< Of its group norms.
+  double conv_radius = 0;  ///< In cells. 0 takes 2.5.
 };
 
 /// The level of a layer that has a row for each cloud.
@@ -127,7 +129,8 @@ class KPCONV_API Model {
                                    const Lengths& lengths = {},
                                    const std::vector<std::string>& names = {}) const;
 
-  /// Labels a whole raw cloud of any extent, in tiles. Returns a class code for each point, or -1 where a
+  /// Labels a whole raw cloud of any extent, in tiles or, if the model has a group norm or reads coordinates
+  /// inside its sphere, in spheres of its input radius. Returns a class code for each point, or -1 where a
   /// coordinate is not finite. Throws `model_mismatch` before any work if the cloud lacks a field that the
   /// model reads. Unknown neighbour limits are estimated once from the whole cloud, with a warning.
   std::vector<std::int32_t> segment(Context& context, const Cloud& cloud,

@@ -12,9 +12,15 @@ target_sources(kpconv_objects PRIVATE
   executor.cpp
   geometry.cpp
   gradients.cpp
+  graph.cpp
   import/checkpoint.cpp
   import/datasets.cpp
+  import/geotransformer.cpp
+  import/import.cpp
   import/kpconv_pytorch.cpp
+  import/kpnext.cpp
+  import/kpnext_parameters.cpp
+  import/module_builder.cpp
   import/parameters.cpp
   import/pickle.cpp
   import/training_folder.cpp

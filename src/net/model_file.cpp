@@ -263,6 +263,15 @@ Network read_model_file(const std::filesystem::path& path) {
     network.nodes.push_back(static_cast<const Node&>(node));
   }
   for (const std::string& name : file.names()) network.tensors[name] = file.floats(name);
+  return completed(std::move(network), path);
+}
+
+Network completed(Network network, const std::filesystem::path& path) {
+  try {
+    complete_network(network);
+  } catch (const Error& error) {
+    fail(ErrorCode::invalid_file, "{}: {}", path.string(), error.what());
+  }
   return network;
 }
 

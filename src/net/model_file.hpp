@@ -8,8 +8,11 @@
 
 namespace kpconv {
 
-/// The caller completes the network.
+/// The network is complete.
 Network read_model_file(const std::filesystem::path& path);
+
+/// `complete_network` for one that came from `path`, so that what does not fit throws `invalid_file`.
+Network completed(Network network, const std::filesystem::path& path);
 
 void write_model_file(const Network& network, const std::filesystem::path& path);
 

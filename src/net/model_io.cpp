@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/system.hpp"
-#include "net/import/kpconv_pytorch.hpp"
+#include "net/import/import.hpp"
 #include "net/model_file.hpp"
 #include "net/safetensors.hpp"
 
@@ -13,14 +13,11 @@ namespace fs = std::filesystem;
 
 Network read_network(const fs::path& path, const ModelOptions& options) {
   std::error_code ignored;
-  const bool model_file = !fs::is_directory(path, ignored) && looks_like_safetensors(InputFile(path));
-  Network network = model_file ? read_model_file(path) : import_kpconv_pytorch(path, options.features.size());
-  try {
-    complete_network(network);
-  } catch (const Error& error) {
-    fail(ErrorCode::invalid_file, "{}: {}", path.string(), error.what());
+  if (!fs::is_regular_file(path, ignored) || !looks_like_safetensors(InputFile(path))) {
+    return completed(import_network(path, options), path);
   }
-  return network;
+  refuse_backbone_options(path, options);
+  return read_model_file(path);
 }
 
 template <class T>

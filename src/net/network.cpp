@@ -11,7 +11,6 @@ namespace kpconv {
 namespace {
 
 // Far past any real network, and small enough that sizes derived from them cannot overflow.
-constexpr int most_levels = 16;
 constexpr int most_nodes = 10'000;
 constexpr int64_t most_channels = 65'536;
 
@@ -321,6 +320,17 @@ int64_t element_count(const std::vector<int64_t>& shape) {
     count *= size;
   }
   return count;
+}
+
+Tensor transposed(const Tensor& matrix) {
+  const int64_t rows = matrix.shape[0];
+  const int64_t cols = matrix.shape[1];
+  Tensor result{{cols, rows}, std::vector<float>(matrix.values.size())};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t col = 0; col < cols; ++col)
+      result.values[col * rows + row] = matrix.values[row * cols + col];
+  }
+  return result;
 }
 
 std::string shape_text(const std::vector<int64_t>& shape) {

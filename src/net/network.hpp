@@ -16,11 +16,19 @@ namespace kpconv {
 
 /// The largest neighbour limit of a level.
 constexpr int most_neighbors = 4096;
+constexpr int most_levels = 16;
 
 struct Tensor {
   std::vector<int64_t> shape;
   std::vector<float> values;  ///< Row-major.
+
+  bool operator==(const Tensor&) const = default;
 };
+
+/// By name.
+using Tensors = std::map<std::string, Tensor>;
+
+Tensor transposed(const Tensor& matrix);
 
 /// The product of a shape, or -1 if a size is negative or the product is past any memory.
 int64_t element_count(const std::vector<int64_t>& shape);
@@ -94,7 +102,7 @@ struct Network {
   /// Each level's cell size. Level l + 1 is level l subsampled at `cells[l + 1]`.
   std::vector<double> cells;
   std::vector<Node> nodes;  ///< The first is the input. The last gives the logits, if the task has any.
-  std::map<std::string, Tensor> tensors;
+  Tensors tensors;
   std::vector<NodeShape> shapes;  ///< Of each node. `complete_network` sets them.
 
   /// The index of the node with this name, or -1.

@@ -8,16 +8,6 @@ namespace {
 
 using Kind = Step::Kind;
 
-std::vector<float> transposed(const Tensor& matrix) {
-  const int64_t rows = matrix.shape[0];
-  const int64_t cols = matrix.shape[1];
-  std::vector<float> result(matrix.values.size());
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t col = 0; col < cols; ++col) result[col * rows + row] = matrix.values[row * cols + col];
-  }
-  return result;
-}
-
 template <class T>
 int index_in(std::vector<T>& list, const T& item) {
   auto found = std::ranges::find(list, item);
@@ -68,7 +58,7 @@ class Lowering {
         add_step(Kind::depthwise).links = index_in(links_, links_of(network_, value));
         break;
       case Op::linear:
-        add_step(Kind::linear).weights = transposed(network_.tensor(node, "weight"));
+        add_step(Kind::linear).weights = transposed(network_.tensor(node, "weight")).values;
         break;
       case Op::batch_norm:
         fold_batch_norm(node, extend(input, value, Room::for_scale));

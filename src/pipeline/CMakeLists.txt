@@ -1,1 +1,1 @@
-target_sources(kpconv_objects PRIVATE scan.cpp schedule.cpp segment.cpp tiles.cpp)
+target_sources(kpconv_objects PRIVATE scan.cpp schedule.cpp segment.cpp spheres.cpp tiles.cpp)

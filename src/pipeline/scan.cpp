@@ -8,6 +8,11 @@
 
 namespace kpconv {
 
+int sphere_axis(const InputFeature& feature) {
+  const std::string& name = feature.name;
+  return name == "sphere_x" || name == "sphere_y" || name == "sphere_z" ? name.back() - 'x' : -1;
+}
+
 Scan::Scan(View<const double> points, const Cloud* cloud, const std::vector<InputFeature>& features)
     : points_(points) {
   const Units units = cloud != nullptr ? cloud->units() : Units();
@@ -24,6 +29,7 @@ Scan::Column Scan::column_for(const InputFeature& feature, const Cloud* cloud) {
   const std::string& name = feature.name;
   static constexpr double one = 1;
   if (name == "1") return {{&one, size(), 1, int64_t{0}}, feature.scale, feature.offset};
+  if (sphere_axis(feature) >= 0) return {{}, feature.scale, feature.offset, sphere_axis(feature)};
   if (name == "x" || name == "y" || name == "z") {
     const int axis = name[0] - 'x';
     const View<const double> values(size() == 0 ? nullptr : points_.data + axis, size(), 1, points_.stride);

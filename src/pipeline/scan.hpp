@@ -10,6 +10,11 @@
 
 namespace kpconv {
 
+using Position = std::array<double, 3>;
+
+/// The axis of a feature that is a coordinate from the centre of the input sphere, or -1 for any other.
+int sphere_axis(const InputFeature& feature);
+
 /// A raw cloud as a model reads it: coordinates in metres, and the features that it names.
 class Scan {
  public:
@@ -20,13 +25,16 @@ class Scan {
   int64_t size() const { return points_.rows; }
   int64_t feature_count() const { return std::ssize(columns_); }
 
-  std::array<double, 3> point(int64_t row) const {
+  Position point(int64_t row) const {
     return {points_(row, 0) * metres_[0], points_(row, 1) * metres_[1], points_(row, 2) * metres_[2]};
   }
 
-  void write_features(int64_t row, float* out) const {
+  /// `centre` is that of the point's sphere.
+  void write_features(int64_t row, float* out, const Position& centre = {}) const {
     for (const Column& column : columns_) {
-      *out++ = static_cast<float>(column.values(row) * column.scale + column.offset);
+      const int axis = column.sphere_axis;
+      const double value = axis < 0 ? column.values(row) : point(row)[axis] - centre[axis];
+      *out++ = static_cast<float>(value * column.scale + column.offset);
     }
   }
 
@@ -35,6 +43,7 @@ class Scan {
     View<const double> values;
     double scale = 1;
     double offset = 0;
+    int sphere_axis = -1;  ///< If there is one, it stands for the values.
   };
 
   Column column_for(const InputFeature& feature, const Cloud* cloud);

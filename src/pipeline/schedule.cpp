@@ -68,16 +68,16 @@ class TileQueue {
 /// One device's share of the work.
 class Lane {
  public:
-  Lane(const Tiling& tiling, const TileWork& work, TileQueue& queue)
-      : tiling_(tiling), work_(work), queue_(queue) {}
+  Lane(const Cover& cover, const TileWork& work, TileQueue& queue)
+      : cover_(cover), work_(work), queue_(queue) {}
 
   void run(ContextState& context, const std::function<void()>& report) {
     std::optional<Started> started;
     while (!queue_.over()) {
       next_ = queue_.take(!running_);
       std::optional<Uploaded> uploaded;
-      if (next_ && !tiling_.too_large(*next_, 0))
-        uploaded.emplace(context, tiling_.points_of(context.threads, *next_));
+      if (next_ && !cover_.too_large(*next_, 0))
+        uploaded.emplace(context, cover_.points_of(context.threads, *next_));
       if (started) {
         work_.finish(started->input, started->output);
         started.reset();
@@ -89,7 +89,7 @@ class Lane {
       if (started) {
         running_.swap(next_);
       } else if (next_) {
-        queue_.settle(tiling_.quarters(context.threads, *next_));
+        queue_.settle(cover_.split(context.threads, *next_));
         next_.reset();
       }
     }
@@ -125,8 +125,8 @@ class Lane {
     TileInput input{.context = &context, .owned_rows = std::move(uploaded.raw.owned_rows)};
     const std::array<int64_t, 2> raw_starts{0, uploaded.raw.points.rows()};
     input.cells =
-        backend.group_cells({*uploaded.positions, raw_starts}, inverse_of_cell(tiling_.cell()), input.starts);
-    if (tiling_.too_large(*next_, input.cells.count)) return {};
+        backend.group_cells({*uploaded.positions, raw_starts}, inverse_of_cell(cover_.cell()), input.starts);
+    if (cover_.too_large(*next_, input.cells.count)) return {};
     input.points = backend.allocate<float>(input.cells.count, 3);
     input.features = backend.allocate<float>(input.cells.count, uploaded.raw.features.cols());
     backend.cell_means(input.cells, *uploaded.positions, input.points);
@@ -135,7 +135,7 @@ class Lane {
     return Started{std::move(input), std::move(output)};
   }
 
-  const Tiling& tiling_;
+  const Cover& cover_;
   const TileWork& work_;
   TileQueue& queue_;
   std::optional<Tile> next_;
@@ -166,14 +166,14 @@ void run_with_successors(ContextState& context, Lane& lane, const std::function<
 
 }  // namespace
 
-void for_each_tile(ContextState& context, const Tiling& tiling, const TileWork& work) {
-  TileQueue queue(tiling.tiles(context.threads));
+void for_each_tile(ContextState& context, const Cover& cover, const TileWork& work) {
+  TileQueue queue(cover.tiles(context.threads));
   const auto report = [&] {
     context.pass_on_partners_warnings();
     if (work.report) work.report();
   };
   run_together(1 + static_cast<int>(context.partners.size()), [&](int index) {
-    Lane lane(tiling, work, queue);
+    Lane lane(cover, work, queue);
     try {
       if (index == 0) return run_with_successors(context, lane, report);
       lane.run(context.partners[index - 1].state(), [] {});

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/context_state.hpp"
-#include "pipeline/tiles.hpp"
+#include "pipeline/cover.hpp"
 
 namespace kpconv {
 
@@ -30,6 +30,6 @@ struct TileWork {
   std::function<void()> report;
 };
 
-void for_each_tile(detail::ContextState& context, const Tiling& tiling, const TileWork& work);
+void for_each_tile(detail::ContextState& context, const Cover& cover, const TileWork& work);
 
 }  // namespace kpconv

@@ -8,6 +8,8 @@
 #include "net/executor.hpp"
 #include "ops/arguments.hpp"
 #include "pipeline/schedule.hpp"
+#include "pipeline/spheres.hpp"
+#include "pipeline/tiles.hpp"
 
 namespace kpconv {
 namespace {
@@ -54,6 +56,12 @@ int64_t spread_labels(const TileInput& tile, View<const float> logits, const std
   return total;
 }
 
+std::unique_ptr<Cover> cover_of(ContextState& context, const Network& network, const Scan& scan,
+                                const SegmentOptions& options) {
+  if (needs_spheres(network)) return std::make_unique<Spheres>(context.threads, network, scan);
+  return std::make_unique<Tiling>(network, scan, options.tile_size);
+}
+
 std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Network>& network,
                            View<const double> points, const Cloud* cloud, const SegmentOptions& options) {
   Backend& backend = context.backend();
@@ -61,7 +69,8 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
   require(points.memory == Memory::host, "the points to label must be in host memory");
   check_matrix(backend, points, "the points", any_size, 3);
   if (info.task != Task::segmentation) {
-    fail(ErrorCode::model_mismatch, "this model classifies whole clouds, and cannot label points");
+    fail(ErrorCode::model_mismatch, "this model {}, and cannot label points",
+         info.task == Task::features ? "is a backbone that gives features" : "classifies whole clouds");
   }
   const Scan scan(points, cloud, info.features);
   if (std::ranges::find(info.features, "z", &InputFeature::name) != info.features.end()) {
@@ -75,7 +84,7 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
     context.warn(estimate.warning());
   }
 
-  const Tiling tiling(*network, scan, options.tile_size);
+  const std::unique_ptr<Cover> cover = cover_of(context, *network, scan, options);
   int64_t reported = -1;
   const auto report = [&](int64_t done) {
     if (std::exchange(reported, done) == done || !context.options.on_progress) return;
@@ -86,7 +95,7 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
   std::vector<int32_t> codes(scan.size(), -1);
   std::atomic<int64_t> done{0};
   for_each_tile(
-      context, tiling,
+      context, *cover,
       {.start =
            [&](const TileInput& tile) {
              auto logits =

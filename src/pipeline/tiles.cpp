@@ -9,8 +9,6 @@
 namespace kpconv {
 namespace {
 
-constexpr int64_t grain = 16384;
-
 /// A tile is split in four beyond these, which bounds the memory of a pass: its raw points, and the values of
 /// the widest layer that has a row for each cell.
 constexpr int64_t most_raw_points = 8'000'000;
@@ -18,10 +16,6 @@ constexpr int64_t most_values = 32'000'000;
 
 /// In coarsest cells. With this margin, 99.99% of an airborne scan's labels equal those of a single pass.
 constexpr int margin_cells = 2;
-
-/// Scanners round coordinates, so many lie exactly on a cell's border, where the origin of the tile would
-/// decide their cell. Shifting all by this share of a cell decides it the same way in every tile.
-constexpr double border_shift = 1.0 / 1024;
 
 double index_of(double coordinate, double size) { return std::floor(coordinate / size); }
 
@@ -66,37 +60,34 @@ void hand_out(int32_t row, double x, double y, double size, double margin, Parts
 }  // namespace
 
 Tiling::Tiling(const Network& network, const Scan& scan, double tile_size)
-    : scan_(scan),
-      cell_(network.cells.front()),
-      coarsest_(network.cells.back()),
-      most_cells_(most_values / finest_width(network)) {
+    : Cover(network, scan), most_cells_(most_values / finest_width(network)) {
   require(tile_size >= 0, "the tile size cannot be {}", tile_size);
-  if (tile_size == 0) tile_size = std::max(32 * coarsest_, 1024 * cell_);
+  if (tile_size == 0) tile_size = std::max(32 * coarsest(), 1024 * cell());
   // The tolerance keeps a size that is a whole number of cells from being rounded up to one more.
-  size_ = std::max(1.0, std::ceil(tile_size / coarsest_ - 1e-9)) * coarsest_;
+  size_ = std::max(1.0, std::ceil(tile_size / coarsest() - 1e-9)) * coarsest();
 }
 
 std::vector<Tile> Tiling::tiles(const Threads& threads) const { return distribute(threads, nullptr, size_); }
 
-std::vector<Tile> Tiling::quarters(const Threads& threads, const Tile& tile) const {
+std::vector<Tile> Tiling::split(const Threads& threads, const Tile& tile) const {
   return distribute(threads, &tile, tile.size / 2);
 }
 
 bool Tiling::too_large(const Tile& tile, int64_t cells) const {
   return (cells > most_cells_ || std::ssize(tile.rows) > most_raw_points) && std::isfinite(tile.size) &&
-         tile.size / 2 >= 2 * margin_cells * coarsest_;
+         tile.size / 2 >= 2 * margin_cells * coarsest();
 }
 
 std::vector<Tile> Tiling::distribute(const Threads& threads, const Tile* parent, double size) const {
-  const int64_t count = parent != nullptr ? std::ssize(parent->rows) : scan_.size();
+  const int64_t count = parent != nullptr ? std::ssize(parent->rows) : scan().size();
   std::vector<Parts> found(divide_up(count, grain));
   threads.parallel_for(count, grain, [&](Chunk chunk) {
     auto recent = found[chunk.index].end();
     for (int64_t i = chunk.begin; i < chunk.end; ++i) {
       const auto row = parent != nullptr ? parent->rows[i] : static_cast<int32_t>(i);
-      const auto [x, y, z] = scan_.point(row);
+      const auto [x, y, z] = scan().point(row);
       if (std::isfinite(x + y + z))
-        hand_out(row, x, y, size, margin_cells * coarsest_, found[chunk.index], recent);
+        hand_out(row, x, y, size, margin_cells * coarsest(), found[chunk.index], recent);
     }
   });
 
@@ -123,42 +114,28 @@ std::vector<Tile> Tiling::distribute(const Threads& threads, const Tile* parent,
   return tiles;
 }
 
-/// A multiple of the coarsest cell: the tile's corner, at the height of its middle point. A stray point does
-/// not move a median.
-std::array<double, 3> Tiling::origin_of(const Tile& tile) const {
-  std::array<double, 3> origin{};
+/// The tile's corner, at the height of its middle point. A stray point does not move a median.
+Position Tiling::anchor_of(const Tile& tile) const {
+  Position anchor{};
   for (int axis = 0; axis < 3; ++axis) {
     if (axis < 2 && std::isfinite(tile.size)) {
-      origin[axis] = tile.place[axis] * tile.size;
+      anchor[axis] = tile.place[axis] * tile.size;
     } else {
       std::vector<double> sample;
       for (size_t i = 0; i < tile.rows.size(); i += tile.rows.size() / 255 + 1) {
-        sample.push_back(scan_.point(tile.rows[i])[axis]);
+        sample.push_back(scan().point(tile.rows[i])[axis]);
       }
       std::ranges::sort(sample);
-      origin[axis] = sample[sample.size() / 2];
+      anchor[axis] = sample[sample.size() / 2];
     }
-    origin[axis] = std::round(origin[axis] / coarsest_) * coarsest_ - border_shift * cell_;
   }
-  return origin;
+  return anchor;
 }
 
 TilePoints Tiling::points_of(const Threads& threads, const Tile& tile) const {
-  const int64_t count = std::ssize(tile.rows);
-  const std::array<double, 3> origin = origin_of(tile);
-  TilePoints raw{{count, 3}, {count, scan_.feature_count()}, {count, 1}};
-  threads.parallel_for(count, grain, [&](Chunk chunk) {
-    for (int64_t i = chunk.begin; i < chunk.end; ++i) {
-      const int32_t row = tile.rows[i];
-      const std::array<double, 3> point = scan_.point(row);
-      for (int axis = 0; axis < 3; ++axis)
-        raw.points(i, axis) = static_cast<float>(point[axis] - origin[axis]);
-      scan_.write_features(row, &raw.features(i));
-      raw.owned_rows(i) =
-          Place{index_of(point[0], tile.size), index_of(point[1], tile.size)} == tile.place ? row : -1;
-    }
+  return gather(threads, tile.rows, anchor_of(tile), [&](int64_t, const Position& point) {
+    return Place{index_of(point[0], tile.size), index_of(point[1], tile.size)} == tile.place;
   });
-  return raw;
 }
 
 }  // namespace kpconv

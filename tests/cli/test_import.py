@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -82,8 +83,37 @@ def test_options_that_do_not_fit_are_wrong_calls(folder):
     refused("import", folder, "-o", "m", "--features", "1,z", status=2, says="1 input features")
 
 
-def test_deformable_blocks_are_refused():
-    refused("import", shared("golden/networks/mixed"), "-o", "m", status=1, says="resnetb_deformable")
+@pytest.mark.parametrize("name", ["mixed", "kpconvd", "kpconvx"])
+def test_the_family_labels_as_a_folder_and_as_a_model_file(name):
+    source = shared("golden/networks/" + name)
+    random = np.random.default_rng(1)
+    scan = laspy.create(point_format=2)
+    scan.x, scan.y, scan.z = random.uniform(0, [[3], [3], [0.5]], (3, 2000))
+    scan.red, scan.green, scan.blue = random.integers(0, 65536, (3, 2000))
+    scan.write("a.las")
+    imported(source, "--calibrate", "a.las")
+    kpconv("segment", "a.las", "-o", "file.las", "--model", "m.safetensors")
+    kpconv("segment", "a.las", "-o", "folder.las", "--model", source)
+    assert np.array_equal(labels_of("file.las"), labels_of("folder.las"))
+    assert labels_of("file.las").any()
+
+
+def test_a_backbone_takes_its_settings_from_the_call():
+    source = shared("golden/networks/geotransformer_backbone/snapshot.pth.tar")
+    refused("import", source, "-o", "m", status=2, says=["GeoTransformer", "--cell"])
+    refused("import", source, "-o", "m", "--cell", "0.1", "--groups", "0", status=2, says="--groups")
+    options = ["--cell", "0.1", "--groups", "2", "--neighbor-limits", "9,8,7,6"]
+    refused("import", source, "-o", "m", *options, "--conv-radius", "4.25", status=2, says="kernel points")
+    model = imported(source, *options)
+    assert (model["task"], model["cell"], model["classes"]) == ("features", 0.1, [])
+    assert model["outputs"] == ["decoder2", "decoder3", "encoder4_3"]
+    assert {"name": "decoder3", "level": 2, "channels": 64} in model["layers"]
+    refused("segment", write_ply("a.ply"), "-o", "b.ply", "--model", "m.safetensors", status=1, says="backbone")
+
+
+def test_parameters_json_is_never_overwritten():
+    shutil.copytree(shared("golden/networks/kpconvd"), "f")
+    refused("import", "f", "-o", "f/parameters.json", status=2, says="is the input")
 
 
 def test_a_classifier_does_not_segment():

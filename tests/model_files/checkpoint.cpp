@@ -12,7 +12,7 @@ namespace {
 Tensors read_bytes(const std::string& bytes) {
   const TemporaryFolder folder;
   write_file(folder / "saved.tar", bytes);
-  return read_checkpoint(folder / "saved.tar", "model_state_dict");
+  return read_checkpoint(folder / "saved.tar");
 }
 
 /// One tensor "t" on the storage 0, 1, 2, 3, 4, 5.

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "model_files/samples.hpp"
-#include "net/import/kpconv_pytorch.hpp"
 #include "net/import/parameters.hpp"
 #include "support/catch.hpp"
 
@@ -96,7 +95,7 @@ TEST_CASE("settings that are not supported or malformed are named") {
     training.parameters[key] = value;
     check_refused(training, code, {part});
   };
-  check("architecture", "simple resnetb_deformable", ErrorCode::unsupported, "resnetb_deformable");
+  check("architecture", "simple resnetb_invariant", ErrorCode::unsupported, "resnetb_invariant");
   check("architecture", "simple max_pool", ErrorCode::unsupported, "max_pool");
   check("KP_influence", "cubic", ErrorCode::unsupported, "KP_influence = cubic");
   check("aggregation_mode", "mean", ErrorCode::unsupported, "aggregation_mode = mean");
@@ -132,17 +131,18 @@ TEST_CASE("parameters.txt reads the same as editors save it") {
 }
 
 TEST_CASE("the parameters of forks are understood or refused by name") {
-  const std::map<std::string, std::string> refusals = {
-      {"Kitti-360_1", "resnetb_deformable, resnetb_deformable_strided"},
-      {"NPM3D_2", "resnetb_deformable"},
-      {"S3DIS_1", "resnetb_deformable"},
-      {"S3DIS_2", "AKPConv, AKPConv_strided, RRKA, GLCA"},
-      {"ScannetSLAM_1", "resnetb_deformable"},
-      {"ScannetSLAM_2", "dataset_task = registration"},
-      {"SemanticKitti_2", "resnetb_deformable"}};
+  const std::map<std::string, std::string> refusals = {{"S3DIS_2", "AKPConv, AKPConv_strided, RRKA, GLCA"},
+                                                       {"ScannetSLAM_2", "dataset_task = registration"}};
   for (const auto& refusal : refusals) {
     const fs::path file = shared_file("data/parameters/" + refusal.first + ".txt");
     check_error(ErrorCode::unsupported, {refusal.second}, [&] { read_parameters(file); });
+  }
+  const std::map<std::string, double> deform_radii = {
+      {"Kitti-360_1", 4}, {"NPM3D_2", 4}, {"S3DIS_1", 6}, {"ScannetSLAM_1", 6}, {"SemanticKitti_2", 6}};
+  for (const auto& [name, radius] : deform_radii) {
+    const Parameters parameters = read_parameters(shared_file("data/parameters/" + name + ".txt"));
+    CHECK(parameters.deform_radius == radius);
+    CHECK(std::ranges::count(parameters.architecture, true, &Block::deformable) == (radius == 4 ? 5 : 8));
   }
   const Parameters paris = read_parameters(shared_file("data/parameters/NPM3D_1.txt"));
   CHECK(paris.architecture.size() == 22);
@@ -214,13 +214,6 @@ TEST_CASE("the current checkpoint is taken, else the latest, or the one named") 
   check_error(ErrorCode::invalid_file, {"current_chkp.tar"}, [&] { logits(training.folder.path()); });
   fs::remove(training.folder / "parameters.txt");
   check_error(ErrorCode::invalid_file, {"parameters.txt"}, [&] { logits(training.folder / "best.tar"); });
-}
-
-TEST_CASE("other members of the family are refused by name") {
-  check_error(ErrorCode::unsupported, {"resnetb_deformable"},
-              [] { Model::load(shared_file("golden/networks/deformable_modulated")); });
-  check_error(ErrorCode::unsupported, {"KPConvX"},
-              [] { Model::load(shared_file("golden/networks/kpconvx")); });
 }
 
 }  // namespace

@@ -98,10 +98,10 @@ TEST_CASE("a file of format version 1 opens") {
     const auto check = [&](const char* from, const char* to, const char* name) {
       check_error(ErrorCode::unsupported, {name, "newer"}, [&] { load(replaced(description, from, to)); });
     };
-    check("batch_norm", "group_norm", "'group_norm'");
+    check("batch_norm", "layer_norm", "'layer_norm'");
     check("constant", "cubic", "'cubic'");
     check(R"("strided")", R"("modulated": true, "strided")", "'modulated'");
-    check(R"("task")", R"("outputs": [], "task")", "'outputs'");
+    check(R"("task")", R"("votes": 3, "task")", "'votes'");
   }
   SECTION("and damage is named") {
     const auto check = [&](const char* from, const std::string& to, const char* part) {

@@ -1,6 +1,6 @@
 #include "model_files/samples.hpp"
 
-#include "net/import/kpconv_pytorch.hpp"
+#include "net/import/import.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {
@@ -114,7 +114,7 @@ const std::filesystem::path& TrainingFolder::write() const {
 }
 
 Network imported(const TrainingFolder& training) {
-  Network network = import_kpconv_pytorch(training.write(), 0);
+  Network network = import_network(training.write(), {});
   complete_network(network);
   return network;
 }

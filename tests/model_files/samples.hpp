@@ -11,8 +11,6 @@
 
 namespace kpconv::test {
 
-using Tensors = std::map<std::string, Tensor>;
-
 template <class T>
 std::string raw_bytes(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};

@@ -1,41 +1,53 @@
-#include "net/pyramid.hpp"
+#include "networks/worked_network.hpp"
 #include "operators/devices.hpp"
-#include "operators/matrices.hpp"
-#include "ops/arguments.hpp"
 #include "support/catch.hpp"
-#include "support/files.hpp"
 
 namespace kpconv::test {
 namespace {
 
-void check_level_sizes(Context& context, const Model& model, const Example& example) {
-  std::vector<double> cells{model.info().cell};
-  while (std::ssize(cells) < model.info().levels) cells.push_back(2 * cells.back());
-  Backend& backend = context.state().backend();
-  const auto points = upload(backend, view(example.floats("points")));
-  std::vector<int64_t> starts;
-  Pyramid pyramid;
-  pyramid.build(backend, cells,
-                {points, cloud_starts(example.lengths("lengths"), points.rows(), "lengths", starts)});
+void check_level_sizes(Context& context, const WorkedNetwork& worked, const Model& model) {
+  std::vector<std::string> first_of_level;
+  for (const LayerInfo& layer : model.layers()) {
+    if (layer.level == std::ssize(first_of_level)) first_of_level.push_back(layer.name);
+  }
   Lengths sizes;
-  for (int level = 0; level < model.info().levels; ++level) sizes.push_back(pyramid.level(level).points.rows);
-  CHECK(sizes == example.lengths("out_level_sizes"));
+  for (const LayerOutput& output : worked.compute(context, model, first_of_level))
+    sizes.push_back(output.points.rows());
+  CHECK(sizes == worked.example.lengths("out_level_sizes"));
 }
 
-void check_example(const Model& model, const Example& example) {
+void check_logits(const WorkedNetwork& worked, const Model& model) {
+  on_every_backend([&](Context& context) { check_level_sizes(context, worked, model); });
   on_every_device([&](Context& context) {
-    check_level_sizes(context, model, example);
-    check_close(as_eigen(model.forward(context, view(example.floats("points")),
-                                       view(example.floats("features")), example.lengths("lengths"))),
-                example.floats("out_logits"));
+    check_close(as_eigen(model.forward(context, view(worked.points), view(worked.features), worked.lengths)),
+                worked.example.floats("out_logits"));
   });
 }
 
 void check_folder(const std::string& folder) {
-  const Example example(shared_file(folder + "/forward.safetensors"));
-  const Lengths limits = example.lengths("neighbor_limits");
-  check_example(Model::load(shared_file(folder), {.neighbor_limits = {limits.begin(), limits.end()}}),
-                example);
+  const WorkedNetwork worked(folder);
+  check_logits(worked, worked.model);
+}
+
+/// The rows of `output` in the order of `positions`, each looked for in its own cloud.
+Floats rows_at(const LayerOutput& output, const Floats& positions) {
+  const auto points = as_eigen(output.points);
+  REQUIRE(points.rows() == positions.rows());
+  Floats rows(points.rows(), output.features.cols());
+  int64_t first = 0;
+  float farthest = 0;
+  for (const int64_t length : output.lengths) {
+    for (int64_t row = first; row < first + length; ++row) {
+      Eigen::Index nearest = 0;
+      const Floats gaps = points.middleRows(first, length).rowwise() - positions.row(row);
+      farthest = std::max(farthest, gaps.rowwise().norm().minCoeff(&nearest));
+      rows.row(row) = as_eigen(output.features).row(first + nearest);
+    }
+    first += length;
+  }
+  REQUIRE(first == points.rows());
+  CHECK(farthest < 1e-5);
+  return rows;
 }
 
 }  // namespace
@@ -46,11 +58,30 @@ TEST_CASE("example: gaussian_no_norm_legacy", "[large]") {
   check_folder("golden/networks/gaussian_no_norm_legacy");
 }
 TEST_CASE("example: classifier", "[large]") { check_folder("golden/networks/classifier"); }
+TEST_CASE("example: deformable_modulated", "[large]") {
+  check_folder("golden/networks/deformable_modulated");
+}
+TEST_CASE("example: mixed", "[large]") { check_folder("golden/networks/mixed"); }
+TEST_CASE("example: kpconvd", "[large]") { check_folder("golden/networks/kpconvd"); }
+TEST_CASE("example: kpconvx", "[large]") { check_folder("golden/networks/kpconvx"); }
 TEST_CASE("example: als_small", "[large]") { check_folder("models/als_small"); }
 
 TEST_CASE("example: the bundled model", "[large]") {
-  check_example(Model::load(source_file("models/als_small.safetensors")),
-                Example(shared_file("models/als_small/forward.safetensors")));
+  check_logits(WorkedNetwork("models/als_small"), Model::load(source_file("models/als_small.safetensors")));
+}
+
+TEST_CASE("example: geotransformer_backbone", "[large]") {
+  const WorkedNetwork worked("golden/networks/geotransformer_backbone");
+  CHECK(worked.model.info().outputs == std::vector<std::string>{"decoder2", "decoder3", "encoder4_3"});
+  on_every_device([&](Context& context) {
+    const std::vector<LayerOutput> outputs = worked.compute(context, worked.model);
+    REQUIRE(outputs.size() == 3);
+    for (int level = 1; level <= 3; ++level) {
+      CAPTURE(level);
+      check_close(rows_at(outputs[level - 1], worked.example.floats("out_points_" + std::to_string(level))),
+                  worked.example.floats("out_features_" + std::to_string(level)));
+    }
+  });
 }
 
 }  // namespace kpconv::test

@@ -3,6 +3,7 @@
 
 #include "core/context_state.hpp"
 #include "operators/matrices.hpp"
+#include "pipeline/sign_model.hpp"
 #include "support/catch.hpp"
 #include "support/files.hpp"
 
@@ -54,6 +55,16 @@ TEST_CASE("devices: two share the tiles and give the labels of one") {
   CHECK(last_report == points.rows());
   // A device prepares a model only when it gets a tile.
   CHECK(both.state().prepared.size() == 1);
+  CHECK(both.state().partners[0].state().prepared.size() == 1);
+}
+
+TEST_CASE("devices: two share the spheres and give the labels of one") {
+  const auto [first, second] = two_devices();
+  const Model model = sign_model("z", true);
+  const Doubles points = rough_ground();
+  Context alone(first);
+  Context both(first + "," + second);
+  CHECK(model.segment(both, view(points)) == model.segment(alone, view(points)));
   CHECK(both.state().partners[0].state().prepared.size() == 1);
 }
 

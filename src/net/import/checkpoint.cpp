@@ -15,7 +15,6 @@ namespace kpconv {
 namespace {
 
 using Kind = PickleValue::Kind;
-using Tensors = std::map<std::string, Tensor>;
 
 constexpr std::string_view zip_magic = "PK\x03\x04";
 constexpr std::string_view legacy_magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
@@ -168,11 +167,11 @@ Tensor read_tensor(std::string_view name, const PickleValue& saved, const Storag
   return tensor;
 }
 
-Tensors read_tensors(const Pickle& pickle, const std::string& entry, const StorageReader& read_storage,
-                     MemoryBudget& budget) {
-  const PickleValue* dict = pickle.root().find(entry);
+Tensors read_tensors(const Pickle& pickle, const StorageReader& read_storage, MemoryBudget& budget) {
+  const PickleValue* dict = pickle.root().find("model_state_dict");
+  if (dict == nullptr) dict = pickle.root().find("model");
   if (dict == nullptr || dict->entries.empty()) {
-    fail(ErrorCode::invalid_file, "it has no tensors under '{}'", entry);
+    fail(ErrorCode::invalid_file, "it has no tensors under 'model_state_dict' or 'model'");
   }
   Tensors tensors;
   for (const auto& [name, value] : dict->entries) {
@@ -185,7 +184,7 @@ void require_little_endian(bool little) {
   if (!little) fail(ErrorCode::unsupported, "it was saved on a big-endian machine, which is not supported");
 }
 
-Tensors read_zip_format(std::string_view bytes, const std::string& entry, MemoryBudget& budget) {
+Tensors read_zip_format(std::string_view bytes, MemoryBudget& budget) {
   const ZipArchive archive(bytes);
   std::map<std::string, std::string> unpacked;
   const auto read = [&](const std::string& name) -> std::string_view {
@@ -202,13 +201,12 @@ Tensors read_zip_format(std::string_view bytes, const std::string& entry, Memory
   const std::string storage_folder = main->substr(0, main->rfind('/') + 1) + "data/";
   std::string_view pickled = read(*main);
   return read_tensors(
-      Pickle(pickled), entry, [&](std::string_view key) { return read(storage_folder + std::string(key)); },
-      budget);
+      Pickle(pickled), [&](std::string_view key) { return read(storage_folder + std::string(key)); }, budget);
 }
 
 /// Five pickles: a magic number, a version, the machine, the object and its storages' keys. Then each storage
 /// as a count and the elements, whose size only the references in the object tell.
-Tensors read_legacy_format(std::string_view bytes, const std::string& entry, MemoryBudget& budget) {
+Tensors read_legacy_format(std::string_view bytes, MemoryBudget& budget) {
   const Pickle magic(bytes);
   const Pickle format_version(bytes);
   const Pickle machine(bytes);
@@ -231,7 +229,7 @@ Tensors read_legacy_format(std::string_view bytes, const std::string& entry, Mem
     storages[key->text] = take_bytes(bytes, count * element_sizes[key->text]);
   }
   return read_tensors(
-      object, entry, [&](std::string_view key) { return storages[key]; }, budget);
+      object, [&](std::string_view key) { return storages[key]; }, budget);
 }
 
 }  // namespace
@@ -241,7 +239,7 @@ bool looks_like_checkpoint(const InputFile& file) {
   return text_of(start).starts_with(zip_magic) || text_of(start).find(legacy_magic) != std::string_view::npos;
 }
 
-Tensors read_checkpoint(const std::filesystem::path& path, const std::string& entry) {
+Tensors read_checkpoint(const std::filesystem::path& path) {
   const InputFile file(path);
   if (!looks_like_checkpoint(file)) {
     fail(ErrorCode::invalid_file, "{} is not a PyTorch checkpoint", path.string());
@@ -250,8 +248,7 @@ Tensors read_checkpoint(const std::filesystem::path& path, const std::string& en
   const std::string_view bytes = text_of(content);
   MemoryBudget budget(file.size());
   try {
-    return bytes.starts_with(zip_magic) ? read_zip_format(bytes, entry, budget)
-                                        : read_legacy_format(bytes, entry, budget);
+    return bytes.starts_with(zip_magic) ? read_zip_format(bytes, budget) : read_legacy_format(bytes, budget);
   } catch (const Error& error) {
     fail(error.code(), "cannot read the checkpoint {}: {}", path.string(), error.what());
   }

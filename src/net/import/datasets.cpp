@@ -2,7 +2,22 @@
 
 #include <array>
 
+#include "core/fail.hpp"
+
 namespace kpconv {
+namespace {
+
+struct Spread {
+  double mean = 0;
+  double deviation = 1;
+};
+
+void standardize(InputFeature& feature, Spread spread) {
+  feature.scale = 1 / spread.deviation;
+  feature.offset = -spread.mean / spread.deviation;
+}
+
+}  // namespace
 
 std::vector<InputFeature> dataset_features(const std::string& dataset, int count) {
   if (count == 1) return {{"1"}};
@@ -18,6 +33,38 @@ std::vector<InputFeature> dataset_features(const std::string& dataset, int count
     return {{"1"}, {"nx"}, {"ny"}, {"nz"}};
   }
   return {};
+}
+
+std::vector<InputFeature> kpnext_features(const std::string& dataset, int count, bool chromatic_norm,
+                                          bool height_norm) {
+  using Colors = std::array<Spread, 3>;
+  static constexpr Colors s3dis = {
+      {{0.5136457, 0.18308958}, {0.49523646, 0.18415008}, {0.44921124, 0.19252081}}};
+  static constexpr Colors scannet = {
+      {{0.46259782, 0.693565}, {0.46253258, 0.6852543}, {0.46253258, 0.68061745}}};
+  static constexpr Spread height = {1.39467324, 1.014554043};
+
+  // S3DIR is S3DIS cut into rooms.
+  const bool rooms = dataset == "S3DIS" || dataset == "S3DIR";
+  std::vector<InputFeature> features =
+      dataset_features(rooms || dataset == "ScanNetV2" ? "S3DIS" : "", count);
+  if (chromatic_norm && features.size() >= 4) {
+    for (size_t color = 0; color < 3; ++color)
+      standardize(features[1 + color], (rooms ? s3dis : scannet).at(color));
+  }
+  if (height_norm && features.size() == 5) standardize(features[4], height);
+  return features;
+}
+
+std::vector<InputFeature> features_or_placeholders(std::vector<InputFeature> known, int count,
+                                                   const std::filesystem::path& path,
+                                                   const ModelOptions& options) {
+  if (!known.empty()) return known;
+  require(std::ssize(options.features) == count,
+          "{} reads {} input features, and its dataset does not tell which; name all {}, as with 'kpconv "
+          "import --features'",
+          path.string(), count, count);
+  return std::vector<InputFeature>(count, {"1"});
 }
 
 std::vector<ClassInfo> dataset_classes(const std::string& dataset, int count) {

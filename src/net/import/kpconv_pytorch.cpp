@@ -1,30 +1,45 @@
 #include "net/import/kpconv_pytorch.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "core/fail.hpp"
-#include "net/import/checkpoint.hpp"
 #include "net/import/datasets.hpp"
-#include "net/import/parameters.hpp"
-#include "net/import/training_folder.hpp"
+#include "net/import/module_builder.hpp"
 
 namespace kpconv {
 namespace {
 
-constexpr double negative_slope = 0.1;
-constexpr double norm_epsilon = 1e-5;
-constexpr const char* logit_weights = "head_softmax.mlp.weight";
+/// The levels whose convolution table has the wider radius: one deformable block widens it for all. The
+/// decoder reuses the encoder's tables.
+std::set<size_t> deformable_levels(const std::vector<Block>& architecture) {
+  std::set<size_t> levels;
+  size_t level = 0;
+  for (const Block& block : architecture) {
+    if (block.kind == Block::Kind::nearest_upsample) break;
+    if (block.strided) {
+      ++level;
+    } else if (block.deformable) {
+      levels.insert(level);
+    }
+  }
+  return levels;
+}
 
-/// Adds the nodes of the architecture to a network that has its tensors. Nodes are named after PyTorch's
-/// modules, and each method returns the index of its last node. Tensors are named here and not looked at:
-/// `complete_network` reports those that are missing, misshapen or left over.
-class GraphBuilder {
+class Builder : ModuleBuilder {
  public:
-  GraphBuilder(const Parameters& parameters, Network& network) : parameters_(parameters), network_(network) {}
+  Builder(const Parameters& parameters, Network& network, const std::filesystem::path& path)
+      : ModuleBuilder(network),
+        parameters_(parameters),
+        network_(network),
+        path_(path),
+        deformable_levels_(deformable_levels(parameters.architecture)) {}
 
   void build() {
+    // `num_classes` also counts ignored labels, so the head tells how many logits there are.
+    network_.info.classes =
+        dataset_classes(parameters_.dataset, static_cast<int>(axis_size("head_softmax.mlp.weight", 2, 0)));
     network_.cells = {parameters_.first_subsampling_dl};
-    int x = add({.name = "input", .op = Op::input});
+    int x = 0;
     std::string group = parameters_.task == Task::classification ? "block_ops" : "encoder_blocks";
     int index = 0;
     bool after_upsampling = false;
@@ -36,8 +51,7 @@ class GraphBuilder {
         index = 0;
       }
       const std::string name = fmt::format("{}.{}", group, index++);
-      if (after_upsampling)
-        x = add({.name = name + ".concat", .op = Op::concat, .inputs = {x, skips[level_]}});
+      if (after_upsampling) x = concat(name, x, skips[level_]);
       if (block.strided) skips.emplace(level_, x);
       x = add_block(block, name, x);
       after_upsampling = upsamples;
@@ -46,65 +60,53 @@ class GraphBuilder {
   }
 
  private:
-  int add(Node node) {
-    network_.nodes.push_back(std::move(node));
-    return static_cast<int>(network_.nodes.size()) - 1;
-  }
-
-  int add_layer(Node node, std::initializer_list<const char*> roles) {
-    for (const char* role : roles) node.tensors[role] = node.name + "." + role;
-    return add(std::move(node));
-  }
-
-  bool has_module(const std::string& name) const {
-    const auto next = network_.tensors.lower_bound(name + ".");
-    return next != network_.tensors.end() && next->first.starts_with(name + ".");
-  }
-
   double cell() const { return network_.cells[level_]; }
-  double radius() const { return cell() * parameters_.conv_radius; }
 
-  int activation(const std::string& name, int x) {
-    return add(
-        {.name = name + ".act", .op = Op::leaky_relu, .inputs = {x}, .negative_slope = negative_slope});
+  double radius(const Block& block) const {
+    const bool wide = block.strided ? block.deformable : deformable_levels_.contains(level_);
+    return cell() * (wide ? parameters_.deform_radius : parameters_.conv_radius);
   }
 
   int norm(const std::string& name, int x) {
     const std::string inner = name + ".batch_norm";
-    if (!has_module(inner)) return add_layer({.name = name, .op = Op::bias, .inputs = {x}}, {"bias"});
-    network_.tensors.erase(inner + ".num_batches_tracked");
-    return add_layer({.name = inner, .op = Op::batch_norm, .inputs = {x}, .epsilon = norm_epsilon},
-                     {"weight", "bias", "running_mean", "running_var"});
+    if (has_module(inner)) return batch_norm(inner, x, parameters_.batch_norm_momentum);
+    return add({.name = name, .op = Op::bias, .inputs = {x}}, {"bias"});
   }
 
-  int unary(const std::string& name, int x) {
-    return norm(name + ".batch_norm",
-                add_layer({.name = name + ".mlp", .op = Op::linear, .inputs = {x}}, {"weight"}));
-  }
+  int unary(const std::string& name, int x) { return norm(name + ".batch_norm", linear(name + ".mlp", x)); }
 
-  int convolution(const std::string& name, int x, bool strided) {
-    return add_layer({.name = name + ".KPConv",
-                      .op = Op::convolution,
-                      .inputs = {x},
-                      .radius = radius(),
-                      .extent = cell() * parameters_.kp_extent,
-                      .strided = strided,
-                      .influence = parameters_.influence,
-                      .aggregation = parameters_.aggregation},
-                     {"weights", "kernel_points"});
-  }
-
-  int bottleneck(const std::string& name, int x, bool strided) {
-    int main = x;
-    if (has_module(name + ".unary1")) main = activation(name + ".unary1", unary(name + ".unary1", x));
-    main = activation(name + ".KPConv", norm(name + ".batch_norm_conv", convolution(name, main, strided)));
-    main = unary(name + ".unary2", main);
-    int shortcut = x;
-    if (strided) {
-      shortcut = add({.name = name + ".max_pool", .op = Op::max_pool, .inputs = {x}, .radius = radius()});
+  /// The graph takes 3 or 4 offsets for each kernel point, and only the settings say which is right.
+  void check_offset_count(const std::string& name) const {
+    const int64_t kernel_size = axis_size(name + ".weights", 3, 0);
+    const int64_t offsets = axis_size(name + ".offset_conv.weights", 3, 2);
+    if (kernel_size > 0 && offsets == (parameters_.modulated ? 3 : 4) * kernel_size) {
+      fail(ErrorCode::invalid_file,
+           "{}: tensor '{}.offset_conv.weights' gives {} offsets for the {} kernel points of '{}.weights', "
+           "which does not fit modulated = {:d}",
+           path_.string(), name, offsets, kernel_size, name, parameters_.modulated);
     }
-    if (has_module(name + ".unary_shortcut")) shortcut = unary(name + ".unary_shortcut", shortcut);
-    return activation(name, add({.name = name + ".add", .op = Op::add, .inputs = {main, shortcut}}));
+  }
+
+  int kpconv(const Block& block, const std::string& block_name, int x) {
+    const std::string name = block_name + ".KPConv";
+    Node node{.name = name,
+              .op = Op::convolution,
+              .inputs = {x},
+              .radius = radius(block),
+              .extent = cell() * parameters_.kp_extent,
+              .strided = block.strided,
+              .influence = parameters_.influence,
+              .aggregation = parameters_.aggregation};
+    if (block.deformable) {
+      check_offset_count(name);
+      Node offsets = node;
+      offsets.name += ".offset_conv";
+      node.op = Op::deformable_convolution;
+      node.inputs.push_back(bias(name + ".offset_bias", convolution(offsets)));
+      node.repulse_extent = parameters_.repulse_extent;
+      node.fitting_power = parameters_.deform_fitting_power;
+    }
+    return convolution(node);
   }
 
   int add_block(const Block& block, const std::string& name, int x) {
@@ -118,10 +120,15 @@ class GraphBuilder {
         if (level_ > 0) --level_;
         return add({.name = name, .op = Op::upsample, .inputs = {x}});
       case Block::Kind::simple:
-        x = activation(name, norm(name + ".batch_norm", convolution(name, x, block.strided)));
+        x = activation(name, norm(name + ".batch_norm", kpconv(block, name, x)));
         break;
       case Block::Kind::resnetb:
-        x = bottleneck(name, x, block.strided);
+        x = bottleneck(
+            name, x, block.strided ? radius(block) : 0,
+            [&](const std::string& part, int input) { return unary(part, input); },
+            [&](const std::string& part, int input) {
+              return norm(part + ".batch_norm_conv", kpconv(block, part, input));
+            });
         break;
     }
     if (block.strided && ++level_ == network_.cells.size()) {
@@ -132,55 +139,22 @@ class GraphBuilder {
 
   const Parameters& parameters_;
   Network& network_;
+  const std::filesystem::path& path_;
+  std::set<size_t> deformable_levels_;
   size_t level_ = 0;
 };
 
-/// Training under DataParallel puts "module." before every name.
-std::map<std::string, Tensor> unwrap(std::map<std::string, Tensor> tensors) {
-  constexpr std::string_view wrapper = "module.";
-  const auto wrapped = [&](const auto& entry) { return entry.first.starts_with(wrapper); };
-  if (!std::all_of(tensors.begin(), tensors.end(), wrapped)) return tensors;
-  std::map<std::string, Tensor> unwrapped;
-  for (auto& [name, tensor] : tensors) unwrapped[name.substr(wrapper.size())] = std::move(tensor);
-  return unwrapped;
-}
-
-std::vector<InputFeature> choose_features(const Parameters& parameters, size_t named,
-                                          const std::filesystem::path& path) {
-  const int count = parameters.in_features_dim;
-  std::vector<InputFeature> features = dataset_features(parameters.dataset, count);
-  if (!features.empty()) return features;
-  require(named == static_cast<size_t>(count),
-          "{} reads {} input features, and its dataset '{}' does not tell which; name all {}, as with "
-          "'kpconv import --features'",
-          path.string(), count, parameters.dataset, count);
-  return std::vector<InputFeature>(named, {"1"});
-}
-
-/// `num_classes` also counts ignored labels, so the head tells how many logits there are.
-int logit_count(const Network& network) {
-  const auto head = network.tensors.find(logit_weights);
-  const bool usable =
-      head != network.tensors.end() && head->second.shape.size() == 2 && !head->second.values.empty();
-  return usable ? static_cast<int>(head->second.shape[0]) : 0;
-}
-
 }  // namespace
 
-Network import_kpconv_pytorch(const std::filesystem::path& path, size_t named_features) {
-  const TrainingFiles files = find_training_files(path);
-  const Parameters parameters = read_parameters(files.parameters);
-  if (files.checkpoint.empty()) {
-    fail(ErrorCode::invalid_file, "{} has no checkpoints/current_chkp.tar and no checkpoints/chkp_NNNN.tar",
-         path.string());
-  }
-  Network network;
-  network.info.task = parameters.task;
-  network.info.input_radius = parameters.in_radius;
-  network.info.features = choose_features(parameters, named_features, path);
-  network.tensors = unwrap(read_checkpoint(files.checkpoint, "model_state_dict"));
-  network.info.classes = dataset_classes(parameters.dataset, logit_count(network));
-  GraphBuilder(parameters, network).build();
+Network import_kpconv_pytorch(const Parameters& parameters, Tensors tensors,
+                              const std::filesystem::path& path, const ModelOptions& options) {
+  const int count = parameters.in_features_dim;
+  Network network{.info = {.task = parameters.task,
+                           .input_radius = parameters.in_radius,
+                           .features = features_or_placeholders(dataset_features(parameters.dataset, count),
+                                                                count, path, options)},
+                  .tensors = std::move(tensors)};
+  Builder(parameters, network, path).build();
   return network;
 }
 

@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
+#include "net/import/parameters.hpp"
 #include "net/network.hpp"
 
 namespace kpconv {
 
-/// Builds the graph of a KPConv-PyTorch training folder, or of one of its checkpoints. The caller checks it.
-/// Where the dataset does not imply the input features, the caller must have names for all of them, and
-/// replaces the placeholders that the network comes with.
-Network import_kpconv_pytorch(const std::filesystem::path& path, size_t named_features);
+/// The graph of a KPConv-PyTorch checkpoint, as in `import_network`. `path` is for messages.
+Network import_kpconv_pytorch(const Parameters& parameters, Tensors tensors,
+                              const std::filesystem::path& path, const ModelOptions& options);
 
 }  // namespace kpconv

@@ -9,12 +9,11 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
-#include "core/system.hpp"
+#include "net/import/training_folder.hpp"
 
 namespace kpconv {
 namespace {
 
-constexpr uint64_t largest_file = uint64_t{4} << 20;
 constexpr std::string_view blanks = " \t";
 
 std::string_view trim(std::string_view text) {
@@ -33,20 +32,21 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+/// What is not a finite number gives -1.
+template <class Number>
+Number parse(std::string_view text) {
+  Number number = -1;
+  const char* const last = text.data() + text.size();
+  return std::from_chars(text.data(), last, number).ptr == last && std::isfinite(number) ? number : -1;
+}
+
 template <class T>
 using Choices = std::map<std::string_view, T>;
 
 class Settings {
  public:
   explicit Settings(const std::filesystem::path& path) : file_(path.string()) {
-    const InputFile input(path);
-    const std::vector<std::byte> bytes = input.read(0, std::min(input.size(), largest_file));
-    std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    if (input.size() > largest_file || text.find('\0') != std::string_view::npos) {
-      fail(ErrorCode::invalid_file, "{} is not a text file of settings; if it is UTF-16, save it as UTF-8",
-           file_);
-    }
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    const std::string text = read_settings_text(path);
     for (std::string_view line : split(text, "\r\n")) {
       line = line.substr(0, line.find('#'));
       const size_t equals = line.find('=');
@@ -77,12 +77,21 @@ class Settings {
 
   template <class Number>
   Number positive(const std::string& key) const {
-    const std::string_view value = text(key);
-    Number number = 0;
-    const char* const last = value.data() + value.size();
-    if (std::from_chars(value.data(), last, number).ptr != last || !(number > 0) || std::isinf(number)) {
+    const auto number = parse<Number>(text(key));
+    if (!(number > 0)) {
       fail(ErrorCode::invalid_file, "{} sets {} to '{}'; it must be a positive number such as {}", file_, key,
-           value, std::is_integral_v<Number> ? "4" : "2.5");
+           text(key), std::is_integral_v<Number> ? "4" : "2.5");
+    }
+    return number;
+  }
+
+  /// For what only training reads, which older files lack.
+  double number_or(const std::string& key, double absent) const {
+    if (optional(key).empty()) return absent;
+    const auto number = parse<double>(text(key));
+    if (!(number >= 0)) {
+      fail(ErrorCode::invalid_file, "{} sets {} to '{}'; it must be a number such as 0.5", file_, key,
+           text(key));
     }
     return number;
   }
@@ -106,8 +115,12 @@ std::vector<Block> read_architecture(const Settings& settings) {
   const Choices<Block> known = {{"unary", {unary}},
                                 {"simple", {simple}},
                                 {"simple_strided", {simple, true}},
+                                {"simple_deformable", {simple, false, true}},
+                                {"simple_deformable_strided", {simple, true, true}},
                                 {"resnetb", {resnetb}},
                                 {"resnetb_strided", {resnetb, true}},
+                                {"resnetb_deformable", {resnetb, false, true}},
+                                {"resnetb_deformable_strided", {resnetb, true, true}},
                                 {"nearest_upsample", {nearest_upsample}},
                                 {"global_average", {global_average}}};
   std::vector<Block> blocks;
@@ -130,8 +143,11 @@ std::vector<Block> read_architecture(const Settings& settings) {
 
 Parameters read_parameters(const std::filesystem::path& path) {
   const Settings settings(path);
+  if (settings.optional("aggregation_mode").empty() && !settings.optional("convolution_mode").empty()) {
+    refuse_tensorflow(path);
+  }
   settings.choice<int>("in_points_dim", {{"3", 3}});
-  return {
+  Parameters parameters{
       .dataset = std::string(settings.optional("dataset")),
       .task = settings.choice<Task>("dataset_task", {{"classification", Task::classification},
                                                      {"segmentation", Task::segmentation},
@@ -148,7 +164,15 @@ Parameters read_parameters(const std::filesystem::path& path) {
                                                                {"constant", Influence::constant}}),
       .aggregation = settings.choice<Aggregation>(
           "aggregation_mode", {{"sum", Aggregation::sum}, {"closest", Aggregation::closest}}),
+      .batch_norm_momentum = settings.number_or("batch_norm_momentum", 0.02),
   };
+  if (std::ranges::any_of(parameters.architecture, &Block::deformable)) {
+    parameters.deform_radius = settings.positive<double>("deform_radius");
+    parameters.modulated = settings.choice<bool>("modulated", {{"0", false}, {"1", true}});
+    parameters.repulse_extent = settings.number_or("repulse_extent", 1.2);
+    parameters.deform_fitting_power = settings.number_or("deform_fitting_power", 1);
+  }
+  return parameters;
 }
 
 }  // namespace kpconv

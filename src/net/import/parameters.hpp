@@ -16,6 +16,7 @@ struct Block {
 
   Kind kind = Kind::unary;
   bool strided = false;
+  bool deformable = false;
 };
 
 /// The settings that shape a trained network, under the file's names.
@@ -30,6 +31,13 @@ struct Parameters {
   double kp_extent = 0;    ///< In cells.
   Influence influence = Influence::linear;
   Aggregation aggregation = Aggregation::sum;
+  double batch_norm_momentum = 0;
+
+  // Read only if a block is deformable.
+  double deform_radius = 0;  ///< In cells.
+  bool modulated = false;
+  double repulse_extent = 0;
+  double deform_fitting_power = 0;
 };
 
 /// Throws `invalid_file` for a missing or malformed setting, and `unsupported` with the name of a setting or

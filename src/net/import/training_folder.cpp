@@ -1,10 +1,11 @@
 #include "net/import/training_folder.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "core/system.hpp"
-#include "net/import/checkpoint.hpp"
 
 namespace kpconv {
 namespace {
@@ -26,41 +27,79 @@ int epoch_of(std::string_view name) {
   return std::string_view(rest, last) == ".tar" ? epoch : -1;
 }
 
-fs::path latest_checkpoint(const fs::path& folder) {
-  if (present(folder / "current_chkp.tar")) return folder / "current_chkp.tar";
-  fs::path latest;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (epoch_of(entry->path().filename().string()) > epoch_of(latest.filename().string())) latest = *entry;
-  }
-  return latest;
+bool is_snapshot_file(const fs::path& path) {
+  const std::string extension = path.extension().string();
+  return path.filename().string().starts_with("snap-") &&
+         (extension == ".meta" || extension == ".index" || extension.starts_with(".data-"));
 }
 
-fs::path find_parameters(const fs::path& path, std::initializer_list<fs::path> folders) {
-  for (const fs::path& folder : folders) {
-    if (present(folder / "parameters.txt")) return folder / "parameters.txt";
-    if (present(folder / "parameters.json")) {
-      fail(ErrorCode::unsupported, "{} has a parameters.json: KPConvD and KPConvX networks are not supported",
-           path.string());
-    }
-  }
-  fail(ErrorCode::invalid_file,
-       "found no parameters.txt for {}; a training folder has that file and a folder 'checkpoints'",
-       path.string());
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error))
+    files.push_back(*entry);
+  return files;
 }
 
 }  // namespace
 
-TrainingFiles find_training_files(const fs::path& path) {
+fs::path find_settings(const fs::path& path) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) {
-    return {find_parameters(path, {path}), latest_checkpoint(path / "checkpoints")};
+  std::vector<fs::path> folders = {path};
+  if (!fs::is_directory(path, ignored)) folders = {path.parent_path(), path.parent_path() / ".."};
+  for (const fs::path& folder : folders) {
+    for (const char* name : {"parameters.txt", "parameters.json"}) {
+      if (present(folder / name)) return folder / name;
+    }
   }
-  if (!looks_like_checkpoint(InputFile(path))) {
-    fail(ErrorCode::invalid_file, "{} is not a model file, a training folder or a PyTorch checkpoint",
+  fail(ErrorCode::invalid_file,
+       "found no parameters.txt or parameters.json for {}; a training folder has one of those and a folder "
+       "'checkpoints'. For GeoTransformer, name the checkpoint itself",
+       path.string());
+}
+
+std::string read_settings_text(const fs::path& path) {
+  constexpr uint64_t largest_file = uint64_t{4} << 20;
+  const InputFile input(path);
+  const std::vector<std::byte> bytes = input.read(0, std::min(input.size(), largest_file));
+  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (input.size() > largest_file || text.find('\0') != std::string_view::npos) {
+    fail(ErrorCode::invalid_file, "{} is not a text file of settings; if it is UTF-16, save it as UTF-8",
          path.string());
   }
-  return {find_parameters(path, {path.parent_path(), path.parent_path() / ".."}), path};
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return std::string(text);
+}
+
+fs::path latest_checkpoint(const fs::path& folder) {
+  if (present(folder / "checkpoints/current_chkp.tar")) return folder / "checkpoints/current_chkp.tar";
+  fs::path latest;
+  for (const fs::path& file : files_in(folder / "checkpoints")) {
+    if (epoch_of(file.filename().string()) > epoch_of(latest.filename().string())) latest = file;
+  }
+  if (latest.empty()) {
+    fail(ErrorCode::invalid_file, "{} has no checkpoints/current_chkp.tar and no checkpoints/chkp_NNNN.tar",
+         folder.string());
+  }
+  return latest;
+}
+
+void refuse_tensorflow_snapshot(const fs::path& path) {
+  const auto holds_one = [](const fs::path& folder) {
+    return std::ranges::any_of(files_in(folder), is_snapshot_file);
+  };
+  // TensorFlow names a snapshot by the stem of its files. A folder that was converted has both kinds.
+  if (is_snapshot_file(path) || (!present(path) && present(path.string() + ".index")) ||
+      (!present(path / "checkpoints") && (holds_one(path) || holds_one(path / "snapshots")))) {
+    refuse_tensorflow(path);
+  }
+}
+
+void refuse_tensorflow(const fs::path& path) {
+  fail(ErrorCode::unsupported,
+       "{} is from the TensorFlow KPConv, whose snapshots are not supported; checkpoints of KPConv-PyTorch, "
+       "KPConvX and GeoTransformer are",
+       path.string());
 }
 
 }  // namespace kpconv

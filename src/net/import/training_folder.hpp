@@ -1,16 +1,22 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace kpconv {
 
-struct TrainingFiles {
-  std::filesystem::path parameters;
-  std::filesystem::path checkpoint;  ///< Empty if the folder has none.
-};
+/// The `parameters.txt` or `parameters.json` of a training folder, or of one of its checkpoints.
+std::filesystem::path find_settings(const std::filesystem::path& path);
 
-/// `path` is a training folder or one of its checkpoints. Of a folder, `current_chkp.tar` is taken, or else
-/// the `chkp_NNNN.tar` of the latest epoch.
-TrainingFiles find_training_files(const std::filesystem::path& path);
+/// The text of such a file. Throws `invalid_file` if it is huge or not text.
+std::string read_settings_text(const std::filesystem::path& path);
+
+/// A training folder's `current_chkp.tar`, or else the `chkp_NNNN.tar` of the latest epoch.
+std::filesystem::path latest_checkpoint(const std::filesystem::path& folder);
+
+/// Throws `unsupported` if `path` is a snapshot of the TensorFlow KPConv, one of its files, or a folder of
+/// them.
+void refuse_tensorflow_snapshot(const std::filesystem::path& path);
+[[noreturn]] void refuse_tensorflow(const std::filesystem::path& path);
 
 }  // namespace kpconv

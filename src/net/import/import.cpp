@@ -1,0 +1,61 @@
+#include "net/import/import.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "net/import/checkpoint.hpp"
+#include "net/import/geotransformer.hpp"
+#include "net/import/kpconv_pytorch.hpp"
+#include "net/import/kpnext.hpp"
+#include "net/import/training_folder.hpp"
+
+namespace kpconv {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Training under DataParallel puts "module." before every name.
+Tensors read_unwrapped(const fs::path& checkpoint) {
+  constexpr std::string_view wrapper = "module.";
+  Tensors tensors = read_checkpoint(checkpoint);
+  if (!std::ranges::all_of(tensors, [&](const auto& entry) { return entry.first.starts_with(wrapper); }))
+    return tensors;
+  Tensors unwrapped;
+  for (auto& [name, tensor] : tensors) unwrapped[name.substr(wrapper.size())] = std::move(tensor);
+  return unwrapped;
+}
+
+}  // namespace
+
+Network import_network(const fs::path& path, const ModelOptions& options) {
+  refuse_tensorflow_snapshot(path);
+  std::error_code ignored;
+  const bool folder = fs::is_directory(path, ignored);
+  Tensors tensors;
+  if (!folder) {
+    if (!looks_like_checkpoint(InputFile(path))) {
+      fail(ErrorCode::invalid_file, "{} is not a model file, a training folder or a PyTorch checkpoint",
+           path.string());
+    }
+    tensors = read_unwrapped(path);
+    if (has_geotransformer_backbone(tensors)) return import_geotransformer(std::move(tensors), path, options);
+  }
+
+  // A folder's settings are read first, so that what is not supported is said even without a checkpoint.
+  const fs::path settings = find_settings(path);
+  refuse_backbone_options(path, options);
+  const auto import = [&](const auto& parameters, const auto& build) {
+    return build(parameters, folder ? read_unwrapped(latest_checkpoint(path)) : std::move(tensors), path,
+                 options);
+  };
+  return settings.extension() == ".json" ? import(read_kpnext_parameters(settings), import_kpnext)
+                                         : import(read_parameters(settings), import_kpconv_pytorch);
+}
+
+void refuse_backbone_options(const fs::path& path, const ModelOptions& options) {
+  require(options.cell == 0 && options.groups == 0 && options.conv_radius == 0,
+          "{} records its own cell, groups and radius; only a GeoTransformer checkpoint takes them",
+          path.string());
+}
+
+}  // namespace kpconv

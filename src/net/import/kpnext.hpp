@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "net/import/kpnext_parameters.hpp"
+#include "net/network.hpp"
+
+namespace kpconv {
+
+/// The graph of a KPConvD or KPConvX checkpoint, as in `import_network`. `path` is for messages.
+Network import_kpnext(const KpnextParameters& parameters, Tensors tensors, const std::filesystem::path& path,
+                      const ModelOptions& options);
+
+}  // namespace kpconv
