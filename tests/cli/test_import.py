@@ -108,7 +108,9 @@ def test_a_backbone_takes_its_settings_from_the_call():
     assert (model["task"], model["cell"], model["classes"]) == ("features", 0.1, [])
     assert model["outputs"] == ["decoder2", "decoder3", "encoder4_3"]
     assert {"name": "decoder3", "level": 2, "channels": 64} in model["layers"]
-    refused("segment", write_ply("a.ply"), "-o", "b.ply", "--model", "m.safetensors", status=1, says="backbone")
+    refused(
+        "segment", write_ply("a.ply"), "-o", "b.ply", "--model", "m.safetensors", status=1, says="backbone"
+    )
 
 
 def test_parameters_json_is_never_overwritten():

@@ -79,8 +79,9 @@ def test_a_header_compiles_alone_as_cxx17(prefix, header):
 
 
 def test_the_examples_with_the_cmake_package(cmake, examples, tmp_path):
-    run(cmake, "--build", examples, "--target", "operators", "make_village", "label_cloud")
+    run(cmake, "--build", examples, "--target", "operators", "graph", "make_village", "label_cloud")
     assert run(examples / "operators", "cpu").stdout == OPERATORS_RESULT
+    assert "coarse: 16 points; the first has 1 and -0.1" in run(examples / "graph", "cpu").stdout
     run(examples / "make_village", tmp_path / "village.ply")
     counts = run(examples / "label_cloud", tmp_path / "village.ply", tmp_path / "labelled.ply").stdout
     assert re.fullmatch(r"ground: \d{5,}\nvegetation: \d{5,}\nbuilding: \d{5,}\n", counts)

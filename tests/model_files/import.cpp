@@ -81,6 +81,12 @@ TEST_CASE("an extra tensor is named") {
   check_refused(training, ErrorCode::invalid_file, {"'encoder_blocks.0.KPConv.offset_bias'", "no layer"});
 }
 
+TEST_CASE("the class weights of the loss are not an extra tensor") {
+  TrainingFolder training;
+  training.tensors["criterion.weight"] = sample_tensor({3});
+  CHECK(!imported(training).tensors.contains("criterion.weight"));
+}
+
 TEST_CASE("names from DataParallel are understood") {
   TrainingFolder training;
   Tensors wrapped;

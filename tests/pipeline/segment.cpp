@@ -105,6 +105,16 @@ TEST_CASE("segment: height and strays do not change the labels") {
   CHECK(found[points.rows() + 2] == -1);
 }
 
+TEST_CASE("segment: spheres give a real scan much the same labels as tiles") {
+  Context context("cpu");
+  const Doubles points = read_points(context, "data/als/validation/ign_buildings.laz");
+  // This feature is the constant 1, under a name that calls for spheres.
+  const Codes on_spheres = bundled_model({.features = {{"sphere_x", 0, 1}}}).segment(context, view(points));
+  const double share = agreement(bundled_model().segment(context, view(points)), on_spheres);
+  CHECK(share > 0.99);
+  CHECK(share < 1);
+}
+
 TEST_CASE("segment: a patch and 1000 lone points all get labels") {
   Doubles points = Doubles::Zero(1100, 3);
   for (int i = 0; i < 100; ++i) points.row(i).head(2) << i % 10, std::floor(i / 10.0);

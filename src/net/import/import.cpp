@@ -15,14 +15,21 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Training under DataParallel puts "module." before every name.
-Tensors read_unwrapped(const fs::path& checkpoint) {
+Tensors unwrap(Tensors tensors) {
   constexpr std::string_view wrapper = "module.";
-  Tensors tensors = read_checkpoint(checkpoint);
-  if (!std::ranges::all_of(tensors, [&](const auto& entry) { return entry.first.starts_with(wrapper); }))
+  if (!std::ranges::all_of(tensors, [&](const auto& entry) { return entry.first.starts_with(wrapper); })) {
     return tensors;
+  }
   Tensors unwrapped;
   for (auto& [name, tensor] : tensors) unwrapped[name.substr(wrapper.size())] = std::move(tensor);
   return unwrapped;
+}
+
+Tensors read_layers(const fs::path& checkpoint) {
+  Tensors tensors = unwrap(read_checkpoint(checkpoint));
+  // The loss is a module of the network, so its class weights are saved too.
+  tensors.erase("criterion.weight");
+  return tensors;
 }
 
 }  // namespace
@@ -37,7 +44,7 @@ Network import_network(const fs::path& path, const ModelOptions& options) {
       fail(ErrorCode::invalid_file, "{} is not a model file, a training folder or a PyTorch checkpoint",
            path.string());
     }
-    tensors = read_unwrapped(path);
+    tensors = read_layers(path);
     if (has_geotransformer_backbone(tensors)) return import_geotransformer(std::move(tensors), path, options);
   }
 
@@ -45,7 +52,7 @@ Network import_network(const fs::path& path, const ModelOptions& options) {
   const fs::path settings = find_settings(path);
   refuse_backbone_options(path, options);
   const auto import = [&](const auto& parameters, const auto& build) {
-    return build(parameters, folder ? read_unwrapped(latest_checkpoint(path)) : std::move(tensors), path,
+    return build(parameters, folder ? read_layers(latest_checkpoint(path)) : std::move(tensors), path,
                  options);
   };
   return settings.extension() == ".json" ? import(read_kpnext_parameters(settings), import_kpnext)
