@@ -7,6 +7,8 @@
 #define KPCONV_CPU_COLUMNS_INL_H
 #endif
 
+#include <type_traits>
+
 #include "cpu/row_kernels.hpp"
 #include "cpu/vectors-inl.h"
 
@@ -28,6 +30,22 @@ HWY_INLINE void for_columns(int64_t count, const Body& body) {
   }
 #pragma GCC unroll 1
   for (; column < count; ++column) body(hn::CappedTag<Lane, 1>(), column);
+}
+
+template <int N>
+using Count = std::integral_constant<int, N>;
+
+/// As `for_columns`, with `body(tag, column, Count<vectors>)` taking up to four vectors. A loop
+/// whose length cannot be predicted then runs less often.
+template <class Body>
+HWY_INLINE void for_column_blocks(int64_t count, const Body& body) {
+  int64_t done = 0;
+  for (; done + 4 * lanes <= count; done += 4 * lanes) body(floats, done, Count<4>());
+  if (done + 2 * lanes <= count) {
+    body(floats, done, Count<2>());
+    done += 2 * lanes;
+  }
+  for_columns(count - done, [&](auto tag, int64_t c) HWY_ATTR { body(tag, done + c, Count<1>()); });
 }
 
 template <class Tag>

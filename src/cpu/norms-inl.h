@@ -1,4 +1,4 @@
-/// The passes of a norm and of its gradient. Sums are in double, which costs less than waiting for the rows.
+/// The passes of a norm and of its gradient. Sums are in double.
 
 #if defined(KPCONV_CPU_NORMS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef KPCONV_CPU_NORMS_INL_H
@@ -28,14 +28,34 @@ HWY_INLINE void for_elements(const FoldedRows& rows, const Body& body) {
   }
 }
 
+/// Lets `add(tag, row, column, slot, first, second)` add every element to its slot of the two rows of `sums`.
+template <class Add>
+HWY_INLINE void sum_elements(const FoldedRows& rows, View<double> sums, const Add& add) {
+  FoldedRows top = rows;
+  while (top.begin < rows.end) {
+    top.end = std::min(top.begin + rows.fold, rows.end);
+    const bool deep = rows.end - top.begin >= tuning::rows_per_sum * rows.fold;
+    const int64_t depth = deep ? tuning::rows_per_sum : 1;
+    for_elements<double>(top, [&](auto tag, int64_t row, int64_t c, int64_t slot) HWY_ATTR {
+      auto first = hn::LoadU(tag, sums.row(0) + slot);
+      auto second = hn::LoadU(tag, sums.row(1) + slot);
+      for (int64_t i = 0; i < depth; ++i) add(tag, row + i * rows.fold, c, slot, first, second);
+      hn::StoreU(first, tag, sums.row(0) + slot);
+      hn::StoreU(second, tag, sums.row(1) + slot);
+    });
+    top.begin += depth * rows.fold;
+  }
+}
+
 inline void sum_powers(FoldedRows rows, View<const float> features, const float* center, View<double> sums) {
-  for_elements<double>(rows, [&](auto tag, int64_t row, int64_t c, int64_t slot) HWY_ATTR {
-    const hn::Rebind<float, decltype(tag)> narrow;
-    const auto x = hn::Sub(hn::PromoteTo(tag, hn::LoadU(narrow, features.row(row) + c)),
-                           hn::PromoteTo(tag, hn::LoadU(narrow, center + slot)));
-    store_or_add(x, tag, true, sums.row(0) + slot);
-    hn::StoreU(hn::MulAdd(x, x, hn::LoadU(tag, sums.row(1) + slot)), tag, sums.row(1) + slot);
-  });
+  sum_elements(rows, sums,
+               [&](auto tag, int64_t row, int64_t c, int64_t slot, auto& sum, auto& squares) HWY_ATTR {
+                 const hn::Rebind<float, decltype(tag)> narrow;
+                 const auto x = hn::Sub(hn::PromoteTo(tag, hn::LoadU(narrow, features.row(row) + c)),
+                                        hn::PromoteTo(tag, hn::LoadU(narrow, center + slot)));
+                 sum = hn::Add(sum, x);
+                 squares = hn::MulAdd(x, x, squares);
+               });
 }
 
 inline void normalize(FoldedRows rows, NormJob given) {
@@ -65,13 +85,13 @@ HWY_INLINE hn::Vec<Tag> feature_term(Tag tag, const NormTerms& terms, int64_t ro
 
 inline void sum_gradients(FoldedRows rows, NormTerms given, View<double> sums) {
   const NormTerms terms = given;
-  for_elements<double>(rows, [&](auto tag, int64_t row, int64_t c, int64_t slot) HWY_ATTR {
-    const hn::Rebind<float, decltype(tag)> narrow;
-    const auto g = hn::PromoteTo(tag, gradient_term(narrow, terms, row, c));
-    const auto x = hn::PromoteTo(tag, feature_term(narrow, terms, row, c, slot));
-    store_or_add(g, tag, true, sums.row(0) + slot);
-    hn::StoreU(hn::MulAdd(g, x, hn::LoadU(tag, sums.row(1) + slot)), tag, sums.row(1) + slot);
-  });
+  sum_elements(
+      rows, sums, [&](auto tag, int64_t row, int64_t c, int64_t slot, auto& sum, auto& products) HWY_ATTR {
+        const hn::Rebind<float, decltype(tag)> narrow;
+        const auto g = hn::PromoteTo(tag, gradient_term(narrow, terms, row, c));
+        sum = hn::Add(sum, g);
+        products = hn::MulAdd(g, hn::PromoteTo(tag, feature_term(narrow, terms, row, c, slot)), products);
+      });
 }
 
 inline void normalize_backward(FoldedRows rows, NormGradientJob given) {

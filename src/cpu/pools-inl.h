@@ -15,36 +15,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {
 
-/// Two chains of comparisons hide each other's latency.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> largest_of(Tag tag, const View<const float>& features, const int32_t* rows,
-                                   int64_t count, int64_t column, float floor) {
-  auto even = hn::Set(tag, floor);
-  auto odd = even;
-  if (count % 2 != 0) odd = hn::Max(hn::LoadU(tag, features.row(rows[count - 1]) + column), odd);
-  for (int64_t i = 0; i + 1 < count; i += 2) {
-    even = hn::Max(hn::LoadU(tag, features.row(rows[i]) + column), even);
-    odd = hn::Max(hn::LoadU(tag, features.row(rows[i + 1]) + column), odd);
-  }
-  return hn::Max(even, odd);
-}
-
 inline void pool_lists(RowLists lists, Reduction reduction, View<const float> features, Target out) {
   for (int64_t list = 0; list < out.values.rows; ++list) {
     const int32_t* rows = lists.members + lists.starts[list];
     const int64_t count = lists.starts[list + 1] - lists.starts[list];
-    for_columns(features.cols, [&](auto tag, int64_t c) HWY_ATTR {
-      auto pooled = hn::Zero(tag);
-      if (reduction == Reduction::max) {
-        if (count > 0) pooled = largest_of(tag, features, rows, count, c, -INFINITY);
-      } else {
-        for (int64_t i = 0; i < count; ++i)
-          pooled = hn::Add(pooled, hn::LoadU(tag, features.row(rows[i]) + c));
-        if (reduction == Reduction::mean && count > 0)
-          pooled = hn::Div(pooled, hn::Set(tag, static_cast<float>(count)));
-      }
-      store_or_add(pooled, tag, out.add, out.values.row(list) + c);
-    });
+    const bool largest = reduction == Reduction::max && count > 0;
+    for_column_blocks(features.cols,
+                      [&]<int Vectors>(auto tag, int64_t c, Count<Vectors> /*vectors*/) HWY_ATTR {
+                        hn::Vec<decltype(tag)> pooled[Vectors];
+                        for (int v = 0; v < Vectors; ++v) pooled[v] = hn::Set(tag, largest ? -INFINITY : 0);
+                        for (int64_t i = 0; i < count; ++i) {
+                          for (int v = 0; v < Vectors; ++v) {
+                            const auto x = hn::LoadU(tag, features.row(rows[i]) + c + v * lanes);
+                            pooled[v] = largest ? hn::Max(x, pooled[v]) : hn::Add(x, pooled[v]);
+                          }
+                        }
+#pragma GCC unroll 4
+                        for (int v = 0; v < Vectors; ++v) {
+                          if (reduction == Reduction::mean && count > 0)
+                            pooled[v] = hn::Div(pooled[v], hn::Set(tag, static_cast<float>(count)));
+                          store_or_add(pooled[v], tag, out.add, out.values.row(list) + c + v * lanes);
+                        }
+                      });
   }
 }
 
@@ -72,16 +64,28 @@ inline void spread_cells(View<const int32_t> cell_of_rows, int64_t first, const 
 
 inline void find_winners(View<const float> features, const int32_t* rows, int64_t count, float floor,
                          int32_t* winners) {
-  for_columns(features.cols, [&](auto tag, int64_t c) HWY_ATTR {
-    const hn::RebindToSigned<decltype(tag)> ids;
-    const auto best = largest_of(tag, features, rows, count, c, floor);
-    auto winner = hn::Set(ids, std::numeric_limits<int32_t>::max());
-    for (int64_t i = 0; i < count; ++i) {
-      const auto holds = hn::RebindMask(ids, hn::Eq(hn::LoadU(tag, features.row(rows[i]) + c), best));
-      winner = hn::IfThenElse(holds, hn::Min(winner, hn::Set(ids, rows[i])), winner);
-    }
-    hn::StoreU(winner, ids, winners + c);
-  });
+  for_column_blocks(
+      features.cols, [&]<int Vectors>(auto tag, int64_t c, Count<Vectors> /*vectors*/) HWY_ATTR {
+        const hn::RebindToSigned<decltype(tag)> ids;
+        hn::Vec<decltype(tag)> best[Vectors];
+        hn::Vec<decltype(ids)> winner[Vectors];
+        for (int v = 0; v < Vectors; ++v) {
+          best[v] = hn::Set(tag, floor);
+          winner[v] = hn::Set(ids, std::numeric_limits<int32_t>::max());
+        }
+        for (int64_t i = 0; i < count; ++i) {
+          const auto id = hn::Set(ids, rows[i]);
+#pragma GCC unroll 4
+          for (int v = 0; v < Vectors; ++v) {
+            const auto x = hn::LoadU(tag, features.row(rows[i]) + c + v * lanes);
+            const auto tied =
+                hn::IfThenElse(hn::RebindMask(ids, hn::Eq(x, best[v])), hn::Min(winner[v], id), winner[v]);
+            winner[v] = hn::IfThenElse(hn::RebindMask(ids, hn::Gt(x, best[v])), id, tied);
+            best[v] = hn::Max(x, best[v]);
+          }
+        }
+        for (int v = 0; v < Vectors; ++v) hn::StoreU(winner[v], ids, winners + c + v * lanes);
+      });
 }
 
 inline void collect_winnings(RowLists readers, int64_t first, View<const int32_t> winners,
@@ -89,14 +93,21 @@ inline void collect_winnings(RowLists readers, int64_t first, View<const int32_t
   for (int64_t row = 0; row < out.values.rows; ++row) {
     const int32_t* list = readers.members + readers.starts[row];
     const int64_t count = readers.starts[row + 1] - readers.starts[row];
-    for_columns(out.values.cols, [&](auto tag, int64_t c) HWY_ATTR {
-      auto sum = hn::Zero(tag);
+    for_column_blocks(out.values.cols, [&]<int Vectors>(auto tag, int64_t c,
+                                                        Count<Vectors> /*vectors*/) HWY_ATTR {
+      hn::Vec<decltype(tag)> sums[Vectors];
+      for (int v = 0; v < Vectors; ++v) sums[v] = hn::Zero(tag);
       for (int64_t i = 0; i < count; ++i) {
         if (i > 0 && list[i] == list[i - 1]) continue;  // Named twice, it still wins once.
-        const auto offered = hn::LoadU(tag, gradient.row(list[i]) + c);
-        sum = hn::Add(sum, if_won(tag, winners.row(list[i]) + c, first + row, offered));
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) {
+          const auto offered = hn::LoadU(tag, gradient.row(list[i]) + c + v * lanes);
+          sums[v] = hn::Add(sums[v], if_won(tag, winners.row(list[i]) + c + v * lanes, first + row, offered));
+        }
       }
-      store_or_add(sum, tag, out.add, out.values.row(row) + c);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v)
+        store_or_add(sums[v], tag, out.add, out.values.row(row) + c + v * lanes);
     });
   }
 }

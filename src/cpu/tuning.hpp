@@ -62,7 +62,10 @@ constexpr int64_t light_grain = 8192;
 constexpr int64_t heavy_grain = 256;
 
 /// A norm joins narrow rows until they have this many channels, so that its sums do not wait for each other.
-constexpr int64_t folded_channels = 64;
+constexpr int64_t folded_channels = 128;
+
+/// The joined rows that are added to a sum while it is in a register.
+constexpr int64_t rows_per_sum = 4;
 
 /// A sum over all rows has at most this many blocks, which one thread joins.
 constexpr int64_t most_sum_blocks = 128;
