@@ -35,7 +35,7 @@ int run_selftest(const DeviceArguments& device) {
   checks.push_back(check_bundled_model());
   size_t passed = 0;
   for (const SelfTestResult& check : checks) {
-    result("{:<6} {:<28} {}", check.passed ? "ok" : "FAILED", check.name, check.detail);
+    result("{:<6} {:<34} {}", check.passed ? "ok" : "FAILED", check.name, check.detail);
     if (check.passed) ++passed;
   }
   result("{} of {} checks passed on {}", passed, checks.size(), ids);

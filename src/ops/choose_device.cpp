@@ -10,6 +10,7 @@
 
 #include "core/context_state.hpp"
 #include "core/fail.hpp"
+#include "ops/selftest/selftest.hpp"
 
 namespace kpconv {
 namespace {
@@ -74,7 +75,7 @@ std::unique_ptr<ContextState> open_named(const std::string& name, const ContextO
 Context open_checked(const Provider& provider, const std::vector<DeviceInfo>& found, int index,
                      const ContextOptions& options) {
   Context context(open(provider, found, index, options));
-  for (const SelfTestResult& result : selftest(context)) {
+  for (const SelfTestResult& result : core_selftest(context)) {
     if (!result.passed)
       fail(ErrorCode::device_failure, "{} failed its check: {}", result.name, result.detail);
   }

@@ -9,6 +9,7 @@
 #include "faults/mock_opencl.hpp"
 #include "opencl/program.hpp"
 #include "opencl/program_cache.hpp"
+#include "ops/selftest/selftest.hpp"
 #include "support/catch.hpp"
 #include "support/files.hpp"
 
@@ -56,7 +57,7 @@ TEST_CASE_METHOD(Cache, "cache: the library's kernels work when restored") {
   Context second("opencl:1");
   CHECK(gpus[0].source_builds == 1);
   CHECK(gpus[1].source_builds == 0);
-  for (const SelfTestResult& result : selftest(second)) {
+  for (const SelfTestResult& result : core_selftest(second)) {
     CAPTURE(result.name, result.detail);
     CHECK(result.passed);
   }

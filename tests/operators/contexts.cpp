@@ -62,7 +62,7 @@ TEST_CASE("devices: one asked for by name is used or refused") {
 TEST_CASE("devices: selftest passes", "[large]") {
   on_every_device([](Context& context) {
     const std::vector<SelfTestResult> results = selftest(context);
-    CHECK(results.size() >= 7);
+    CHECK(results.size() >= 29);
     for (const SelfTestResult& result : results) {
       INFO(result.name << ": " << result.detail);
       CHECK(result.passed);

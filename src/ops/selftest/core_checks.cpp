@@ -1,0 +1,117 @@
+/// The operators of a rigid network's forward pass.
+
+#include "ops/selftest/checks.hpp"
+
+namespace kpconv::checks {
+namespace {
+
+Values convolve_small(Context& context, const ConvolveOptions& options) {
+  return values_of(convolve(context, on_x_axis({0}), on_x_axis({0, 0.5F, 0.75F}),
+                            matrix<int32_t>(4, {0, 1, 2, -1}), matrix(1, {2, -1, 4}), on_x_axis({0}),
+                            matrix(1, {1}), 1, options));
+}
+
+Values convolve_sample(Context& context, const Sample& s, ConvolveOptions options) {
+  options.bias = s.bias;
+  return values_of(convolve(context, s.points, s.points, s.table, s.features, s.kernel_points, s.weights,
+                            Sample::extent, options));
+}
+
+/// Each width has kernels of its own on a GPU, and their first use compares those for tensor cores with their
+/// twins.
+Values layers_of_each_width(Context& context, const Sample& s) {
+  const int64_t rows = 70;
+  const View<const float> queries(s.points.data(), rows, 3);
+  const View<const int32_t> table(s.table.data(), rows, s.table.cols());
+  const View<const float> features(s.features.data(), rows, s.features.cols());
+  Values values;
+  for (const int64_t outputs : {12, 24, 48, 96, 192}) {
+    const auto weights = [&](int64_t depth) {
+      return View<const float>(s.wide_weights.data(), depth, outputs);
+    };
+    const Values layers = values_of(convolve(context, queries, s.points, table, s.features, s.kernel_points,
+                                             weights(s.weights.rows()), Sample::extent),
+                                    linear(context, features, weights(features.cols)));
+    values.insert(values.end(), layers.begin(), layers.end());
+  }
+  return values;
+}
+
+}  // namespace
+
+std::vector<Check> core_checks() {
+  static const ConvolveOptions other_options{Influence::constant, Aggregation::closest, true};
+  return {
+      {"grid_subsample",
+       Tolerance::exact,
+       [](Context& c) {
+         const auto labels = matrix<int32_t>(1, {7, 1, 4});
+         const auto cells = grid_subsample(c, on_x_axis({0.25F, -0.25F, 0.75F}), 1, {.labels = labels});
+         return values_of(cells.points, cells.labels, cells.inverse);
+       },
+       {{-0.25, 0, 0, 0.5, 0, 0}, {1, 4}, {1, 0, 1}},
+       [](Context& c, const Sample& s) {
+         const auto cells = grid_subsample(c, s.points, 0.2, {s.lengths, s.features});
+         return values_of(cells.points, cells.features, cells.inverse);
+       }},
+      {"radius_search",
+       Tolerance::exact,
+       [](Context& c) {
+         return values_of(
+             radius_search(c, on_x_axis({0, 9}), on_x_axis({0.9F, 0.8F, 0.7F, 0.1F, 0.2F}), 1, 2));
+       },
+       {{3, 4, -1, -1}},
+       [](Context& c, const Sample& s) {
+         return values_of(radius_search(c, s.points, s.points, Sample::radius, 24, {s.lengths, s.lengths}));
+       }},
+      {"convolve",
+       Tolerance::products,
+       [](Context& c) { return convolve_small(c, {}); },
+       {{2.5}},
+       [](Context& c, const Sample& s) { return convolve_sample(c, s, {}); }},
+      {"convolve, with other options",
+       Tolerance::products,
+       [](Context& c) { return convolve_small(c, other_options); },
+       {{2.5}},
+       [](Context& c, const Sample& s) {
+         return convolve_sample(c, s, {Influence::gaussian, Aggregation::sum, true});
+       }},
+      {"max_pool",
+       Tolerance::exact,
+       [](Context& c) {
+         return values_of(max_pool(c, matrix(1, {-3, -1}), matrix<int32_t>(2, {0, 1, 0, -1})));
+       },
+       {{-1, 0}},
+       [](Context& c, const Sample& s) { return values_of(max_pool(c, s.features, s.table)); }},
+      {"nearest_upsample",
+       Tolerance::exact,
+       [](Context& c) {
+         return values_of(nearest_upsample(c, matrix(1, {5, 7}), matrix<int32_t>(1, {1, -1, 0})));
+       },
+       {{7, 0, 5}},
+       [](Context& c, const Sample& s) { return values_of(nearest_upsample(c, s.features, s.table)); }},
+      {"linear",
+       Tolerance::products,
+       [](Context& c) {
+         return values_of(linear(c, matrix(2, {1, 2}), matrix(2, {1, 2, 3, 4}), matrix(2, {10, 20})));
+       },
+       {{17, 30}},
+       [](Context& c, const Sample& s) {
+         return values_of(linear(c, s.features, s.linear_weights, s.bias));
+       }},
+      {"layers of each width",
+       Tolerance::products,
+       [](Context& c) { return convolve_small(c, {}); },
+       {{2.5}},
+       layers_of_each_width},
+      {"global_average",
+       Tolerance::sums,
+       [](Context& c) {
+         return values_of(global_average(c, matrix(1, {1, 2, 6}), {2, 0, 1}));
+       },
+       {{1.5, 0, 6}},
+       [](Context& c, const Sample& s) { return values_of(global_average(c, s.features, s.lengths)); }},
+  };
+}
+
+}  // namespace kpconv::checks
