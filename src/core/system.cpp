@@ -129,6 +129,12 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   }
 }
 
+void OutputFile::overwrite(std::uint64_t offset, std::span<const std::byte> bytes) {
+  if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail_with_errno();
+  write(bytes);
+  if (lseek(descriptor_, 0, SEEK_END) < 0) fail_with_errno();
+}
+
 void OutputFile::commit() {
   if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();

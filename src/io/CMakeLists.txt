@@ -1,7 +1,9 @@
 target_sources(kpconv_objects PRIVATE
-  cloud.cpp cloud_data.cpp cloud_subsample.cpp crs.cpp field.cpp formats.cpp kitti.cpp
+  cloud.cpp cloud_data.cpp cloud_stream.cpp cloud_subsample.cpp crs.cpp field.cpp formats.cpp
+  open_file.cpp rows.cpp text.cpp writer.cpp
+  kitti.cpp
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
-  ply_header.cpp ply_read.cpp ply_write.cpp text.cpp)
+  ply_header.cpp ply_read.cpp ply_write.cpp)
 
 find_package(LAZPERF QUIET)
 if(LAZPERF_FOUND)

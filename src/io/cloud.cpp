@@ -1,9 +1,9 @@
 #include <kpconv/cloud.hpp>
 
-#include <new>
-
 #include "core/views.hpp"
-#include "io/formats.hpp"
+#include "io/open_file.hpp"
+#include "io/text.hpp"
+#include "io/writer.hpp"
 
 namespace kpconv {
 namespace {
@@ -13,27 +13,38 @@ detail::CloudData& held(const std::unique_ptr<detail::CloudData>& data) {
   return *data;
 }
 
-io::Output output_of(const detail::CloudData& cloud, const std::filesystem::path& path,
-                     std::span<const int32_t> codes = {}) {
-  if (codes.empty() && cloud.labels) codes = *cloud.labels;
-  return {cloud, path, codes};
+io::Scalar scalar_of(FieldType type) {
+  constexpr std::array scalars{io::Scalar::uint8, io::Scalar::uint16, io::Scalar::int32, io::Scalar::float32,
+                               io::Scalar::float64};
+  require(static_cast<size_t>(type) < scalars.size(), "there is no field type {}", static_cast<int>(type));
+  return scalars[static_cast<size_t>(type)];
 }
 
-io::Format checked_format(const io::Output& output) {
-  const io::Format format = io::output_format(output.path);
-  if (format.check != nullptr) format.check(output);
-  return format;
+/// What every format can hold as it is.
+void check_field_name(const std::string& name) {
+  const std::string lowered = io::lower_case(name);
+  require(!name.empty() && name.size() <= io::longest_field_text && name != "_" &&
+              lowered.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-.") == std::string::npos,
+          "a field's name is 1 to {} letters, digits, '_', '-' and '.', not {}", io::longest_field_text,
+          io::excerpt(name));
+  require(lowered != "x" && lowered != "y" && lowered != "z", "{} is a coordinate, not a field", name);
+}
+
+void apply(detail::CloudData& cloud, io::Change change) {
+  const auto earlier = std::find_if(cloud.changes.begin(), cloud.changes.end(), [&](const io::Change& other) {
+    return io::same_name(other.field.name, change.field.name);
+  });
+  (earlier == cloud.changes.end() ? cloud.changes.emplace_back() : *earlier) = std::move(change);
 }
 
 }  // namespace
 
-Cloud Cloud::read(Context& context, const std::filesystem::path& path) {
-  const InputFile file(path);
-  try {
-    return Cloud(std::make_unique<detail::CloudData>(io::input_format(file).read(context.state(), file)));
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "out of memory while reading {}", path.string());
-  }
+Cloud Cloud::read(Context& context, const std::filesystem::path& path) { return read(context, path, {}); }
+
+Cloud Cloud::read(Context& context, const std::filesystem::path& path, const ReadOptions& options) {
+  const io::OpenFile file(context.state(), path, options);
+  size_t block = 0;
+  return Cloud(std::make_unique<detail::CloudData>(file.read(context.state().threads, block, file.size())));
 }
 
 Cloud::Cloud(View<const double> points) : data_(std::make_unique<detail::CloudData>()) {
@@ -57,6 +68,7 @@ int64_t Cloud::size() const { return held(data_).size(); }
 View<const double> Cloud::points() const { return held(data_).points.view(); }
 std::string Cloud::format() const { return held(data_).format; }
 Units Cloud::units() const { return held(data_).units; }
+std::string Cloud::crs() const { return held(data_).crs; }
 bool Cloud::has_field(const std::string& name) const { return held(data_).find(name).has_value(); }
 double Cloud::color_range() const { return held(data_).color_range(); }
 
@@ -82,28 +94,45 @@ void Cloud::set_classification(const std::vector<int32_t>& codes) {
   detail::CloudData& cloud = held(data_);
   require(std::ssize(codes) == cloud.size(), "there are {} class codes for {} points", codes.size(),
           cloud.size());
-  std::vector<int32_t> labels = codes;
+  io::Change change{{std::string(io::class_name), io::Scalar::int32}, {cloud.size(), sizeof(int32_t)}};
   const std::optional<io::Column> before = cloud.find(io::class_name);
-  if (before && cloud.origin && cloud.origin->keeps_unlabelled_class()) {
-    for (int64_t row = 0; row < cloud.size(); ++row) {
-      if (labels[row] == -1) labels[row] = static_cast<int32_t>((*before)[row]);
-    }
-  }
-  cloud.labels = std::move(labels);
+  const bool keeps = before && cloud.origin && cloud.origin->keeps_unlabelled_class();
+  for (int64_t row = 0; row < cloud.size(); ++row)
+    io::store(&change.values(row),
+              keeps && codes[row] == -1 ? static_cast<int32_t>((*before)[row]) : codes[row]);
+  apply(cloud, std::move(change));
+}
+
+void Cloud::set_field(const std::string& name, const std::vector<double>& values, FieldType type,
+                      const std::string& description) {
+  detail::CloudData& cloud = held(data_);
+  check_field_name(name);
+  require(std::ssize(values) == cloud.size(), "there are {} values of {} for {} points", values.size(), name,
+          cloud.size());
+  require(description.size() <= io::longest_field_text, "the description of {} has {} bytes, and {} fit",
+          name, description.size(), io::longest_field_text);
+  const bool is_class = io::same_name(name, io::class_name);
+  const io::Field field{
+      .name = name, .type = is_class ? io::Scalar::int32 : scalar_of(type), .description = description};
+  for (const double value : values)
+    require(field.holds(value), "the integer type of {} does not hold the value {}", name, value);
+  if (is_class) return set_classification(std::vector<int32_t>(values.begin(), values.end()));
+  io::Change change{field, {cloud.size(), io::size_of(field.type)}};
+  for (int64_t row = 0; row < cloud.size(); ++row) field.set(&change.values(row), values[row]);
+  apply(cloud, std::move(change));
 }
 
 void Cloud::check_writable(const std::filesystem::path& path, const std::vector<int32_t>& codes) const {
-  checked_format(output_of(held(data_), path, codes));
+  io::output_format(path).check_cloud(held(data_), path, codes);
   // Only trying tells whether the folder takes a file. Without a commit, nothing stays.
   const OutputFile trial(path);
 }
 
 void Cloud::write(Context& context, const std::filesystem::path& path) const {
-  const io::Output output = output_of(held(data_), path);
-  const io::Format format = checked_format(output);
-  OutputFile file(path);
-  format.write(context.state(), output, file);
-  file.commit();
+  const detail::CloudData& cloud = held(data_);
+  io::Writer writer(context.state(), path, cloud.size(), [&](const io::Visit& visit) { visit(cloud); });
+  writer.write(cloud);
+  writer.finish();
 }
 
 }  // namespace kpconv

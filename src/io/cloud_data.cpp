@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/open_file.hpp"
 #include "io/text.hpp"
 
 namespace kpconv::io {
@@ -25,17 +26,34 @@ bool is_color(std::string_view name) {
 
 namespace kpconv::detail {
 
+CloudData CloudData::with_room(int64_t rows) const {
+  return {.points = Array<double>(rows, 3),
+          .single_precision = single_precision,
+          .records = Array<std::byte>(rows, records.cols()),
+          .fields = fields,
+          .format = format,
+          .units = units,
+          .crs = crs,
+          .origin = origin};
+}
+
 std::vector<io::Column> CloudData::columns() const {
   std::vector<io::Column> all;
-  all.reserve(fields.size() + 1);
+  all.reserve(fields.size() + changes.size());
   for (const io::Field& field : fields) all.push_back({field, records.view()});
-  if (!labels) return all;
-  const io::Column label_column{
-      {std::string(io::class_name), io::Scalar::int32},
-      {reinterpret_cast<const std::byte*>(labels->data()), size(), sizeof(int32_t)}};
-  const auto stored = io::find_column(all, io::class_name);
-  (stored == all.end() ? all.emplace_back() : *stored) = label_column;
+  for (const io::Change& change : changes) {
+    const auto stored = io::find_column(all, change.field.name);
+    (stored == all.end() ? all.emplace_back() : *stored) = change.column();
+  }
   return all;
+}
+
+std::optional<std::span<const int32_t>> CloudData::labels() const {
+  for (const io::Change& change : changes) {
+    if (change.field.name == io::class_name)
+      return std::span(reinterpret_cast<const int32_t*>(change.values.data()), size());
+  }
+  return std::nullopt;
 }
 
 std::optional<io::Column> CloudData::find(std::string_view name) const {
@@ -45,6 +63,8 @@ std::optional<io::Column> CloudData::find(std::string_view name) const {
 }
 
 double CloudData::color_range() const {
+  const auto recolors = [](const io::Change& change) { return io::is_color(change.field.name); };
+  if (file && std::none_of(changes.begin(), changes.end(), recolors)) return file->color_range();
   // LAS asks for 16 bits, but many writers store 8 in them, so the values decide.
   double range = 0;
   for (const io::Column& column : columns()) {
@@ -53,20 +73,11 @@ double CloudData::color_range() const {
     if (io::size_of(column.plain_type()) == 1) continue;
     for (int64_t row = 0; row < size(); ++row) {
       const double value = column[row];
-      if (value > 255) return 65535;
+      if (value > 255) return io::widest_color_range;
       if (value > 1) range = 255;
     }
   }
   return range == 0 ? 255 : range;
-}
-
-void CloudData::decode_points(const Threads& threads, std::span<const io::Field, 3> axes) {
-  points = Array<double>(records.rows(), 3);
-  threads.parallel_for(size(), io::point_grain, [&](Chunk chunk) {
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      for (int axis = 0; axis < 3; ++axis) points(row, axis) = axes[axis].get(&records(row));
-    }
-  });
 }
 
 }  // namespace kpconv::detail

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,15 +25,36 @@ constexpr std::string_view class_name = "classification";
 /// "red", "green" or "blue".
 bool is_color(std::string_view name);
 
+constexpr double widest_color_range = 65535;
+
 /// One field of every point.
 struct Column {
   Field field;
   View<const std::byte> records;
+  bool changed = false;  ///< A program set it.
 
   double operator[](int64_t row) const { return field.get(records.row(row)); }
   /// A type that holds the values without the field's scale and offset.
   Scalar plain_type() const { return field.scaled() ? Scalar::float64 : field.type; }
 };
+
+/// A field that a program set. It is kept apart from the records, since only the output's format decides
+/// where it goes and which values fit.
+struct Change {
+  Field field;
+  Array<std::byte> values;
+
+  Column column() const { return {field, values.view(), true}; }
+};
+
+/// Consecutive points as their file spells them, for a writer that changes nothing else.
+struct Run {
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  std::string text;
+};
+
+class OpenFile;
 
 /// What a file held beside its points' fields. Its own format's writer puts it back.
 class Origin {
@@ -42,7 +64,7 @@ class Origin {
   /// What another format would lose, as phrases for a warning.
   virtual std::vector<std::string> extras() const = 0;
 
-  /// What remains true of a cloud with other points. May round them to what the format stores.
+  /// What remains true of a cloud with other points, if anything. May round them to what the format stores.
   virtual std::unique_ptr<Origin> for_new_points(const ContextState& context, CloudData& cloud) const = 0;
 
   /// Whether a label of -1 leaves a point's class as it was.
@@ -58,22 +80,26 @@ struct CloudData {
   bool single_precision = false;  ///< The coordinates came as floats.
   Array<std::byte> records;       ///< A row for each point, with the fields in it.
   std::vector<io::Field> fields;
-  /// Kept apart from the records, since only the output's format decides which codes fit.
-  std::optional<std::vector<int32_t>> labels;
+  std::vector<io::Change> changes;
+  std::vector<io::Run> runs;  ///< Only for the formats that need them.
   std::string format;
   Units units;
-  std::unique_ptr<io::Origin> origin;  ///< Optional.
+  std::string crs;
+  std::shared_ptr<const io::Origin> origin;  ///< Optional.
+  std::shared_ptr<const io::OpenFile> file;  ///< For a batch.
+  int64_t first_point = 0;                   ///< A batch's place in its file.
 
   int64_t size() const { return points.rows(); }
+  /// The same description, with room for this many points and no changes.
+  CloudData with_room(int64_t rows) const;
 
-  /// The fields, with the labels as the classification.
+  /// The fields in their order, with the changes in place or else at the end.
   std::vector<io::Column> columns() const;
+  /// The classification, if it was set.
+  std::optional<std::span<const int32_t>> labels() const;
   /// The column of exactly this name, or else the first that differs only in case.
   std::optional<io::Column> find(std::string_view name) const;
   double color_range() const;
-
-  /// Fills `points` from where the records hold x, y and z.
-  void decode_points(const Threads& threads, std::span<const io::Field, 3> axes);
 };
 
 }  // namespace kpconv::detail

@@ -66,21 +66,26 @@ Cloud Cloud::subsample(Context& context, double cell) const {
   const int64_t count = cells.points.rows();
   const Array<int32_t> first = first_members(threads, cells.inverse, count);
 
-  auto result = std::make_unique<detail::CloudData>();
+  auto result = std::make_unique<detail::CloudData>(cloud.with_room(0));
   result->points = std::move(cells.points);
-  result->single_precision = cloud.single_precision;
   result->records = Array<std::byte>(count, cloud.records.cols());
-  result->fields = cloud.fields;
-  result->format = cloud.format;
-  result->units = cloud.units;
-  if (cloud.labels) result->labels.emplace(cells.labels.begin(), cells.labels.end());
+  for (const io::Change& change : cloud.changes)
+    result->changes.push_back({change.field, {count, change.values.cols()}});
+  const std::vector<io::Column> means = averaged_columns(*result);
+  const std::optional<io::Column> commonest = result->find(io::class_name);
   threads.parallel_for(count, io::point_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      std::byte* const record = result->records.view().row(row);
-      std::copy_n(cloud.records.view().row(first(row)), cloud.records.cols(), record);
-      for (int64_t i = 0; i < std::ssize(averaged); ++i)
-        averaged[i].field.set(record, cells.features(row, i));
-      if (classes && !cloud.labels) classes->field.set(record, cells.labels(row));
+      const auto copy_first = [&](const Array<std::byte>& from, Array<std::byte>& to) {
+        std::copy_n(from.view().row(first(row)), from.cols(), to.view().row(row));
+      };
+      const auto set = [&](const io::Column& of_result, double value) {
+        of_result.field.set(const_cast<std::byte*>(of_result.records.row(row)), value);
+      };
+      copy_first(cloud.records, result->records);
+      for (size_t i = 0; i < cloud.changes.size(); ++i)
+        copy_first(cloud.changes[i].values, result->changes[i].values);
+      for (int64_t i = 0; i < std::ssize(means); ++i) set(means[i], cells.features(row, i));
+      if (commonest) set(*commonest, cells.labels(row));
       if (!cloud.single_precision) continue;
       for (double& value : std::span(&result->points(row), 3)) value = static_cast<float>(value);
     }

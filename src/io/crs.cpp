@@ -119,6 +119,25 @@ enum GeoKey {
   vertical_unit = 4099,
 };
 
+constexpr int projected_model = 1, geographic_model = 2;
+constexpr int user_defined = 32767;
+
+std::map<int, double> read_geo_keys(ByteSpan directory, ByteSpan doubles) {
+  struct Entry {
+    std::uint16_t key, location, count, value;
+  };
+  constexpr int in_doubles = 34736;
+  std::map<int, double> keys;  // An absent key reads as 0, which GeoTIFF calls undefined.
+  for (size_t at = sizeof(Entry); at + sizeof(Entry) <= directory.size(); at += sizeof(Entry)) {
+    const auto entry = load<Entry>(&directory[at]);
+    if (entry.location == 0) keys[entry.key] = entry.value;
+    if (entry.location == in_doubles && entry.value < doubles.size() / sizeof(double)) {
+      keys[entry.key] = load<double>(&doubles[entry.value * sizeof(double)]);
+    }
+  }
+  return keys;
+}
+
 /// By EPSG code.
 std::optional<double> length_of_unit(double code) {
   static const std::map<double, double> lengths{{1025, 0.001}, {1033, 0.01},        {9001, 1},
@@ -155,20 +174,7 @@ StatedUnits units_of_wkt(std::string_view wkt) {
 }
 
 StatedUnits units_of_geo_keys(ByteSpan directory, ByteSpan doubles) {
-  struct Entry {
-    std::uint16_t key, location, count, value;
-  };
-  constexpr int in_doubles = 34736;
-  std::map<int, double> keys;  // An absent key reads as 0, which GeoTIFF calls undefined.
-  for (size_t at = sizeof(Entry); at + sizeof(Entry) <= directory.size(); at += sizeof(Entry)) {
-    const auto entry = load<Entry>(&directory[at]);
-    if (entry.location == 0) keys[entry.key] = entry.value;
-    if (entry.location == in_doubles && entry.value < doubles.size() / sizeof(double)) {
-      keys[entry.key] = load<double>(&doubles[entry.value * sizeof(double)]);
-    }
-  }
-  constexpr int geographic_model = 2;
-  constexpr int user_defined = 32767;
+  std::map<int, double> keys = read_geo_keys(directory, doubles);
   StatedUnits stated;
   stated.horizontal = keys[linear_unit] == user_defined ? if_length(keys[linear_unit_size])
                                                         : length_of_unit(keys[linear_unit]);
@@ -181,6 +187,17 @@ StatedUnits units_of_geo_keys(ByteSpan directory, ByteSpan doubles) {
     stated.vertical = survey_foot;
   if (!stated.vertical && keys[vertical_system] == 8228) stated.vertical = foot;
   return stated;
+}
+
+std::string code_of_geo_keys(ByteSpan directory) {
+  std::map<int, double> keys = read_geo_keys(directory, {});
+  const auto is_code = [](int code) { return code > 0 && code < user_defined; };
+  const int horizontal = keys[projected_system] != 0 || keys[model_type] == projected_model
+                             ? keys[projected_system]
+                             : keys[geographic_system];
+  const int vertical = keys[vertical_system];
+  if (!is_code(horizontal)) return {};
+  return "EPSG:" + std::to_string(horizontal) + (is_code(vertical) ? '+' + std::to_string(vertical) : "");
 }
 
 }  // namespace kpconv::io

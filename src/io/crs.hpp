@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <kpconv/cloud.hpp>
@@ -27,5 +28,8 @@ StatedUnits units_of_wkt(std::string_view wkt);
 
 /// Reads a GeoTIFF key directory and the doubles that it points to.
 StatedUnits units_of_geo_keys(ByteSpan directory, ByteSpan doubles);
+
+/// "EPSG:26915", or with a vertical system "EPSG:26915+5703". Empty if the keys give no code.
+std::string code_of_geo_keys(ByteSpan directory);
 
 }  // namespace kpconv::io

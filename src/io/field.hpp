@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <string>
 
 #include "core/numbers.hpp"
@@ -11,6 +13,7 @@ enum class Scalar { uint8, int8, uint16, int16, uint32, int32, uint64, int64, fl
 
 int64_t size_of(Scalar type);
 inline bool is_integer(Scalar type) { return type < Scalar::float32; }
+inline bool is_long_integer(Scalar type) { return type == Scalar::uint64 || type == Scalar::int64; }
 
 /// Where a value lies in a point's little-endian record, and how it is encoded.
 struct Field {
@@ -21,6 +24,7 @@ struct Field {
   int bits = 0;  ///< For a part of one byte; 0 is the whole scalar.
   double scale = 1;
   double offset = 0;  ///< The value is `stored * scale + offset`.
+  std::string description;
 
   bool scaled() const { return scale != 1 || offset != 0; }
   double get(const std::byte* record) const;
@@ -28,6 +32,30 @@ struct Field {
   void set(std::byte* record, double value) const;
   /// Whether `set` would keep the value, apart from a floating-point type's rounding.
   bool holds(double value) const;
+};
+
+/// What is true of all of some values.
+struct Range {
+  double low = HUGE_VAL;  ///< Like `high`, without NaN.
+  double high = -HUGE_VAL;
+  bool whole = true;
+  bool has_nan = false;
+
+  void include(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    whole &= std::trunc(value) == value;
+    has_nan |= std::isnan(value);
+  }
+  void include(const Range& other) {
+    *this = {std::min(low, other.low), std::max(high, other.high), whole && other.whole,
+             has_nan || other.has_nan};
+  }
+  bool within(double least, double most) const { return !has_nan && low >= least && high <= most; }
+  /// For a field without a scale.
+  bool fits(const Field& field) const {
+    return !is_integer(field.type) || (whole && (low > high || (field.holds(low) && field.holds(high))));
+  }
 };
 
 }  // namespace kpconv::io

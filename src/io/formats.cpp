@@ -7,11 +7,15 @@
 namespace kpconv::io {
 namespace {
 
-auto formats() { return std::array{las_format(), laz_format(), ply_format(), kitti_format()}; }
+auto formats() {
+  return std::array{las_format(), laz_format(), ply_format(), kitti_format(), kitti_label_format()};
+}
 
 std::optional<Format> format_of_extension(const std::filesystem::path& path) {
   for (const Format& format : formats()) {
-    if (same_name(path.extension().string(), format.extension)) return format;
+    for (std::string_view rest = format.extensions; !rest.empty();) {
+      if (same_name(path.extension().string(), take_word(rest))) return format;
+    }
   }
   return std::nullopt;
 }
@@ -19,7 +23,7 @@ std::optional<Format> format_of_extension(const std::filesystem::path& path) {
 std::string format_list() {
   std::vector<std::string> names;
   for (const Format& format : formats())
-    names.push_back(fmt::format("{} ({})", format.name, format.extension));
+    names.push_back(fmt::format("{} ({})", format.name, format.extensions));
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -42,47 +46,56 @@ Format input_format(const InputFile& file) {
 
 Format output_format(const std::filesystem::path& path) {
   const std::optional<Format> named = format_of_extension(path);
-  if (!named) {
-    fail(ErrorCode::unsupported, "cannot write {}: its extension must be that of {}", path.string(),
-         format_list());
-  }
+  if (!named) refuse(path, "its extension must be that of {}", format_list());
   return *named;
 }
 
-Array<std::byte> read_rows(const Threads& threads, const InputFile& file, uint64_t offset, int64_t rows,
-                           int64_t width) {
-  Array<std::byte> content(rows, width);
-  threads.parallel_for(content.size(), 1 << 21, [&](Chunk chunk) {
-    file.read(offset + chunk.begin, std::span(content.data() + chunk.begin, content.data() + chunk.end));
-  });
-  return content;
+void Rows::decode_points(std::span<const Field, 3> axes) const {
+  for (int64_t row = 0; row < points.rows; ++row) {
+    for (int axis = 0; axis < 3; ++axis) points(row, axis) = axes[axis].get(records.row(row));
+  }
 }
 
-void write_rows(const Threads& threads, OutputFile& file, int64_t rows,
-                const std::function<void(Chunk, Bytes&)>& encode) {
-  std::vector<Bytes> buffers(size_t{4} * threads.count());
-  const int64_t batch = std::ssize(buffers) * point_grain;
-  for (int64_t first = 0; first < rows; first += batch) {
-    threads.parallel_for(std::min(batch, rows - first), point_grain, [&](Chunk chunk) {
+std::vector<Block> even_blocks(uint64_t start, int64_t count, int64_t record_size) {
+  std::vector<Block> blocks;
+  for (int64_t first = 0; first < count; first += point_grain) {
+    const int64_t points = std::min(point_grain, count - first);
+    blocks.push_back({points, start + first * record_size, static_cast<uint64_t>(points * record_size)});
+  }
+  return blocks;
+}
+
+void encode_in_order(const Threads& threads, int64_t items, int64_t grain, const Encode& encode,
+                     const Emit& emit) {
+  std::vector<Bytes> buffers(size_t{16} * threads.count());
+  const int64_t round = std::ssize(buffers) * grain;
+  for (int64_t first = 0; first < items; first += round) {
+    const int64_t size = std::min(round, items - first);
+    threads.parallel_for(size, grain, [&](Chunk chunk) {
       // Growing a buffer in place would make threads fight over its neighbours' cache line.
       Bytes buffer = std::move(buffers[chunk.index]);
-      encode({first + chunk.begin, first + chunk.end, chunk.index, chunk.worker}, buffer);
+      buffer.clear();
+      encode({first + chunk.begin, first + chunk.end, first / grain + chunk.index, chunk.worker}, buffer);
       buffers[chunk.index] = std::move(buffer);
     });
-    for (Bytes& buffer : buffers) {
-      file.write(buffer);
-      buffer.clear();
-    }
+    for (int64_t i = 0; i < divide_up(size, grain); ++i) emit(buffers[i]);
   }
 }
 
-void warn_of_dropped(const ContextState& context, const Output& output, std::vector<std::string> dropped) {
-  if (output.cloud.origin) {
-    for (std::string& extra : output.cloud.origin->extras()) dropped.push_back(std::move(extra));
+double loss_in_floats(const Threads& threads, const CloudData& cloud) {
+  const double moved = range_of(threads, cloud.points.size(), [&](int64_t i) {
+                         const double value = cloud.points.data()[i];
+                         return std::abs(static_cast<float>(value) - value);
+                       }).high;
+  // A twentieth of a millimetre, roughly.
+  return moved > (cloud.units.degrees ? 5e-10 : 5e-5) ? moved : 0;
+}
+
+void warn_of_dropped(const Output& output, const CloudData& cloud, std::vector<std::string> dropped) {
+  if (cloud.origin) {
+    for (std::string& extra : cloud.origin->extras()) dropped.push_back(std::move(extra));
   }
-  if (dropped.empty()) return;
-  context.warn(fmt::format("{} leaves out what its format cannot hold: {}", output.path.string(),
-                           fmt::join(dropped, ", ")));
+  if (!dropped.empty()) output.warn("leaves out what its format cannot hold: {}", fmt::join(dropped, ", "));
 }
 
 std::string claim_name(const std::string& name, std::vector<std::string>& taken) {

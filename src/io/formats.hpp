@@ -17,29 +17,100 @@
 
 namespace kpconv::io {
 
-/// A cloud on its way to a file.
-struct Output {
-  const CloudData& cloud;
-  const std::filesystem::path& path;
-  std::span<const int32_t> codes;  ///< The labels that it has, or will have when it is written.
+/// What LAS has room for in a field's name or description.
+constexpr size_t longest_field_text = 32;
+
+/// Points that can be decoded without the others.
+struct Block {
+  int64_t points = 0;
+  uint64_t start = 0;  ///< In the file.
+  uint64_t bytes = 0;
 };
+
+/// Where a block's points go.
+struct Rows {
+  View<double> points;
+  View<std::byte> records;
+  std::string& text;  ///< For the block's `Run`, if the format's writer needs it.
+
+  std::span<std::byte> record_bytes() const { return {records.data, records.row(records.rows)}; }
+  /// Fills `points` from where the records hold x, y and z.
+  void decode_points(std::span<const Field, 3> axes) const;
+};
+
+/// A file that was found to hold all its points, none of which is in memory yet.
+struct Contents {
+  CloudData header;  ///< With no points, but with records of the right width.
+  std::vector<Block> blocks;
+  /// Called on several threads at once, while the file is open.
+  std::function<void(const Block&, const Rows&)> decode;
+  std::optional<Bounds> stated_bounds;
+};
+
+struct Input {
+  const ContextState& context;
+  const InputFile& file;
+  const ReadOptions& options;
+};
+
+using Visit = std::function<void(const CloudData& batch)>;
+
+/// Points on their way to a file.
+struct Output {
+  const ContextState& context;
+  std::filesystem::path path;
+  int64_t count;
+  /// Goes through all the points, for what must be decided before the first is written. These batches may
+  /// lack the changes.
+  std::function<void(const Visit&)> survey;
+
+  /// The message goes on from the file's name.
+  template <class... Args>
+  void warn(fmt::format_string<Args...> message, Args&&... args) const {
+    context.warn(path.string() + ' ' + fmt::format(message, std::forward<Args>(args)...));
+  }
+};
+
+/// A file being written. It was made from its first batch, which it is also given here.
+class Sink {
+ public:
+  Sink(const Output& output, OutputFile& file)
+      : output_(output), threads_(output.context.threads), file_(file) {}
+  virtual ~Sink() = default;
+  virtual void write(const CloudData& batch) = 0;
+  virtual void finish() {}
+
+ protected:
+  const Output& output_;
+  const Threads& threads_;
+  OutputFile& file_;
+};
+
+using Codes = std::optional<std::span<const int32_t>>;
 
 struct Format {
   std::string_view name;
-  std::string_view extension;
+  std::string_view extensions;  ///< With spaces between them.
   /// Whether a file that starts with these bytes has this format. Null where only the extension tells.
   bool (*recognizes)(std::string_view start);
-  CloudData (*read)(const ContextState& context, const InputFile& file);
-  /// Throws if the format cannot hold the cloud. Null if it holds any.
-  void (*check)(const Output& output);
-  /// Called after `check`.
-  void (*write)(const ContextState& context, const Output& output, OutputFile& file);
+  Contents (*open)(const Input& input);
+  /// Throws if the format cannot hold the cloud with these labels. Null if it holds any.
+  void (*check)(const CloudData& cloud, const std::filesystem::path& path, Codes codes);
+  /// Each batch passes `check` first.
+  std::unique_ptr<Sink> (*create)(const Output& output, const CloudData& first, OutputFile& file);
+
+  /// Without `codes`, checks the labels that the cloud has.
+  void check_cloud(const CloudData& cloud, const std::filesystem::path& path,
+                   std::span<const int32_t> codes = {}) const {
+    if (check != nullptr) check(cloud, path, codes.empty() ? cloud.labels() : codes);
+  }
 };
 
 Format las_format();
 Format laz_format();
 Format ply_format();
 Format kitti_format();
+Format kitti_label_format();
 
 /// By the file's first bytes, else by its extension.
 Format input_format(const InputFile& file);
@@ -53,29 +124,47 @@ template <class... Args>
        fmt::format(message, std::forward<Args>(args)...));
 }
 
-/// Reads `rows` rows of `width` bytes on all threads.
-Array<std::byte> read_rows(const Threads& threads, const InputFile& file, uint64_t offset, int64_t rows,
-                           int64_t width);
-
-/// Writes what `encode` appends to an empty buffer for each range of rows, in order, encoding on all threads.
-void write_rows(const Threads& threads, OutputFile& file, int64_t rows,
-                const std::function<void(Chunk, Bytes&)>& encode);
-
-/// The largest `measure(row)`, or 0 if that is larger. NaN counts for nothing.
-template <class Measure>
-double largest(const Threads& threads, int64_t rows, const Measure& measure) {
-  std::vector<double> of_worker(threads.count());
-  threads.parallel_for(rows, point_grain, [&](Chunk chunk) {
-    double most = of_worker[chunk.worker];
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) most = std::max<double>(most, measure(row));
-    of_worker[chunk.worker] = most;
-  });
-  return *std::max_element(of_worker.begin(), of_worker.end());
+/// Refuses what a format cannot hold.
+template <class... Args>
+[[noreturn]] void refuse(const std::filesystem::path& path, fmt::format_string<Args...> message,
+                         Args&&... args) {
+  fail(ErrorCode::unsupported, "cannot write {}: {}", path.string(),
+       fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// Divides `count` records of one size that lie from `start` on.
+std::vector<Block> even_blocks(uint64_t start, int64_t count, int64_t record_size);
+
+using Encode = std::function<void(Chunk, Bytes&)>;
+using Emit = std::function<void(ByteSpan)>;
+
+/// Emits what `encode` appends to an empty buffer for each `grain` items, in order, encoding on all threads.
+void encode_in_order(const Threads& threads, int64_t items, int64_t grain, const Encode& encode,
+                     const Emit& emit);
+
+inline void write_rows(const Threads& threads, OutputFile& file, int64_t rows, const Encode& encode) {
+  encode_in_order(threads, rows, point_grain, encode, [&](ByteSpan bytes) { file.write(bytes); });
+}
+
+/// The range of `measure(row)`.
+template <class Measure>
+Range range_of(const Threads& threads, int64_t rows, const Measure& measure) {
+  std::vector<Range> of_worker(threads.count());
+  threads.parallel_for(rows, point_grain, [&](Chunk chunk) {
+    Range range;
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) range.include(measure(row));
+    of_worker[chunk.worker].include(range);
+  });
+  Range whole;
+  for (const Range& range : of_worker) whole.include(range);
+  return whole;
+}
+
+/// How far 32-bit floats would move a coordinate, or 0 if that is less than any scanner resolves.
+double loss_in_floats(const Threads& threads, const CloudData& cloud);
+
 /// Warns that a conversion leaves out `dropped` and the extras of the cloud's origin, if there are any.
-void warn_of_dropped(const ContextState& context, const Output& output,
-                     std::vector<std::string> dropped = {});
+void warn_of_dropped(const Output& output, const CloudData& cloud, std::vector<std::string> dropped = {});
 
 /// Gives `name` a number at its end if `taken` has it in any letter case, and adds it there.
 std::string claim_name(const std::string& name, std::vector<std::string>& taken);

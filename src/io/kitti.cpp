@@ -1,7 +1,7 @@
-/// KITTI's `.bin`: x, y, z and reflectance as little-endian floats, with no header.
+/// KITTI's `.bin`: x, y, z and reflectance as little-endian floats, with no header. SemanticKITTI's `.label`
+/// goes with it: a class and an instance for each point, in 16 bits each.
 
 #include <array>
-#include <cmath>
 
 #include "io/formats.hpp"
 #include "io/text.hpp"
@@ -9,9 +9,33 @@
 namespace kpconv::io {
 namespace {
 
-using Record = std::array<float, 4>;
+namespace fs = std::filesystem;
 
-CloudData read(const ContextState& context, const InputFile& file) {
+constexpr int64_t point_size = 16, label_size = 4;
+
+std::vector<Field> label_fields(int64_t position) {
+  return {{std::string(class_name), Scalar::uint16, position}, {"instance", Scalar::uint16, position + 2}};
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+/// The file of the same name in another folder of a sequence, such as "velodyne" or "labels".
+fs::path in_sequence(const fs::path& path, const char* folder) {
+  return fs::absolute(path).lexically_normal().parent_path().parent_path() / folder / path.filename();
+}
+
+/// Where a scan's labels are, or belong.
+fs::path labels_of(fs::path scan) {
+  const fs::path beside = scan.replace_extension(".label");
+  const fs::path apart = in_sequence(beside, "labels");
+  const bool is_sequence = fs::absolute(scan).lexically_normal() == in_sequence(scan, "velodyne");
+  return is_sequence && !is_present(beside) && is_present(apart.parent_path()) ? apart : beside;
+}
+
+void check_scan(const InputFile& file) {
   // Other formats share the extension, and their sizes can be multiples of 16 too.
   if (lower_case(file.path().filename().string()).ends_with(".pcd.bin")) {
     reject(file, "is named like a nuScenes sweep, with 5 floats a point; a KITTI scan has 4");
@@ -19,63 +43,155 @@ CloudData read(const ContextState& context, const InputFile& file) {
   if (file.size() >= 4 && as_text(file.read(0, 4)) == "CCB2") {
     reject(file, "is a CloudCompare project, not a KITTI scan; export it as PLY or LAS");
   }
-  if (file.size() % sizeof(Record) != 0) {
+  if (file.size() % point_size != 0) {
     reject(file, "is cut short or is not a KITTI scan: its {} bytes are not a multiple of {}", file.size(),
-           sizeof(Record));
+           point_size);
   }
-  CloudData cloud;
-  cloud.format = "KITTI .bin";
-  cloud.single_precision = true;
-  cloud.records =
-      read_rows(context.threads, file, 0, static_cast<int64_t>(file.size() / sizeof(Record)), sizeof(Record));
-  cloud.fields = {{"intensity", Scalar::float32, 12}};
-  const std::array<Field, 3> axes{
-      {{"x", Scalar::float32, 0}, {"y", Scalar::float32, 4}, {"z", Scalar::float32, 8}}};
-  cloud.decode_points(context.threads, axes);
-  return cloud;
 }
 
-void check(const Output& output) {
-  if (output.codes.empty()) return;
-  fail(ErrorCode::unsupported,
-       "cannot write {}: a KITTI .bin has no place for labels; write PLY or LAS instead",
-       output.path.string());
-}
-
-void warn_of_rounding(const ContextState& context, const Output& output) {
-  const CloudData& cloud = output.cloud;
-  const double moved = largest(context.threads, cloud.points.size(), [&](int64_t i) {
-    const double value = cloud.points.data()[i];
-    return std::abs(static_cast<float>(value) - value);
-  });
-  // A twentieth of a millimetre, roughly: finer than any scanner.
-  if (moved <= (cloud.units.degrees ? 5e-10 : 5e-5)) return;
-  context.warn(
-      fmt::format("{} holds 32-bit floats, which move coordinates by up to {:.2g}; PLY and LAS keep them",
-                  output.path.string(), moved));
-}
-
-void write(const ContextState& context, const Output& output, OutputFile& file) {
-  const CloudData& cloud = output.cloud;
-  const std::optional<Column> intensity = cloud.find("intensity");
-  std::vector<std::string> dropped;
-  for (const Column& column : cloud.columns()) {
-    if (!intensity || column.field.name != intensity->field.name) dropped.push_back(column.field.name);
-  }
-  warn_of_dropped(context, output, dropped);
-  warn_of_rounding(context, output);
-  write_rows(context.threads, file, cloud.size(), [&](Chunk chunk, Bytes& bytes) {
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      Record record{};
-      for (int axis = 0; axis < 3; ++axis) record[axis] = static_cast<float>(cloud.points(row, axis));
-      if (intensity) record[3] = static_cast<float>((*intensity)[row]);
-      append(bytes, std::as_bytes(std::span(record)));
+/// `labels` may be null. `partner` is whichever of the two files the caller does not keep open.
+Contents open_pair(const InputFile& scan, const InputFile* labels,
+                   const std::shared_ptr<InputFile>& partner) {
+  check_scan(scan);
+  const auto count = static_cast<int64_t>(scan.size() / point_size);
+  Contents contents{{.single_precision = true,
+                     .records = Array<std::byte>(0, point_size + (labels != nullptr ? label_size : 0)),
+                     .fields = {{"intensity", Scalar::float32, 12}},
+                     .format = labels != nullptr ? "KITTI .bin with SemanticKITTI .label" : "KITTI .bin"},
+                    even_blocks(0, count, point_size)};
+  if (labels != nullptr) {
+    if (labels->size() != static_cast<uint64_t>(count * label_size)) {
+      reject(*labels, "has {} bytes, but the labels of the {} points in {} take {}", labels->size(), count,
+             scan.path().string(), count * label_size);
     }
-  });
+    for (const Field& field : label_fields(point_size)) contents.header.fields.push_back(field);
+  }
+  contents.decode = [&scan, labels, partner](const Block& block, const Rows& rows) {
+    const auto read_part = [&](const InputFile& file, int64_t size, int64_t position) {
+      const Bytes stored = file.read(block.start / point_size * size, block.points * size);
+      for (int64_t row = 0; row < block.points; ++row)
+        std::copy_n(&stored[row * size], size, &rows.records(row, position));
+    };
+    read_part(scan, point_size, 0);
+    if (labels != nullptr) read_part(*labels, label_size, point_size);
+    const std::array<Field, 3> axes{
+        {{"x", Scalar::float32, 0}, {"y", Scalar::float32, 4}, {"z", Scalar::float32, 8}}};
+    rows.decode_points(axes);
+  };
+  return contents;
+}
+
+Contents open_scan(const Input& input) {
+  const fs::path path = labels_of(input.file.path());
+  const auto labels = is_present(path) ? std::make_shared<InputFile>(path) : nullptr;
+  return open_pair(input.file, labels.get(), labels);
+}
+
+Contents open_labels(const Input& input) {
+  const fs::path beside = fs::path(input.file.path()).replace_extension(".bin");
+  const fs::path apart = in_sequence(beside, "velodyne");
+  if (!is_present(beside) && !is_present(apart))
+    reject(input.file, "holds only labels, and its scan is neither {} nor {}", beside.string(),
+           apart.string());
+  const auto scan = std::make_shared<InputFile>(is_present(beside) ? beside : apart);
+  return open_pair(*scan, &input.file, scan);
+}
+
+void check_code(const fs::path& path, const std::string& name, double code) {
+  // A point without a label becomes class 0, "unlabeled".
+  if (Field{.type = Scalar::uint16}.holds(code) || code == -1) return;
+  refuse(path, "SemanticKITTI labels hold 0 to 65535, and not the {} {}; write PLY instead", name, code);
+}
+
+void check(const CloudData& cloud, const fs::path& path, Codes codes) {
+  if (codes) {
+    for (const int32_t code : *codes) check_code(path, "class code", code);
+  } else if (!cloud.find(class_name)) {
+    return;
+  }
+  for (const Field& field : label_fields(0)) {
+    const std::optional<Column> column = cloud.find(field.name);
+    if (!column || (codes && field.name == class_name)) continue;
+    for (int64_t row = 0; row < cloud.size(); ++row) check_code(path, field.name, (*column)[row]);
+  }
+}
+
+/// Writes a scan, its labels, or both.
+class KittiSink final : public Sink {
+ public:
+  KittiSink(const Output& output, const CloudData& first, OutputFile& file, bool with_scan)
+      : Sink(output, file), with_scan_(with_scan), with_labels_(first.find(class_name).has_value()) {
+    if (!with_scan && !with_labels_) refuse(output.path, "it holds only labels, and the cloud has none");
+    std::vector<std::string> dropped;
+    for (const Column& column : first.columns()) dropped.push_back(column.field.name);
+    const auto keep = [&](const std::string& name) {
+      if (const std::optional<Column> column = first.find(name)) std::erase(dropped, column->field.name);
+    };
+    // Labels alone go with a scan that exists already.
+    keep("intensity");
+    for (const Field& field : label_fields(0)) {
+      if (with_labels_) keep(field.name);
+    }
+    warn_of_dropped(output, first, dropped);
+    if (!with_scan) return;
+    const fs::path labels = labels_of(output.path);
+    if (with_labels_) {
+      label_file_.emplace(labels);
+    } else if (is_present(labels)) {
+      output.warn("has no labels, but will be read with the older {}", labels.string());
+    }
+  }
+
+  void write(const CloudData& batch) override {
+    if (!with_scan_) return write_labels(batch, file_);
+    moved_ = std::max(moved_, loss_in_floats(threads_, batch));
+    const std::optional<Column> intensity = batch.find("intensity");
+    write_rows(threads_, file_, batch.size(), [&](Chunk chunk, Bytes& bytes) {
+      for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+        std::array<float, 4> record{};
+        for (int axis = 0; axis < 3; ++axis) record[axis] = static_cast<float>(batch.points(row, axis));
+        if (intensity) record[3] = static_cast<float>((*intensity)[row]);
+        append_number(bytes, record);
+      }
+    });
+    if (label_file_) write_labels(batch, *label_file_);
+  }
+
+  void finish() override {
+    if (moved_ != 0)
+      output_.warn("holds 32-bit floats, which move coordinates by up to {:.2g}; PLY and LAS keep them",
+                   moved_);
+    if (label_file_) label_file_->commit();
+  }
+
+ private:
+  void write_labels(const CloudData& batch, OutputFile& file) const {
+    write_rows(threads_, file, batch.size(), [&](Chunk chunk, Bytes& bytes) {
+      bytes.resize((chunk.end - chunk.begin) * label_size);
+      for (const Field& field : label_fields(0)) {
+        const std::optional<Column> column = batch.find(field.name);
+        for (int64_t row = chunk.begin; column && row < chunk.end; ++row)
+          field.set(&bytes[(row - chunk.begin) * label_size], (*column)[row]);
+      }
+    });
+  }
+
+  bool with_scan_;
+  bool with_labels_;
+  std::optional<OutputFile> label_file_;  ///< Beside a scan.
+  double moved_ = 0;
+};
+
+template <bool with_scan>
+std::unique_ptr<Sink> create(const Output& output, const CloudData& first, OutputFile& file) {
+  return std::make_unique<KittiSink>(output, first, file, with_scan);
 }
 
 }  // namespace
 
-Format kitti_format() { return {"KITTI", ".bin", nullptr, read, check, write}; }
+Format kitti_format() { return {"KITTI", ".bin", nullptr, open_scan, check, create<true>}; }
+Format kitti_label_format() {
+  return {"SemanticKITTI", ".label", nullptr, open_labels, check, create<false>};
+}
 
 }  // namespace kpconv::io

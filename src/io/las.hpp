@@ -113,15 +113,40 @@ Field standard_field(int point_format, std::string_view name);
 
 /// The standard fields, then the described extra bytes.
 std::vector<Field> las_fields(const LasOrigin& las);
-/// The VLR that describes these extra bytes.
-Vlr describe_extra_bytes(std::span<const Field> fields);
+/// Describes fields that follow all else in a record, and lengthens the header's records by them.
+void add_extra_bytes(const std::filesystem::path& path, std::span<const Field> fields, LasOrigin& las);
 constexpr size_t most_described_fields = 341;
 
-CloudData read_las(const ContextState& context, const InputFile& file);
+/// What a header says about the points.
+struct LasSummary {
+  std::array<Range, 3> axes;
+  std::array<uint64_t, 16> of_return{};
 
-/// Throws if `convert_to_las` cannot hold the cloud's coordinates.
-void check_las_conversion(const Output& output);
-/// A cloud of another format as LAS 1.4.
-CloudData convert_to_las(const ContextState& context, const Output& output);
+  void include(const LasSummary& other);
+  void include(const LasHeader& header, ByteSpan records);
+  void store_in(LasHeader& header) const;
+};
+
+Contents open_las(const Input& input);
+
+/// A column's way into a record.
+struct Transfer {
+  size_t column;  ///< Among the cloud's `columns`.
+  Field to;
+  double factor = 1;
+};
+
+/// How a cloud's points become LAS records.
+struct LasPlan {
+  LasOrigin las;
+  /// What each record starts as. Empty where it starts as the cloud's own, with its coordinates.
+  Bytes blank;
+  std::vector<Transfer> transfers;
+};
+
+/// Throws if `plan_conversion` cannot hold the cloud's coordinates.
+void check_las_conversion(const CloudData& cloud, const std::filesystem::path& path);
+/// For a cloud of another format, as LAS 1.4.
+LasPlan plan_conversion(const Output& output, const CloudData& first);
 
 }  // namespace kpconv::io

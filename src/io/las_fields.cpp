@@ -84,6 +84,7 @@ Layout standard_layout(int format) {
 /// Returns false if the entry makes no sense or does not fit the record.
 bool add_described(const Descriptor& entry, int64_t record_size, Layout& layout) {
   if (entry.type == 0) {
+    if (layout.size + entry.options > record_size) return false;
     layout.size += entry.options;
     return true;
   }
@@ -95,10 +96,27 @@ bool add_described(const Descriptor& entry, int64_t record_size, Layout& layout)
   for (int i = 0; i < values; ++i) {
     layout.add(type, {(values == 1 ? name : fmt::format("{}_{}", name, i)).c_str()});
     Field& field = layout.fields.back();
+    field.description = slot_text(std::as_bytes(std::span(entry.description)));
     if ((entry.options & Descriptor::scale_bit) != 0 && entry.scales[i] != 0) field.scale = entry.scales[i];
     if ((entry.options & Descriptor::offset_bit) != 0) field.offset = entry.offsets[i];
   }
   return true;
+}
+
+/// Adds the described extra bytes to `layout`, and returns their entries.
+std::vector<Descriptor> add_all_described(const LasOrigin& las, Layout& layout) {
+  std::vector<Descriptor> entries;
+  // The standard allows one such record, but some writers add another for each field that they append.
+  for (const Vlr* vlr : las.all_vlrs()) {
+    if (!vlr->describes_extra_bytes()) continue;
+    for (ByteSpan rest = vlr->payload(); rest.size() >= sizeof(Descriptor);
+         rest = rest.subspan(sizeof(Descriptor))) {
+      const auto entry = load<Descriptor>(rest.data());
+      if (!add_described(entry, las.header.get(LasHeader::record_size), layout)) return entries;
+      entries.push_back(entry);
+    }
+  }
+  return entries;
 }
 
 }  // namespace
@@ -122,26 +140,39 @@ Field standard_field(int point_format, std::string_view name) {
 
 std::vector<Field> las_fields(const LasOrigin& las) {
   Layout layout = standard_layout(las.header.point_format());
-  // The standard allows one such record, but some writers add another for each field that they append.
-  for (const Vlr* vlr : las.all_vlrs()) {
-    if (!vlr->describes_extra_bytes()) continue;
-    for (ByteSpan rest = vlr->payload(); rest.size() >= sizeof(Descriptor);
-         rest = rest.subspan(sizeof(Descriptor))) {
-      if (!add_described(load<Descriptor>(rest.data()), las.header.get(LasHeader::record_size), layout)) {
-        return layout.fields;
-      }
-    }
-  }
+  add_all_described(las, layout);
   return layout.fields;
 }
 
-Vlr describe_extra_bytes(std::span<const Field> fields) {
-  std::vector<Descriptor> entries(fields.size());
-  for (size_t i = 0; i < fields.size(); ++i) {
-    entries[i].type = static_cast<std::uint8_t>(static_cast<int>(fields[i].type) + 1);
-    fields[i].name.copy(entries[i].name.data(), entries[i].name.size());
+void add_extra_bytes(const std::filesystem::path& path, std::span<const Field> fields, LasOrigin& las) {
+  if (fields.empty()) return;
+  Layout layout = standard_layout(las.header.point_format());
+  std::vector<Descriptor> entries = add_all_described(las, layout);
+  const auto add = [&](int type, int64_t options, const std::string& name, const std::string& description) {
+    Descriptor& entry = entries.emplace_back();
+    entry.type = type;
+    entry.options = options;
+    name.copy(entry.name.data(), entry.name.size());
+    description.copy(entry.description.data(), entry.description.size());
+  };
+  // Entries have no positions, so bytes that had none need one now.
+  int64_t size = las.header.get(LasHeader::record_size);
+  for (int64_t at = layout.size; at < size; at += 255)
+    add(0, std::min<int64_t>(size - at, 255), fmt::format("undescribed_{}", at), "");
+  for (const Field& field : fields) {
+    add(static_cast<int>(field.type) + 1, 0, field.name, field.description);
+    size += size_of(field.type);
   }
-  return Vlr::make("LASF_Spec", 4, "Extra bytes", std::as_bytes(std::span(entries)));
+  if (entries.size() > most_described_fields || size > 65535) {
+    refuse(path,
+           "LAS holds {} extra fields and 65535 bytes a point, and this needs {} and {}; write PLY instead",
+           most_described_fields, entries.size(), size);
+  }
+  las.header.set(LasHeader::record_size, size);
+  const auto is_old = [](const Vlr& vlr) { return vlr.describes_extra_bytes(); };
+  std::erase_if(las.vlrs, is_old);
+  las.erase_evlrs(is_old);
+  las.vlrs.push_back(Vlr::make("LASF_Spec", 4, "Extra bytes", std::as_bytes(std::span(entries))));
 }
 
 }  // namespace kpconv::io

@@ -1,68 +1,49 @@
 /// What surrounds the points of a LAS file.
 
 #include <limits>
+#include <numeric>
 
 #include "io/las.hpp"
 
 namespace kpconv::io {
-namespace {
 
-struct Summary {
-  static constexpr double far = std::numeric_limits<double>::infinity();
-  std::array<double, 6> bounds{-far, far, -far, far, -far, far};
-  std::array<uint64_t, 16> of_return{};
-
-  void include(size_t axis, double high, double low) {
-    bounds[2 * axis] = std::max(bounds[2 * axis], high);
-    bounds[2 * axis + 1] = std::min(bounds[2 * axis + 1], low);
-  }
-};
-
-/// Stores the points in their records, and rounds them to what is stored.
-Summary store_points(const Threads& threads, const LasHeader& header, CloudData& cloud) {
-  const std::array<Field, 3> axes = header.axes();
-  const Field return_number = standard_field(header.point_format(), "return_number");
-  std::vector<Summary> parts(divide_up(cloud.size(), point_grain));
-  threads.parallel_for(cloud.size(), point_grain, [&](Chunk chunk) {
-    Summary part;
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      std::byte* const record = &cloud.records(row);
-      for (int axis = 0; axis < 3; ++axis) {
-        double& value = cloud.points(row, axis);
-        axes[axis].set(record, value);
-        value = axes[axis].get(record);
-        part.include(axis, value, value);
-      }
-      ++part.of_return[static_cast<size_t>(return_number.get(record))];
-    }
-    parts[chunk.index] = part;
-  });
-  Summary whole;
-  for (const Summary& part : parts) {
-    for (size_t axis = 0; axis < 3; ++axis)
-      whole.include(axis, part.bounds[2 * axis], part.bounds[2 * axis + 1]);
-    for (size_t i = 0; i < whole.of_return.size(); ++i) whole.of_return[i] += part.of_return[i];
-  }
-  if (parts.empty()) whole.bounds = {};
-  return whole;
+void LasSummary::include(const LasSummary& other) {
+  for (size_t axis = 0; axis < 3; ++axis) axes[axis].include(other.axes[axis]);
+  for (size_t i = 0; i < of_return.size(); ++i) of_return[i] += other.of_return[i];
 }
 
-void set_summary(LasHeader& header, uint64_t count, const Summary& summary) {
+void LasSummary::include(const LasHeader& header, ByteSpan records) {
+  const std::array<Field, 3> coordinates = header.axes();
+  const Field return_number = standard_field(header.point_format(), "return_number");
+  const size_t record_size = header.get(LasHeader::record_size);
+  LasSummary part;
+  for (size_t at = 0; at < records.size(); at += record_size) {
+    for (int axis = 0; axis < 3; ++axis) part.axes[axis].include(coordinates[axis].get(&records[at]));
+    ++part.of_return[static_cast<size_t>(return_number.get(&records[at]))];
+  }
+  include(part);
+}
+
+void LasSummary::store_in(LasHeader& header) const {
+  const uint64_t count = std::reduce(of_return.begin(), of_return.end());
   // The old counters stay 0 in a file that an old reader could not read anyway.
   const bool legacy = header.get(LasHeader::minor_version) < 4 ||
                       (header.point_format() < 6 && count <= std::numeric_limits<uint32_t>::max());
   std::array<uint32_t, 5> legacy_returns{};
   std::array<uint64_t, 15> returns{};
-  std::copy_n(&summary.of_return[1], returns.size(), returns.begin());
+  std::copy_n(&of_return[1], returns.size(), returns.begin());
   if (legacy) std::copy_n(returns.begin(), legacy_returns.size(), legacy_returns.begin());
   header.set(LasHeader::legacy_count, legacy ? count : 0);
   header.set(LasHeader::legacy_return_counts, legacy_returns);
   header.set(LasHeader::count, count);
   header.set(LasHeader::return_counts, returns);
-  header.set(LasHeader::bounds, summary.bounds);
+  std::array<double, 6> bounds{};
+  for (size_t axis = 0; axis < 3 && count != 0; ++axis) {
+    bounds[2 * axis] = axes[axis].high;
+    bounds[2 * axis + 1] = axes[axis].low;
+  }
+  header.set(LasHeader::bounds, bounds);
 }
-
-}  // namespace
 
 Vlr Vlr::make(std::string_view user, std::uint16_t id, std::string_view description, ByteSpan payload) {
   Vlr vlr{Bytes(header_size(false) + payload.size())};
@@ -116,7 +97,21 @@ std::vector<std::string> LasOrigin::extras() const {
 
 std::unique_ptr<Origin> LasOrigin::for_new_points(const ContextState& context, CloudData& cloud) const {
   auto changed = std::make_unique<LasOrigin>(*this);
-  set_summary(changed->header, cloud.size(), store_points(context.threads, header, cloud));
+  const std::array<Field, 3> axes = header.axes();
+  std::vector<LasSummary> of_worker(context.threads.count());
+  context.threads.parallel_for(cloud.size(), point_grain, [&](Chunk chunk) {
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      for (int axis = 0; axis < 3; ++axis) {
+        axes[axis].set(&cloud.records(row), cloud.points(row, axis));
+        cloud.points(row, axis) = axes[axis].get(&cloud.records(row));
+      }
+    }
+    of_worker[chunk.worker].include(
+        header, {cloud.records.view().row(chunk.begin), cloud.records.view().row(chunk.end)});
+  });
+  LasSummary summary;
+  for (const LasSummary& part : of_worker) summary.include(part);
+  summary.store_in(changed->header);
   // LAStools' spatial index refers to points by their position in the file.
   changed->erase_evlrs([](const Vlr& vlr) { return vlr.is("LAStools", 30); });
   return changed;

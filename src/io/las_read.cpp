@@ -76,7 +76,7 @@ uint64_t points_limit(const InputFile& file, const LasHeader& header) {
   return limit;
 }
 
-Decompressed read_points(const ContextState& context, const InputFile& file, const LasOrigin& las) {
+StoredPoints locate_points(const ContextState& context, const InputFile& file, const LasOrigin& las) {
   const LasHeader& header = las.header;
   const uint64_t count = header.point_count();
   const int64_t record_size = header.get(LasHeader::record_size);
@@ -87,7 +87,7 @@ Decompressed read_points(const ContextState& context, const InputFile& file, con
         std::find_if(las.vlrs.begin(), las.vlrs.end(), std::mem_fn(&Vlr::describes_compression));
     if (description == las.vlrs.end())
       reject(file, "is damaged: it is compressed but has no compression record");
-    return decompress_points(context.threads, file, header, description->payload());
+    return locate_chunks(file, header, description->payload());
   }
   const uint64_t start = header.get(LasHeader::points_start);
   const uint64_t present = (points_limit(file, header) - start) / record_size;
@@ -97,8 +97,8 @@ Decompressed read_points(const ContextState& context, const InputFile& file, con
     context.warn(fmt::format("{} has room for {} points, but only the {} in its header are read",
                              file.path().string(), present, count));
   }
-  return {read_rows(context.threads, file, start, static_cast<int64_t>(count), record_size),
-          start + count * record_size};
+  return {even_blocks(start, static_cast<int64_t>(count), record_size), start + count * record_size,
+          [&file](const Block& block, std::span<std::byte> records) { file.read(block.start, records); }};
 }
 
 void read_after_points(const InputFile& file, uint64_t points_end, LasOrigin& las) {
@@ -115,7 +115,7 @@ void read_after_points(const InputFile& file, uint64_t points_end, LasOrigin& la
     las.waveforms_after_points = waveforms - points_end;
 }
 
-Units read_units(const ContextState& context, const InputFile& file, const LasOrigin& las) {
+void read_crs(const Input& input, const LasOrigin& las, CloudData& cloud) {
   const auto payload = [&](std::string_view user, int id) {
     const Vlr* vlr = find_vlr(las, user, id);
     return vlr != nullptr ? vlr->payload() : ByteSpan();
@@ -128,17 +128,34 @@ Units read_units(const ContextState& context, const InputFile& file, const LasOr
   stated.complete_from(second);
   stated.complete_from(units_of_wkt(slot_text(payload("liblas", 2112))));
   constexpr size_t empty_keys_size = 8;
-  if (!stated.has_horizontal() && (!wkt.empty() || keys.size() > empty_keys_size)) {
-    context.warn(
-        fmt::format("the coordinate reference system of {} names no known unit; x and y are taken as metres",
-                    file.path().string()));
+  if (!input.options.units && !stated.has_horizontal() && (!wkt.empty() || keys.size() > empty_keys_size)) {
+    input.context.warn(
+        fmt::format("the coordinate reference system of {} names no known unit; x and y are taken as metres "
+                    "unless --units says otherwise",
+                    input.file.path().string()));
   }
-  return stated.units();
+  cloud.units = stated.units();
+  const std::string code = code_of_geo_keys(keys);
+  cloud.crs = !wkt.empty() ? wkt : !code.empty() ? code : slot_text(payload("liblas", 2112));
+}
+
+std::optional<Bounds> stated_bounds(const LasHeader& header) {
+  const std::array<double, 6> stored = header.get(LasHeader::bounds);
+  // A writer that does not know the bounds leaves zeros.
+  if (header.point_count() == 0 || stored == std::array<double, 6>{}) return std::nullopt;
+  const Bounds bounds{{stored[1], stored[3], stored[5]}, {stored[0], stored[2], stored[4]}};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double extent = bounds.max[axis] - bounds.min[axis];
+    if (!(extent >= 0 && extent <= std::abs(header.get(LasHeader::scales)[axis]) * 0x1p32))
+      return std::nullopt;
+  }
+  return bounds;
 }
 
 }  // namespace
 
-CloudData read_las(const ContextState& context, const InputFile& file) {
+Contents open_las(const Input& input) {
+  const InputFile& file = input.file;
   auto las = std::make_unique<LasOrigin>();
   las->header = read_header(file);
   const LasHeader& header = las->header;
@@ -149,7 +166,7 @@ CloudData read_las(const ContextState& context, const InputFile& file) {
   uint64_t at = header.bytes.size();
   las->vlrs = read_vlrs(file, at, points_start, header.get(LasHeader::vlr_count), false);
   las->before_points = file.read(at, points_start - at);
-  Decompressed points = read_points(context, file, *las);
+  StoredPoints points = locate_points(input.context, file, *las);
   read_after_points(file, points.end, *las);
 
   // COPC's index describes chunks, which no output keeps.
@@ -161,12 +178,16 @@ CloudData read_las(const ContextState& context, const InputFile& file) {
   cloud.format =
       fmt::format("{} 1.{}{}, point format {}", header.compressed() ? "LAZ" : "LAS",
                   header.get(LasHeader::minor_version), copc ? " (COPC)" : "", header.point_format());
-  cloud.records = std::move(points.records);
-  cloud.decode_points(context.threads, header.axes());
+  cloud.records = Array<std::byte>(0, header.get(LasHeader::record_size));
   cloud.fields = las_fields(*las);
-  cloud.units = read_units(context, file, *las);
+  read_crs(input, *las, cloud);
   cloud.origin = std::move(las);
-  return cloud;
+  const auto decode = [read = std::move(points.read), axes = header.axes()](const Block& block,
+                                                                            const Rows& rows) {
+    read(block, rows.record_bytes());
+    rows.decode_points(axes);
+  };
+  return {std::move(cloud), std::move(points.blocks), decode, stated_bounds(header)};
 }
 
 }  // namespace kpconv::io

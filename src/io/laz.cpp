@@ -13,7 +13,6 @@
 namespace kpconv::io {
 namespace {
 
-constexpr uint32_t written_chunk_points = 50000;
 constexpr uint32_t variable_chunks = std::numeric_limits<uint32_t>::max();
 /// Each extra byte costs every thread some kilobytes of models.
 constexpr int64_t most_extra_bytes = 4096;
@@ -82,13 +81,6 @@ Bytes compress_chunk(const Codec& codec, ByteSpan records) {
   return compressed;
 }
 
-struct StoredChunk {
-  uint64_t start;
-  uint64_t bytes;
-  uint64_t first_point;
-  uint64_t points;
-};
-
 class Decoder {
  public:
   Decoder(const InputFile& file, const LasHeader& header) : file_(file), header_(header), codec_(header) {}
@@ -109,7 +101,7 @@ class Decoder {
   }
 
   /// Also gives the end of the table.
-  std::vector<StoredChunk> read_table(uint32_t chunk_points, uint64_t count, uint64_t& end) const {
+  std::vector<Block> read_table(uint32_t chunk_points, uint64_t count, uint64_t& end) const {
     const uint64_t first = uint64_t{header_.get(LasHeader::points_start)} + sizeof(uint64_t);
     auto table = number_at<uint64_t>(first - sizeof(uint64_t));
     // A writer that could not seek back puts the position at the end.
@@ -136,7 +128,7 @@ class Decoder {
     return place_chunks(sizes, first, table, chunk_points, count);
   }
 
-  void decode(const StoredChunk& chunk, std::span<std::byte> records) const {
+  void decode(const Block& chunk, std::span<std::byte> records) const {
     const Bytes stored = file_.read(chunk.start, chunk.bytes);
     if (codec_.layered()) {
       decode_bytes(with_padded_layers(stored, chunk.points), records);
@@ -176,9 +168,9 @@ class Decoder {
     if (coded.size() >= 4 && load<int32_t>(coded.data()) == -1) damaged();
   }
 
-  std::vector<StoredChunk> place_chunks(const std::vector<lazperf::chunk>& sizes, uint64_t start,
-                                        uint64_t end, uint32_t chunk_points, uint64_t count) const {
-    std::vector<StoredChunk> chunks;
+  std::vector<Block> place_chunks(const std::vector<lazperf::chunk>& sizes, uint64_t start, uint64_t end,
+                                  uint32_t chunk_points, uint64_t count) const {
+    std::vector<Block> chunks;
     uint64_t found = 0;
     for (const lazperf::chunk& size : sizes) {
       const uint64_t bytes = size.offset;
@@ -190,7 +182,7 @@ class Decoder {
         points = number_at<uint32_t>(start + codec_.record_size);
       if (points != 0) {
         if (!has_record || points > bytes * most_points_in_a_byte) damaged();
-        chunks.push_back({start, bytes, found, points});
+        chunks.push_back({static_cast<int64_t>(points), start, bytes});
       }
       start += bytes;
       found += points;
@@ -266,7 +258,7 @@ class Decoder {
   }
 
   const InputFile& file_;
-  const LasHeader& header_;
+  LasHeader header_;
   Codec codec_;
 };
 
@@ -286,22 +278,17 @@ void require_laz(std::string_view action, const std::filesystem::path& path, int
   }
 }
 
-Decompressed decompress_points(const Threads& threads, const InputFile& file, const LasHeader& header,
-                               ByteSpan description) {
+StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description) {
   const uint64_t count = header.point_count();
   const Decoder decoder(file, header);
   const uint32_t chunk_points = decoder.check_description(description);
-  const int64_t record_size = header.get(LasHeader::record_size);
-  Decompressed result{Array<std::byte>(0, record_size), header.get(LasHeader::points_start)};
-  if (count == 0 && result.end == file.size()) return result;
-  const std::vector<StoredChunk> chunks = decoder.read_table(chunk_points, count, result.end);
-  result.records = Array<std::byte>(static_cast<int64_t>(count), record_size);
-  const std::span records(result.records.begin(), result.records.end());
-  threads.parallel_for(std::ssize(chunks), 1, [&](Chunk piece) {
-    const StoredChunk& chunk = chunks[piece.index];
-    decoder.decode(chunk, records.subspan(chunk.first_point * record_size, chunk.points * record_size));
-  });
-  return result;
+  StoredPoints points{
+      {}, header.get(LasHeader::points_start), [decoder](const Block& chunk, std::span<std::byte> records) {
+        decoder.decode(chunk, records);
+      }};
+  if (count != 0 || points.end != file.size())
+    points.blocks = decoder.read_table(chunk_points, count, points.end);
+  return points;
 }
 
 Vlr describe_compression(const LasHeader& header, const Vlr* source) {
@@ -317,25 +304,15 @@ Vlr describe_compression(const LasHeader& header, const Vlr* source) {
   return vlr;
 }
 
-std::vector<Bytes> compress_points(const Threads& threads, const LasHeader& header, int64_t count,
-                                   const std::function<void(Chunk, Bytes&)>& records_of) {
-  const Codec codec(header);
-  std::vector<Bytes> pieces(1 + divide_up(count, written_chunk_points));
-  std::vector<Bytes> records(threads.count());
-  threads.parallel_for(count, written_chunk_points, [&](Chunk chunk) {
-    records[chunk.worker].clear();
-    records_of(chunk, records[chunk.worker]);
-    pieces[1 + chunk.index] = compress_chunk(codec, records[chunk.worker]);
-  });
-  std::vector<uint32_t> sizes;
-  uint64_t table_start = uint64_t{header.get(LasHeader::points_start)} + sizeof(uint64_t);
-  for (size_t i = 1; i < pieces.size(); ++i) table_start += sizes.emplace_back(pieces[i].size());
-  append_number(pieces.front(), table_start);
-  Bytes& table = pieces.emplace_back();
-  append_number(table, uint32_t{0});
-  append_number(table, static_cast<uint32_t>(sizes.size()));
+Bytes compress_records(const LasHeader& header, ByteSpan records) {
+  return compress_chunk(Codec(header), records);
+}
+
+Bytes chunk_table(const std::vector<uint32_t>& sizes) {
+  Bytes table(2 * sizeof(uint32_t));  // A version of 0, and the count.
+  store(&table[sizeof(uint32_t)], static_cast<uint32_t>(sizes.size()));
   if (!sizes.empty()) lazperf::compress_chunk_table(appending_to(table), sizes);
-  return pieces;
+  return table;
 }
 
 }  // namespace kpconv::io

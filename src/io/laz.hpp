@@ -11,22 +11,25 @@ namespace kpconv::io {
 void require_laz(std::string_view action, const std::filesystem::path& path, int point_format,
                  int64_t extra_bytes);
 
-struct Decompressed {
-  Array<std::byte> records;
-  uint64_t end = 0;  ///< Where the compressed data ends in the file.
+struct StoredPoints {
+  std::vector<Block> blocks;
+  uint64_t end = 0;  ///< In the file.
+  std::function<void(const Block&, std::span<std::byte> records)> read;
 };
 
 /// `description` is the payload of the file's compression VLR.
-Decompressed decompress_points(const Threads& threads, const InputFile& file, const LasHeader& header,
-                               ByteSpan description);
+StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description);
 
-/// The compression VLR for what `compress_points` makes. It keeps what it can of the source's, if there is
+/// The points in each chunk that is written, but the last.
+constexpr uint32_t written_chunk_points = 50000;
+
+/// The compression VLR for what `compress_records` makes. It keeps what it can of the source's, if there is
 /// one.
 Vlr describe_compression(const LasHeader& header, const Vlr* source);
 
-/// Returns the pieces of the point data, which goes where the header says. `records_of` appends a range of
-/// records to an empty buffer. The bytes do not depend on the number of threads.
-std::vector<Bytes> compress_points(const Threads& threads, const LasHeader& header, int64_t count,
-                                   const std::function<void(Chunk, Bytes&)>& records_of);
+Bytes compress_records(const LasHeader& header, ByteSpan records);
+
+/// What follows the chunks.
+Bytes chunk_table(const std::vector<uint32_t>& sizes);
 
 }  // namespace kpconv::io

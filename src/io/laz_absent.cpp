@@ -18,15 +18,9 @@ void require_laz(std::string_view action, const std::filesystem::path& path, int
        action, path.string());
 }
 
-Decompressed decompress_points(const Threads&, const InputFile&, const LasHeader&, ByteSpan) {
-  unreachable();
-}
-
+StoredPoints locate_chunks(const InputFile&, const LasHeader&, ByteSpan) { unreachable(); }
 Vlr describe_compression(const LasHeader&, const Vlr*) { unreachable(); }
-
-std::vector<Bytes> compress_points(const Threads&, const LasHeader&, int64_t,
-                                   const std::function<void(Chunk, Bytes&)>&) {
-  unreachable();
-}
+Bytes compress_records(const LasHeader&, ByteSpan) { unreachable(); }
+Bytes chunk_table(const std::vector<uint32_t>&) { unreachable(); }
 
 }  // namespace kpconv::io

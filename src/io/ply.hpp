@@ -24,7 +24,7 @@ struct PlyElement {
 
 enum class PlyEncoding { text, little_endian, big_endian };
 
-/// The views point into the file's content.
+/// The views point into the header's text.
 struct PlyHeader {
   PlyEncoding encoding = PlyEncoding::text;
   std::string_view newline;
@@ -35,8 +35,6 @@ struct PlyHeader {
 
   const PlyElement& vertices() const { return elements[vertex_index]; }
 
-  /// Removes a line from `text` and returns it without its end.
-  std::string_view take_line(std::string_view& text) const;
   /// The number in a cell. Null if the text is none.
   std::optional<double> value_of(std::string_view cell, Scalar type) const;
   /// Removes a row from `text`, and gives the part that each property takes. False if `text` ends first or a
@@ -49,17 +47,12 @@ bool starts_like_ply(std::string_view start);
 PlyHeader parse_ply_header(const InputFile& file, std::string_view content);
 std::string_view ply_type_name(Scalar type);
 
-/// The file as it was read. A cloud's records hold its vertices' scalars.
+/// The file without its vertices. A cloud's records hold their scalars, and its runs their bytes.
 struct PlyOrigin final : Origin {
-  Array<std::byte> content;
+  std::string header_text;
   PlyHeader header;
-  /// Where each run of `point_grain` vertices starts, and then where the last ends.
-  std::vector<size_t> run_starts;
-
-  std::string_view text() const { return as_text({content.begin(), content.end()}); }
-  std::string_view run(int64_t index) const {
-    return text().substr(run_starts[index], run_starts[index + 1] - run_starts[index]);
-  }
+  Bytes before_vertices;
+  Bytes after_vertices;
 
   std::vector<std::string> extras() const override;
   std::unique_ptr<Origin> for_new_points(const ContextState& context, CloudData& cloud) const override;
@@ -75,6 +68,6 @@ struct PlyComments final : Origin {
   }
 };
 
-CloudData read_ply(const ContextState& context, const InputFile& file);
+Contents open_ply(const Input& input);
 
 }  // namespace kpconv::io

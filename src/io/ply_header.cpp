@@ -9,7 +9,6 @@ namespace kpconv::io {
 namespace {
 
 constexpr size_t most_declarations = 4096;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// Both names of each `Scalar`. The 64-bit integers are not standard, but some writers use them.
 constexpr std::array<std::array<std::string_view, 2>, 10> type_names{{{"uchar", "uint8"},
@@ -28,14 +27,6 @@ std::optional<Scalar> parse_type(std::string_view word) {
     if (same_name(word, type_names[i][0]) || same_name(word, type_names[i][1])) return static_cast<Scalar>(i);
   }
   return std::nullopt;
-}
-
-/// The rest of a line without the blanks round it. Names with spaces are not standard, but occur.
-std::string trimmed(std::string_view rest) {
-  const std::string_view first = take_word(rest);
-  std::string_view last = first;
-  for (std::string_view word = take_word(rest); !word.empty(); word = take_word(rest)) last = word;
-  return {first.data(), last.data() + last.size()};
 }
 
 std::optional<PlyEncoding> parse_encoding(std::string_view word) {
@@ -62,7 +53,7 @@ bool add_property(std::string_view line, std::string_view rest, PlyHeader& heade
     word = take_word(rest);
   }
   const std::optional<Scalar> type = parse_type(word);
-  property.name = trimmed(rest);
+  property.name = trimmed(rest);  // Names with spaces are not standard, but occur.
   if (!type || property.name.empty() || header.elements.empty()) return false;
   property.type = *type;
   header.elements.back().properties.push_back(std::move(property));
@@ -108,13 +99,6 @@ std::optional<size_t> PlyElement::find(std::string_view wanted) const {
   return found;
 }
 
-std::string_view PlyHeader::take_line(std::string_view& text) const {
-  std::string_view line = text.substr(0, text.find(newline.back()));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  while (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
-}
-
 std::optional<double> PlyHeader::value_of(std::string_view cell, Scalar type) const {
   if (encoding == PlyEncoding::text) return parse_number(take_word(cell));
   const ByteSpan stored = as_bytes(cell);
@@ -149,16 +133,13 @@ bool starts_like_ply(std::string_view start) {
 
 PlyHeader parse_ply_header(const InputFile& file, std::string_view content) {
   PlyHeader header;
-  const std::string_view first_end = content.substr(std::min(content.find_first_of("\r\n"), content.size()));
-  header.newline = first_end.starts_with("\r\n") || first_end.starts_with("\r\r\n") ? "\r\n"
-                   : first_end.starts_with('\r')                                    ? "\r"
-                                                                                    : "\n";
+  header.newline = newline_of(content);
   std::string_view text = content;
   std::optional<PlyEncoding> encoding;
   size_t declarations = 0;
   for (int64_t number = 1;; ++number) {
     if (text.empty()) reject(file, "is cut short: its header has no \"end_header\"");
-    const std::string_view line = header.take_line(text);
+    const std::string_view line = take_line(text, header.newline);
     std::string_view rest = line;
     const std::string keyword = lower_case(take_word(rest));
     if (keyword == "end_header") break;

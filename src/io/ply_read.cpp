@@ -1,6 +1,7 @@
 #include <array>
 
 #include "io/ply.hpp"
+#include "io/rows.hpp"
 #include "io/text.hpp"
 
 namespace kpconv::io {
@@ -8,137 +9,112 @@ namespace {
 
 class Reader {
  public:
-  Reader(const InputFile& file, PlyOrigin& ply)
-      : file_(file), ply_(ply), header_(ply.header), is_text_(header_.encoding == PlyEncoding::text) {}
-
-  /// Checks that every element is there, and notes where the vertices are. Returns what follows the last.
-  std::string_view locate_elements() {
-    std::string_view rest = ply_.text().substr(header_.size);
-    for (const PlyElement& element : header_.elements) {
-      if (element.properties.empty()) continue;
-      const bool is_vertex = &element == &header_.vertices();
-      const auto note_position = [&] {
-        if (is_vertex) ply_.run_starts.push_back(rest.data() - ply_.text().data());
-      };
-      for (int64_t first = 0; first < element.count; first += point_grain) {
-        note_position();
-        const int64_t wanted = std::min(point_grain, element.count - first);
-        const int64_t found = skip_rows(element, wanted, rest);
-        if (found == wanted) continue;
-        reject(file_, "is cut short: its header says {} {}, but it holds {}", element.count,
-               is_vertex ? "points" : "of " + excerpt(element.name), first + found);
-      }
-      note_position();
-    }
-    return rest;
-  }
-
-  CloudData read_vertices(const Threads& threads) {
-    CloudData cloud;
+  Reader(const InputFile& file, std::shared_ptr<const PlyOrigin> ply)
+      : file_(file),
+        ply_(std::move(ply)),
+        header_(ply_->header),
+        is_text_(header_.encoding == PlyEncoding::text) {
     const PlyElement& vertices = header_.vertices();
     for (int axis = 0; axis < 3; ++axis) axes_[axis] = *vertices.find(std::string(1, "xyz"[axis]));
-    cloud.single_precision = !is_text_ && std::all_of(axes_.begin(), axes_.end(), [&](size_t index) {
-      return vertices.properties[index].type == Scalar::float32;
-    });
-    int64_t record_size = 0;
     for (size_t i = 0; i < vertices.properties.size(); ++i) {
       const PlyProperty& property = vertices.properties[i];
       if (property.count_type || std::find(axes_.begin(), axes_.end(), i) != axes_.end()) continue;
-      cloud.fields.push_back({property.name, property.type, record_size});
+      fields_.push_back({property.name, property.type, record_size_});
       property_of_field_.push_back(i);
-      record_size += size_of(property.type);
+      record_size_ += size_of(property.type);
     }
-    // Short lines under a long header must not be given the memory that the header asks for.
-    if (ply_.content.size() / std::ssize(vertices.properties) < vertices.count) {
-      reject(file_, "is too short for {} points with {} properties", vertices.count,
-             vertices.properties.size());
-    }
-    cloud.points = Array<double>(vertices.count, 3);
-    cloud.records = Array<std::byte>(vertices.count, record_size);
-    threads.parallel_for(vertices.count, point_grain, [&](Chunk chunk) {
-      std::string_view rest = ply_.run(chunk.index);
-      std::vector<std::string_view> cells;
-      for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-        take_row(vertices, rest, cells);
-        store_vertex(cells, row, cloud);
-      }
-    });
-    return cloud;
   }
 
- private:
-  /// The next line that is not blank, or nothing.
-  std::string_view take_filled_line(std::string_view& rest) const {
-    while (!rest.empty()) {
-      const std::string_view line = header_.take_line(rest);
-      if (std::string_view words = line; !take_word(words).empty()) return line;
-    }
-    return {};
+  CloudData describe() const {
+    constexpr std::array encodings{"ASCII", "binary little-endian", "binary big-endian"};
+    const auto is_float = [&](size_t index) {
+      return header_.vertices().properties[index].type == Scalar::float32;
+    };
+    return {.single_precision = !is_text_ && std::all_of(axes_.begin(), axes_.end(), is_float),
+            .records = Array<std::byte>(0, record_size_),
+            .fields = fields_,
+            .format = fmt::format("PLY, {}", encodings[static_cast<size_t>(header_.encoding)]),
+            .origin = ply_};
   }
 
-  int64_t line_number(std::string_view part) const {
-    return 1 + std::count(ply_.text().data(), part.data(), header_.newline.back());
-  }
-
-  /// False at the end of the file.
-  bool take_row(const PlyElement& element, std::string_view& rest,
-                std::vector<std::string_view>& cells) const {
-    if (!is_text_) return header_.take_row(element, rest, cells);
-    const std::string_view line = take_filled_line(rest);
-    if (line.empty()) return false;
-    std::string_view words = line;
-    const bool complete = header_.take_row(element, words, cells);
-    if (complete && take_word(words).empty()) return true;
-    reject(file_, "has too {} values for one {} in line {}: {}", complete ? "many" : "few",
-           excerpt(element.name), line_number(line), excerpt(line));
-  }
-
-  /// Returns how many of the rows were there.
-  int64_t skip_rows(const PlyElement& element, int64_t rows, std::string_view& rest) const {
+  /// Checks that all of an element is there, from `at` on, and leaves `at` after it.
+  std::vector<Block> locate(const PlyElement& element, uint64_t& at) const {
+    if (element.properties.empty()) return {};
+    const bool is_vertex = &element == &header_.vertices();
     bool fixed_size = !is_text_;
     int64_t row_size = 0;
     for (const PlyProperty& property : element.properties) {
       fixed_size &= !property.count_type;
       row_size += size_of(property.type);
     }
-    if (fixed_size) {
-      const int64_t found = std::min(rows, std::ssize(rest) / row_size);
-      rest.remove_prefix(found * row_size);
-      return found;
-    }
-    // The vertices' lines are split later, on all threads.
-    const bool lines_only = is_text_ && &element == &header_.vertices();
+    Scanner scanner(file_, at, is_text_ ? header_.newline : "");
     std::vector<std::string_view> cells;
-    for (int64_t row = 0; row < rows; ++row) {
-      if (lines_only ? take_filled_line(rest).empty() : !take_row(element, rest, cells)) return row;
+    // The vertices' lines are split later, on all threads.
+    const auto skip_row = [&](std::string_view& rest) {
+      return is_text_ && is_vertex ? !take_filled_line(rest, header_.newline).empty()
+                                   : take_row(element, scanner.piece(), rest, cells);
+    };
+    const std::vector<Block> blocks =
+        fixed_size
+            ? even_blocks(at, std::min<int64_t>(element.count, (file_.size() - at) / row_size), row_size)
+            : scanner.take_rows(element.count, skip_row);
+    if (const int64_t found = points_in(blocks); found < element.count) {
+      reject(file_, "is cut short: its header says {} {}, but it holds {}", element.count,
+             is_vertex ? "points" : "of " + excerpt(element.name), found);
     }
-    return rows;
+    if (!blocks.empty()) at = blocks.back().start + blocks.back().bytes;
+    return blocks;
   }
 
-  [[noreturn]] void reject_value(std::string_view cell, const PlyProperty& property) const {
+  void operator()(const Block& block, const Rows& rows) const {
+    const Piece piece = read_piece(file_, block, rows.text);
+    std::string_view rest = piece.text;
+    std::vector<std::string_view> cells;
+    for (int64_t row = 0; row < block.points; ++row) {
+      if (!take_row(header_.vertices(), piece, rest, cells)) reject(file_, "changed while it was read");
+      store_vertex(piece, cells, rows.points.row(row), rows.records.row(row));
+    }
+  }
+
+ private:
+  /// False at the end of the text.
+  bool take_row(const PlyElement& element, const Piece& piece, std::string_view& rest,
+                std::vector<std::string_view>& cells) const {
+    if (!is_text_) return header_.take_row(element, rest, cells);
+    const std::string_view line = take_filled_line(rest, header_.newline);
+    if (line.empty()) return false;
+    std::string_view words = line;
+    const bool complete = header_.take_row(element, words, cells);
+    if (complete && take_word(words).empty()) return true;
+    reject(file_, "has too {} values for one {} in line {}: {}", complete ? "many" : "few",
+           excerpt(element.name), piece.line_of(line), excerpt(line));
+  }
+
+  [[noreturn]] void reject_value(const Piece& piece, std::string_view cell,
+                                 const PlyProperty& property) const {
     const std::string_view word = take_word(cell);
-    reject(file_, "has {} in line {}, which is no {} as {} needs{}", excerpt(word), line_number(word),
+    reject(file_, "has {} in line {}, which is no {} as {} needs{}", excerpt(word), piece.line_of(word),
            ply_type_name(property.type), excerpt(property.name),
            word.find(',') != std::string_view::npos ? "; PLY has decimal points, and spaces between values"
                                                     : "");
   }
 
-  void store_vertex(const std::vector<std::string_view>& cells, int64_t row, CloudData& cloud) const {
+  void store_vertex(const Piece& piece, const std::vector<std::string_view>& cells, double* point,
+                    std::byte* record) const {
     const std::vector<PlyProperty>& properties = header_.vertices().properties;
     for (int axis = 0; axis < 3; ++axis) {
       // Text keeps all of its digits, even where the header says float.
       const size_t index = axes_[axis];
       const std::optional<double> value = header_.value_of(cells[index], properties[index].type);
-      if (!value) reject_value(cells[index], properties[index]);
-      cloud.points(row, axis) = *value;
+      if (!value) reject_value(piece, cells[index], properties[index]);
+      point[axis] = *value;
     }
-    std::byte* const record = cloud.records.view().row(row);
-    for (size_t i = 0; i < cloud.fields.size(); ++i) {
-      const Field& field = cloud.fields[i];
+    for (size_t i = 0; i < fields_.size(); ++i) {
+      const Field& field = fields_[i];
       const std::string_view cell = cells[property_of_field_[i]];
       if (is_text_) {
         const std::optional<double> value = header_.value_of(cell, field.type);
-        if (!value || !field.holds(*value)) reject_value(cell, properties[property_of_field_[i]]);
+        if (!value || !field.holds(*value)) reject_value(piece, cell, properties[property_of_field_[i]]);
         field.set(record, *value);
         continue;
       }
@@ -149,11 +125,13 @@ class Reader {
   }
 
   const InputFile& file_;
-  PlyOrigin& ply_;
+  std::shared_ptr<const PlyOrigin> ply_;
   const PlyHeader& header_;
   bool is_text_;
   std::array<size_t, 3> axes_{};
+  std::vector<Field> fields_;
   std::vector<size_t> property_of_field_;
+  int64_t record_size_ = 0;
 };
 
 }  // namespace
@@ -179,22 +157,28 @@ std::unique_ptr<Origin> PlyOrigin::for_new_points(const ContextState& context, C
   return comments;
 }
 
-CloudData read_ply(const ContextState& context, const InputFile& file) {
-  auto ply = std::make_unique<PlyOrigin>();
-  ply->content = read_rows(context.threads, file, 0, static_cast<int64_t>(file.size()), 1);
-  ply->header = parse_ply_header(file, ply->text());
-  Reader reader(file, *ply);
-  const std::string_view surplus = reader.locate_elements();
-  CloudData cloud = reader.read_vertices(context.threads);
-  if (std::string_view words = surplus; !take_word(words).empty()) {
-    context.warn(fmt::format(
-        "{} has {} bytes more than its header describes; only the {} points that it counts are read",
-        file.path().string(), surplus.size(), cloud.size()));
+Contents open_ply(const Input& input) {
+  const InputFile& file = input.file;
+  const auto ply = std::make_shared<PlyOrigin>();
+  const PlyHeader& header = ply->header;
+  ply->header_text = read_start(file);
+  ply->header = parse_ply_header(file, ply->header_text);
+  const Reader reader(file, ply);
+  Contents contents{reader.describe(), {}, reader};
+  uint64_t at = header.size;
+  uint64_t vertices_end = 0;
+  for (const PlyElement& element : header.elements) {
+    const bool is_vertex = &element == &header.vertices();
+    if (is_vertex) ply->before_vertices = file.read(header.size, at - header.size);
+    std::vector<Block> blocks = reader.locate(element, at);
+    if (!is_vertex) continue;
+    contents.blocks = std::move(blocks);
+    vertices_end = at;
   }
-  constexpr std::array encodings{"ASCII", "binary little-endian", "binary big-endian"};
-  cloud.format = fmt::format("PLY, {}", encodings[static_cast<size_t>(ply->header.encoding)]);
-  cloud.origin = std::move(ply);
-  return cloud;
+  require_room(file, header.vertices().count, std::ssize(header.vertices().properties));
+  ply->after_vertices = file.read(vertices_end, file.size() - vertices_end);
+  warn_of_surplus(input, as_text(ply->after_vertices).substr(at - vertices_end), header.vertices().count);
+  return contents;
 }
 
 }  // namespace kpconv::io

@@ -41,6 +41,33 @@ std::string_view take_word(std::string_view& text) {
   return {first, last};
 }
 
+std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string_view newline_of(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  if (text.starts_with("\r\n") || text.starts_with("\r\r\n")) return "\r\n";
+  return text.starts_with('\r') ? "\r" : "\n";
+}
+
+std::string_view take_line(std::string_view& text, std::string_view newline) {
+  std::string_view line = text.substr(0, text.find(newline.back()));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+std::string_view take_filled_line(std::string_view& text, std::string_view newline) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text, newline);
+    if (!trimmed(line).empty()) return line;
+  }
+  return {};
+}
+
 std::optional<double> parse_number(std::string_view word) {
   if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
   double value = 0;

@@ -8,6 +8,8 @@
 
 namespace kpconv::io {
 
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 std::string lower_case(std::string_view text);
 
 /// Equal but for the case of ASCII letters.
@@ -18,6 +20,18 @@ std::string excerpt(std::string_view text);
 
 /// Removes the first word, and the blanks before it, from `text` and returns it. Empty if there is none.
 std::string_view take_word(std::string_view& text);
+
+/// Without the blanks round it.
+std::string_view trimmed(std::string_view text);
+
+/// How the first line ends.
+std::string_view newline_of(std::string_view text);
+
+/// Removes a line from `text` and returns it without its end.
+std::string_view take_line(std::string_view& text, std::string_view newline);
+
+/// The same for the next line that is not blank. Empty if there is none.
+std::string_view take_filled_line(std::string_view& text, std::string_view newline);
 
 /// The number that the whole of `word` spells.
 std::optional<double> parse_number(std::string_view word);

@@ -74,7 +74,7 @@ TEST_CASE_METHOD(Files, "the extension picks the output's format, and the conten
   CHECK(written(cloud, "out.BIN").size() == 16);
   CHECK(read("misnamed.ply", written(cloud, "out.las")).format() == "LAS 1.4, point format 6");
   CHECK(read("no_extension", written(cloud, "out.ply")).format() == "PLY, binary little-endian");
-  check_unwritable(cloud, "out.pcd", {"out.pcd", "LAS (.las), LAZ (.laz), PLY (.ply), KITTI (.bin)"});
+  check_unwritable(cloud, "out.e57", {"out.e57", "LAS (.las), LAZ (.laz), PLY (.ply)"});
 }
 
 TEST_CASE_METHOD(Files, "foreign and absent files are refused with the cause") {

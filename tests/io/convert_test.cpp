@@ -115,13 +115,40 @@ TEST_CASE_METHOD(Files, "KITTI scans convert both ways") {
   CHECK(contains(warnings, "return_number, number_of_returns"));
 }
 
-TEST_CASE_METHOD(Files, "a KITTI scan refuses labels rather than lose them") {
-  Cloud cloud = read("in.bin", packed(1.0F, 2.0F, 3.0F, 0.0F));
-  cloud.check_writable(folder / "out.bin");
-  check_error(ErrorCode::unsupported, {"labels", "PLY or LAS"},
-              [&] { cloud.check_writable(folder / "out.bin", {2}); });
-  cloud.set_classification({2});
-  check_unwritable(cloud, "out.bin", {"labels", "PLY or LAS"});
+TEST_CASE_METHOD(Files, "a KITTI scan's labels go in a SemanticKITTI file beside it") {
+  using std::uint16_t;
+  const std::string scan = packed(1.0F, 2.0F, 3.0F, 0.5F, 4.0F, 5.0F, 6.0F, 0.25F);
+  write_file(folder / "in.label", packed(uint16_t{40}, uint16_t{7}, uint16_t{252}, uint16_t{9}));
+  Cloud cloud = read("in.bin", scan);
+  CHECK(cloud.field("classification") == Values{40, 252});
+  CHECK(cloud.field("instance") == Values{7, 9});
+  cloud.set_classification({10, -1});
+  const std::string labels = packed(uint16_t{10}, uint16_t{7}, uint16_t{0}, uint16_t{9});
+  CHECK(written(cloud, "out.bin") == scan);
+  CHECK(read_file(folder / "out.label") == labels);
+  CHECK(written(cloud, "alone.LABEL") == labels);
+  CHECK(warnings.empty());
+  written(cloud_of({1, 2, 3}), "out.bin");
+  CHECK(contains(warnings, "older"));
+
+  cloud.set_classification({65536, 0});
+  check_unwritable(cloud, "large.bin", {"65536", "0 to 65535"});
+  check_refused("in.bin", scan + scan, {"in.label has 8 bytes", "4 points", "take 16"});
+  check_refused("lone.label", labels, {"only labels", "lone.bin"});
+}
+
+TEST_CASE_METHOD(Files, "a SemanticKITTI sequence keeps scans and labels in folders of their own") {
+  for (const char* name : {"velodyne", "labels", "predictions"})
+    std::filesystem::create_directory(folder / name);
+  write_file(folder / "labels/0.label", packed(40));
+  Cloud cloud = read("velodyne/0.bin", packed(1.0F, 2.0F, 3.0F, 0.5F));
+  CHECK(cloud.field("classification") == Values{40});
+  cloud.set_classification({44});
+  const Cloud predicted = through(cloud, "predictions/0.label");
+  CHECK(coordinates(predicted) == Values{1, 2, 3});
+  CHECK(predicted.field("classification") == Values{44});
+  written(cloud, "velodyne/1.bin");
+  CHECK(read_file(folder / "labels/1.label") == packed(44));
 }
 
 }  // namespace kpconv::test

@@ -1,0 +1,79 @@
+#include "io/open_file.hpp"
+
+#include <new>
+
+namespace kpconv::io {
+namespace {
+
+/// The points in a batch of the library's own passes.
+constexpr int64_t pass_points = 1 << 20;
+
+void check(const ReadOptions& options) {
+  require(options.decimal_mark == 0 || options.decimal_mark == '.' || options.decimal_mark == ',',
+          "the decimal mark must be '.' or ','");
+  if (!options.units) return;
+  for (const double metres : {options.units->horizontal, options.units->vertical})
+    require(std::isfinite(metres) && metres > 0, "a unit must be a positive length, not {} m", metres);
+}
+
+template <class Read>
+auto naming_the_file(const InputFile& file, const Read& read) {
+  try {
+    return read();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "out of memory while reading {}", file.path().string());
+  }
+}
+
+}  // namespace
+
+OpenFile::OpenFile(const ContextState& context, const std::filesystem::path& path, const ReadOptions& options)
+    : file_(path), thread_count_(context.threads.count()) {
+  check(options);
+  contents_ = naming_the_file(file_, [&] { return input_format(file_).open({context, file_, options}); });
+  if (options.units) contents_.header.units = *options.units;
+  for (const Block& block : contents_.blocks) starts_.push_back(starts_.back() + block.points);
+}
+
+CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) const {
+  const size_t first = block;
+  size_t end = std::min(first + 1, contents_.blocks.size());
+  while (end < contents_.blocks.size() && starts_[end + 1] - starts_[first] <= points) ++end;
+  return naming_the_file(file_, [&] {
+    CloudData batch = contents_.header.with_room(starts_[end] - starts_[first]);
+    batch.first_point = starts_[first];
+    batch.runs.resize(end - first);
+    threads.parallel_for(std::ssize(batch.runs), 1, [&](Chunk chunk) {
+      const Block& stored = contents_.blocks[first + chunk.index];
+      Run& run = batch.runs[chunk.index];
+      run = {starts_[first + chunk.index] - batch.first_point, stored.points};
+      contents_.decode(stored, {{batch.points.view().row(run.first_row), run.rows, 3},
+                                {batch.records.view().row(run.first_row), run.rows, batch.records.cols()},
+                                run.text});
+    });
+    block = end;
+    return batch;
+  });
+}
+
+void OpenFile::for_each_batch(const Threads& threads, const Visit& visit) const {
+  for (size_t block = 0; block < contents_.blocks.size();) visit(read(threads, block, pass_points));
+}
+
+double OpenFile::color_range() const {
+  const std::lock_guard lock(color_mutex_);
+  if (color_range_) return *color_range_;
+  const std::vector<Field>& fields = contents_.header.fields;
+  const bool values_decide = std::any_of(fields.begin(), fields.end(), [](const Field& field) {
+    return is_color(field.name) && (size_of(field.type) > 1 || field.scaled());
+  });
+  double range = contents_.header.color_range();
+  // A batch may outlive the context that read it.
+  const Threads threads(thread_count_);
+  // The first block usually settles it.
+  for (size_t block = 0; values_decide && block < contents_.blocks.size() && range < widest_color_range;)
+    range = std::max(range, read(threads, block, block == 0 ? 1 : pass_points).color_range());
+  return color_range_.emplace(range);
+}
+
+}  // namespace kpconv::io
