@@ -110,8 +110,11 @@ ConvolutionScratch ScratchRoom::of(int64_t worker) {
 
 BlockSums::BlockSums(const Workspace& work, int64_t rows, int64_t least_rows, int64_t size)
     : rows_(rows), size_(size) {
-  const int64_t most = std::min({rows / std::max(least_rows, tuning::least_block_rows), tuning::most_blocks,
-                                 tuning::most_block_floats / std::max<int64_t>(size, 1)});
+  const int64_t length = std::max(least_rows, tuning::least_block_rows);
+  const int64_t wanted =
+      std::max(rows / length, std::min(tuning::few_blocks, rows * tuning::few_blocks / length));
+  const int64_t most =
+      std::min({wanted, tuning::most_blocks, tuning::most_block_floats / std::max<int64_t>(size, 1)});
   // A power of two divides evenly among the usual numbers of threads.
   count_ = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(most, 1))));
   copies_ = work.allocate<float>(count_, round_up(size, cache_line_floats));

@@ -51,15 +51,16 @@ inline void open_gates(const DepthwiseJob& job, const LinkList& links, int64_t q
                        float* HWY_RESTRICT gates) {
   const View<const float> attention = job.attention;
   const int64_t groups = job.groups;
+  constexpr int64_t step = hn::MaxLanes(HalfTag());
   const float* end = &attention(attention.rows - 1, attention.cols);
   for (int64_t n = 0; n < links.size; ++n) {
     const float* from = &attention(query < 0 ? links.sources[n] : query, links.kernel_points[n] * groups);
-    if (end - from < round_up(groups, lanes)) {
+    if (end - from < round_up(groups, step)) {
       std::copy_n(from, groups, gates + n * groups);
       continue;
     }
-    for (int64_t p = 0; p < groups; p += lanes)
-      hn::StoreU(hn::LoadU(floats, from + p), floats, gates + n * groups + p);
+    for (int64_t p = 0; p < groups; p += step)
+      hn::StoreU(hn::LoadU(HalfTag(), from + p), HalfTag(), gates + n * groups + p);
   }
   hn::StoreU(hn::Zero(floats), floats, gates + links.size * groups);
   for (int64_t p = 0; p < links.size * groups; p += lanes)
@@ -102,10 +103,19 @@ HWY_NOINLINE inline void add_links(const DepthwiseJob& job, const View<const flo
   sum_links<true>(job, features, links, scratch);
 }
 
+/// The attention is far larger than any cache, and is read in scattered pieces.
+HWY_INLINE void prefetch_attention(const DepthwiseJob& job, int64_t query) {
+  if (query >= job.attention.rows) return;
+  const LinkList links = links_of(job.links, query);
+  for (int64_t n = 0; n < links.size; ++n)
+    hwy::Prefetch(&job.attention(query, links.kernel_points[n] * job.groups));
+}
+
 inline void convolve_rows(const DepthwiseJob& job, const Epilogue& epilogue, int64_t begin, int64_t end,
                           const DepthwiseScratch& scratch, View<float> out) {
   for (int64_t query = begin; query < end; ++query) {
     std::fill_n(scratch.row, job.weights.cols, 0.0F);
+    prefetch_attention(job, query + tuning::prefetched_attention_rows);
     add_links(job, job.features, links_of(job.links, query), query, scratch);
     finish_tile(scratch.row, epilogue, {query, 1, 0, job.channels}, out);
   }

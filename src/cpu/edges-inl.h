@@ -19,6 +19,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {
 
+using HalfTag = hn::CappedTag<float, HWY_MAX(lanes / 2, 1)>;
+
 /// A position in each lane.
 struct Points {
   Floats x, y, z;

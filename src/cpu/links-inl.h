@@ -16,8 +16,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {
 
-using HalfTag = hn::CappedTag<float, HWY_MAX(lanes / 2, 1)>;
-
 inline int64_t feature_step(int64_t channels) {
   return channels <= lanes / 2 ? static_cast<int64_t>(hn::MaxLanes(HalfTag())) : lanes;
 }
@@ -31,6 +29,11 @@ struct Links {
   int64_t size;
   int64_t query_count;
 };
+
+template <class Vector, class T>
+HWY_INLINE void store_half(Vector values, T* to) {
+  hn::StoreU(hn::LowerHalf(values), hn::Half<hn::DFromV<Vector>>(), to);
+}
 
 template <bool ClosestOnly, bool Moved>
 HWY_NOINLINE int64_t find_links(const Edges edges, const KernelPoints kernel, int32_t kernel_point,
@@ -49,8 +52,15 @@ HWY_NOINLINE int64_t find_links(const Edges edges, const KernelPoints kernel, in
       linked = hn::And(linked, hn::RebindMask(floats, closest));
     }
     const Selection selection(linked);
-    store_selected(selection, distances, weights + size);
-    store_selected(selection, hn::Load(ints, edges.tags + i), tags + size);
+    const Ints edge_tags = hn::Load(ints, edges.tags + i);
+    // A whole vector of 16 nearly always straddles two cache lines, which costs more than all the rest.
+    if (lanes == 16 && HWY_LIKELY(selection.size() <= lanes / 2)) {
+      store_half(selection.of(distances), weights + size);
+      store_half(hn::BitCast(ints, selection.of(hn::BitCast(floats, edge_tags))), tags + size);
+    } else {
+      store_selected(selection, distances, weights + size);
+      store_selected(selection, edge_tags, tags + size);
+    }
     size += selection.size();
   }
   return size;
@@ -107,7 +117,14 @@ HWY_NOINLINE void sum_columns(Tag tag, const Edges& edges, const Links links,
     const auto keep = hn::BitCast(tag, hn::Set(int_tag, links.continues[i]));
     place += sum_stride & ~int64_t{links.continues[i]};
     for (int v = 0; v < Vectors; ++v) {
-      running[v] = hn::MulAdd(influence, hn::LoadU(tag, row + v * width), hn::And(running[v], keep));
+      const auto values = hn::LoadU(tag, row + v * width);
+      if constexpr (lanes == 16 && Vectors <= 2) {
+        // So few sums wait on each other, and a masked addition is the shortest wait.
+        const auto term = hn::Mul(influence, values);
+        running[v] = hn::IfThenElse(hn::MaskFromVec(keep), hn::Add(running[v], term), term);
+      } else {
+        running[v] = hn::MulAdd(influence, values, hn::And(running[v], keep));
+      }
       hn::Store(running[v], tag, sums + place + v * width);
     }
   }

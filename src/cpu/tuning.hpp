@@ -38,8 +38,14 @@ constexpr int64_t most_blocks = 256;
 constexpr int64_t most_block_floats = int64_t{8} << 20;
 constexpr int64_t block_rows_per_channel = 8;
 
+/// To reach this many blocks, they may be as many times shorter.
+constexpr int64_t few_blocks = 4;
+
 /// The links of a depthwise layer's gradient are taken this many at a time.
 constexpr int64_t depthwise_piece_links = 64;
+
+/// How far ahead KPConvX fetches its attention.
+constexpr int64_t prefetched_attention_rows = 3;
 
 /// Rows and columns in a linear layer's tile.
 constexpr int64_t linear_tile_rows = 96;
