@@ -2,6 +2,7 @@
 
 /// Each command takes its parsed arguments and returns the exit status.
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -45,6 +46,24 @@ struct ImportArguments {
 };
 int run_import(const ImportArguments& arguments);
 
+/// What is empty is left to the library.
+struct TrainArguments {
+  std::vector<std::string> inputs;
+  std::string output;
+  std::vector<std::string> validation;
+  std::string from;
+  std::string classes;
+  std::string ignored;
+  std::vector<std::string> maps;
+  std::string features;
+  std::string neighbor_limits;
+  std::string architecture = "rigid";
+  std::map<std::string, std::string> numbers;  ///< By option.
+  bool restart = false;
+  DeviceArguments device;
+};
+int run_train(const TrainArguments& arguments);
+
 struct SubsampleArguments {
   std::string input;
   std::string output;
@@ -53,8 +72,7 @@ struct SubsampleArguments {
 int run_subsample(const SubsampleArguments& arguments);
 
 struct EvaluateArguments {
-  std::string truth;
-  std::string predicted;
+  std::vector<std::string> files;  ///< Pairs of a truth and a prediction.
   std::string classes;
   bool json = false;
 };

@@ -5,6 +5,7 @@
 #include <kpconv/error.hpp>
 
 #include "messages.hpp"
+#include "outputs.hpp"
 
 namespace kpconv::cli {
 
@@ -16,7 +17,7 @@ Context open_context(const DeviceArguments& device) {
   options.on_warning = [](const std::string& message) { say("kpconv: warning: {}", message); };
   options.on_progress = [](std::int64_t done, std::int64_t total) {
     show_progress(done, total);
-    return true;
+    return !interrupted();
   };
   try {
     return Context(options);

@@ -1,157 +1,118 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <limits>
-#include <map>
-#include <set>
 
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
+#include <kpconv/scores.hpp>
 
 #include "commands.hpp"
+#include "describe.hpp"
 #include "device.hpp"
+#include "inputs.hpp"
 #include "json.hpp"
-#include "lists.hpp"
+#include "model_options.hpp"
 
 namespace kpconv::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using Codes = std::vector<std::int32_t>;
 
-struct ClassScore {
-  Codes codes;
-  std::int64_t truth = 0;
-  std::int64_t predicted = 0;
-  std::int64_t both = 0;
-
-  /// A class that neither file has is no part of the mean.
-  bool present() const { return truth + predicted > 0; }
-  double iou() const { return static_cast<double>(both) / static_cast<double>(truth + predicted - both); }
-};
-
-struct Scores {
-  std::vector<ClassScore> classes;
-  std::int64_t points = 0;
-  std::int64_t scored_points = 0;
-
-  double mean_iou() const {
-    double sum = 0;
-    int count = 0;
-    for (const ClassScore& entry : classes) {
-      if (!entry.present()) continue;
-      sum += entry.iou();
-      ++count;
-    }
-    return sum / count;
-  }
-};
-
-std::vector<ClassScore> parse_groups(const std::string& text) {
-  constexpr const char* option = "--classes";
-  std::vector<ClassScore> classes;
-  std::set<std::int32_t> seen;
-  for (const std::string& group : split_list(text, ',', option)) {
-    Codes& codes = classes.emplace_back().codes;
-    for (const std::string& item : split_list(group, '+', option)) {
-      codes.push_back(parse_number<std::int32_t>(item, option));
-      if (!seen.insert(codes.back()).second)
-        throw WrongCall(fmt::format("{}: {} appears twice", option, item));
-    }
-  }
-  return classes;
+[[noreturn]] void refuse(const fs::path& file, const std::string& reason) {
+  throw Error(ErrorCode::invalid_file, file.string() + " " + reason);
 }
 
-std::vector<ClassScore> classes_in(const Codes& truth) {
-  std::vector<ClassScore> classes;
-  for (const std::int32_t code : std::set(truth.begin(), truth.end())) {
-    if (code >= 0) classes.push_back({{code}});
-  }
-  return classes;
+/// In a folder, the file of the same name or else the only one that differs in its extension.
+fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
+  if (!fs::is_directory(predicted)) return predicted;
+  if (fs::exists(predicted / truth.filename())) return predicted / truth.filename();
+  std::vector<fs::path> found = clouds_in({predicted});
+  std::erase_if(found, [&](const fs::path& file) { return file.stem() != truth.stem(); });
+  if (found.size() != 1) refuse(truth, fmt::format("has {} predictions in {}", found.size(), predicted));
+  return found[0];
 }
 
-[[noreturn]] void refuse(const std::string& file, const std::string& reason) {
-  throw Error(ErrorCode::invalid_file, file + " " + reason);
-}
-
-Codes read_labels(Context& context, const std::string& file, bool is_truth) {
+Codes read_labels(Context& context, const fs::path& file, bool is_truth) {
   const Cloud cloud = Cloud::read(context, file);
-  if (!cloud.has_field("classification")) refuse(file, "has no labels: it has no field 'classification'");
   Codes codes;
-  codes.reserve(cloud.size());
-  for (const double value : cloud.field("classification")) {
-    if (!(std::abs(value) <= std::numeric_limits<std::int32_t>::max()) || value != std::floor(value)) {
-      refuse(file, fmt::format("has the label {} in row {}, which is no class code", value, codes.size()));
-    }
-    codes.push_back(static_cast<std::int32_t>(value));
+  try {
+    codes = labels_of(cloud);
+  } catch (const Error& error) {
+    refuse(file, std::string("has no labels: ") + error.what());
   }
   // LAS always has the field, and keeps 0 for points that were never classified.
-  if (is_truth && cloud.format().starts_with("LA") &&
+  if (is_truth && !codes.empty() && cloud.format().starts_with("LA") &&
       std::all_of(codes.begin(), codes.end(), [](std::int32_t code) { return code == 0; })) {
     refuse(file, "has no labels: none of its points is classified");
   }
   return codes;
 }
 
-Scores score(std::vector<ClassScore> classes, const Codes& truth, const Codes& predicted) {
-  Scores scores{std::move(classes), std::ssize(truth)};
-  std::map<std::int32_t, ClassScore*> class_of;
-  for (ClassScore& entry : scores.classes) {
-    for (const std::int32_t code : entry.codes) class_of[code] = &entry;
+std::vector<ClassGroup> true_classes(const LabelCounts& counts) {
+  std::vector<ClassGroup> classes;
+  for (const auto& [codes, count] : counts) {
+    if (codes.first >= 0 && (classes.empty() || classes.back().codes[0] != codes.first))
+      classes.push_back({{codes.first}});
   }
-  for (size_t i = 0; i < truth.size(); ++i) {
-    const auto wanted = class_of.find(truth[i]);
-    if (wanted == class_of.end()) continue;
-    ++scores.scored_points;
-    ++wanted->second->truth;
-    const auto got = class_of.find(predicted[i]);
-    if (got == class_of.end()) continue;
-    ++got->second->predicted;
-    if (got->second == wanted->second) ++got->second->both;
-  }
-  return scores;
+  return classes;
 }
 
-void print_as_json(const Scores& scores) {
+/// What is not a number becomes null.
+void print_as_json(const Scores& scores, std::int64_t points) {
   Json classes = Json::array();
+  Json confusion = Json::array();
   for (const ClassScore& entry : scores.classes) {
-    classes.push_back({{"codes", entry.codes},
+    classes.push_back({{"codes", entry.group.codes},
                        {"truth", entry.truth},
                        {"predicted", entry.predicted},
-                       {"correct", entry.both},
-                       {"iou", entry.present() ? Json(entry.iou()) : Json()}});
+                       {"correct", entry.correct},
+                       {"iou", entry.iou},
+                       {"precision", entry.precision},
+                       {"recall", entry.recall}});
+    confusion.push_back(entry.predicted_as);
   }
-  print_json({{"points", scores.points},
+  print_json({{"points", points},
               {"scored_points", scores.scored_points},
               {"classes", classes},
-              {"mean_iou", scores.mean_iou()}});
-}
-
-void print_as_table(const Scores& scores) {
-  result("{:<12} {:>12} {:>12} {:>7}", "Class", "Truth", "Predicted", "IoU %");
-  for (const ClassScore& entry : scores.classes) {
-    result("{:<12} {:>12} {:>12} {:>7}", fmt::format("{}", fmt::join(entry.codes, "+")), entry.truth,
-           entry.predicted, entry.present() ? fmt::format("{:.1f}", 100 * entry.iou()) : "-");
-  }
-  result("Mean IoU {:.1f}%, over {} of {} points", 100 * scores.mean_iou(), scores.scored_points,
-         scores.points);
+              {"confusion", confusion},
+              {"mean_iou", scores.mean_iou}});
 }
 
 }  // namespace
 
 int run_evaluate(const EvaluateArguments& arguments) {
-  const std::vector<ClassScore> chosen = parse_groups(arguments.classes);
+  const std::vector<std::string>& files = arguments.files;
+  if (files.size() % 2 != 0)
+    throw WrongCall(fmt::format("the truth {} has no PREDICTED after it", files.back()));
+  const std::vector<ClassGroup> chosen = parse_classes(arguments.classes);
   Context context = open_cpu();
-  const Codes truth = read_labels(context, arguments.truth, true);
-  const Codes predicted = read_labels(context, arguments.predicted, false);
-  if (truth.size() != predicted.size()) {
-    refuse(arguments.truth, fmt::format("has {} points and {} has {}; they must hold the same points",
-                                        truth.size(), arguments.predicted, predicted.size()));
+  LabelCounts counts;
+  std::int64_t points = 0;
+  for (size_t pair = 0; pair < files.size(); pair += 2) {
+    if (fs::is_directory(files[pair]) && !fs::is_directory(files[pair + 1])) {
+      throw WrongCall(fmt::format("the truth {} is a folder, and {} is not", files[pair], files[pair + 1]));
+    }
+    for (const fs::path& file : clouds_in({files[pair]})) {
+      const fs::path other = prediction_for(file, files[pair + 1]);
+      const Codes truth = read_labels(context, file, true);
+      const Codes predicted = read_labels(context, other, false);
+      if (truth.size() != predicted.size()) {
+        refuse(file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
+                                 other.string(), predicted.size()));
+      }
+      count_labels(truth, predicted, counts);
+      points += std::ssize(truth);
+    }
   }
-  const Scores scores = score(chosen.empty() ? classes_in(truth) : chosen, truth, predicted);
+  const Scores scores = score(counts, chosen.empty() ? true_classes(counts) : chosen);
   if (scores.scored_points == 0) {
-    refuse(arguments.truth, "has no labels" + (chosen.empty() ? "" : " of the classes " + arguments.classes));
+    refuse(files[0], "has no labels" + (chosen.empty() ? "" : " of the classes " + arguments.classes));
   }
-  (arguments.json ? print_as_json : print_as_table)(scores);
+  if (arguments.json) {
+    print_as_json(scores, points);
+  } else {
+    print_scores(scores);
+    result("\nMean IoU {:.1f}%, over {} of {} points", 100 * scores.mean_iou, scores.scored_points, points);
+  }
   return exit_success;
 }
 

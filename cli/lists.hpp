@@ -43,4 +43,21 @@ Number parse_number(std::string_view text, std::string_view option) {
   return number;
 }
 
+/// 0 if the option was left out.
+template <class Number>
+Number parse_positive(const std::string& text, const char* option) {
+  if (text.empty()) return 0;
+  const auto number = parse_number<Number>(text, option);
+  if (number <= 0) throw WrongCall(fmt::format("{}: '{}' is not positive", option, text));
+  return number;
+}
+
+template <class Number>
+std::vector<Number> parse_numbers(const std::string& text, const char* option) {
+  std::vector<Number> numbers;
+  for (const std::string& item : split_list(text, ',', option))
+    numbers.push_back(parse_number<Number>(item, option));
+  return numbers;
+}
+
 }  // namespace kpconv::cli

@@ -21,6 +21,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("'kpconv COMMAND --help' describes a command.");
     declare_segment();
+    declare_train();
     declare_import();
     declare_subsample();
     declare_evaluate();
@@ -80,6 +81,62 @@ class CommandLine {
     option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
   }
 
+  void declare_train() {
+    CLI::App& to = command("train", "Train a model on labelled clouds", [this] { return run_train(train_); });
+    const auto number = [&](const char* name, const char* type, const char* help) {
+      return option(to, name, train_.numbers[name], type, help);
+    };
+    option(to, "INPUT", train_.inputs, "PATH", "Clouds with a classification field, or folders of them")
+        ->required();
+    option(to, "-o,--output", train_.output, "FILE", "The model file to write")->required();
+    CLI::Option* validation =
+        option(to, "--validation", train_.validation, "PATH", "Clouds to choose the best model by");
+    number("--hold-out", "SHARE", "Without those, the area to keep for that; the default is 0.1")
+        ->excludes(validation);
+    CLI::Option* minutes = number("--minutes", "N", "How long to train; the default is 10");
+    number("--steps", "N", "The same in steps, which repeats to the bit")->excludes(minutes);
+    CLI::Option* from = option(to, "--from", train_.from, "MODEL",
+                               "Continue from a model file, a training folder, or 'default'");
+    to.add_flag("--restart", train_.restart, "Do not resume the checkpoint of an earlier run");
+    number("--checkpoint-seconds", "N", "The time between checkpoints; the default is 60");
+    declare_device(to, train_.device);
+    option(to, "--threads", train_.device.threads, "N", "The most CPU threads; the default is one a core");
+
+    to.option_defaults()->group("Classes and features");
+    option(to, "--classes", train_.classes, "LIST",
+           "Codes, merged with + and named with =: 2=ground,5+3+4,6");
+    option(to, "--ignore", train_.ignored, "LIST", "Codes that are only context: 0,7");
+    option(to, "--map", train_.maps, "[FILES:]LIST",
+           "Replace codes, in the files that match: 'old_*:1=5,9=ignore'")
+        ->allow_extra_args(false);
+    option(to, "--features", train_.features, "LIST", "Fields to read: colour,intensity,returns,local_height")
+        ->excludes(from);
+
+    to.option_defaults()->group("Network");
+    option(to, "--architecture", train_.architecture, "NAME",
+           "rigid (the default), deformable, kpconvd or kpconvx")
+        ->excludes(from);
+    number("--width", "N", "Channels at the finest level; the default is 32")->excludes(from);
+    number("--depth", "N", "Blocks in a level; the default is 2")->excludes(from);
+    number("--levels", "N", "The default is 5")->excludes(from);
+    number("--cell", "METRES", "The default keeps about half of the points");
+    number("--radius", "METRES", "Of a sample; the default is 40 cells");
+    option(to, "--neighbor-limits", train_.neighbor_limits, "LIST",
+           "One for each level; the default holds 90% of the rows");
+
+    to.option_defaults()->group("Learning");
+    number("--seed", "N", "The default is 0");
+    number("--points-per-step", "N", "The default is 24000");
+    number("--learning-rate", "RATE", "The peak; the default is 0.01, or 0.002 with --from");
+    number("--weight-decay", "RATE", "The default is 0.02");
+    number("--scale", "FACTOR", "How far samples grow or shrink; the default is 1.2");
+    number("--stretch", "FACTOR", "The same for each axis; the default is 1.1");
+    number("--noise", "CELLS", "The default is 0.05");
+    number("--thinning", "FACTOR", "How far points are thinned; the default is 3");
+    number("--tilt", "SLOPE", "The steepest added slope; the default is 0.1");
+    number("--warp", "SLOPE", "The same for added hills; the default is 0");
+  }
+
   void declare_import() {
     CLI::App& to = command("import", "Turn a training folder or a checkpoint into a model file",
                            [this] { return run_import(import_); });
@@ -111,8 +168,10 @@ class CommandLine {
   void declare_evaluate() {
     CLI::App& to = command("evaluate", "Score predicted labels against true ones",
                            [this] { return run_evaluate(evaluate_); });
-    option(to, "TRUTH", evaluate_.truth, "FILE", "The cloud with the true classes")->required();
-    option(to, "PREDICTED", evaluate_.predicted, "FILE", "The same points, in the same order")->required();
+    option(to, "TRUTH_AND_PREDICTED", evaluate_.files, "PATH",
+           "A cloud with the true classes, then the same points as predicted; or two folders of those. Pairs "
+           "are pooled.")
+        ->required();
     option(to, "--classes", evaluate_.classes, "LIST", "The codes to score, merged with +: 2,3+4+5,6");
     to.add_flag("--json", evaluate_.json, "Print JSON");
   }
@@ -126,6 +185,7 @@ class CommandLine {
   CLI::App app_{"Kernel point convolution on point clouds", "kpconv"};
   std::function<int()> chosen_;
   SegmentArguments segment_;
+  TrainArguments train_;
   ImportArguments import_;
   SubsampleArguments subsample_;
   EvaluateArguments evaluate_;

@@ -34,11 +34,12 @@ void report(const std::exception& error) {
       dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what());
 }
 
-void show_progress(std::int64_t done, std::int64_t total) {
+void show_progress(std::int64_t done, std::int64_t total, const std::string& note) {
   if (isatty(STDERR_FILENO) == 0 || total <= 0) return;
-  constexpr int width = 40;
+  const int width = note.empty() ? 40 : 12;
   const std::string filled(std::clamp<std::int64_t>(width * done / total, 0, width), '#');
-  std::fputs(fmt::format("\r[{:.<{}}] {:3}%", filled, width, 100 * done / total).c_str(), stderr);
+  std::fputs(fmt::format("\r[{:.<{}}] {:3}% {}\x1b[K", filled, width, 100 * done / total, note).c_str(),
+             stderr);
   bar_is_shown = true;
 }
 

@@ -82,6 +82,8 @@ void refuse_overwriting(const std::vector<fs::path>& inputs, const std::vector<f
   }
 }
 
+bool interrupted() { return held_signal != 0; }
+
 void without_interruption(const std::function<void()>& action) {
   const SignalHold hold;
   action();

@@ -18,4 +18,7 @@ void refuse_overwriting(const std::vector<std::filesystem::path>& inputs,
 /// Runs an action that makes a temporary file. Ctrl-C and the like take effect once the file is gone.
 void without_interruption(const std::function<void()>& action);
 
+/// Whether such a signal is waiting, so that a long action can end early.
+bool interrupted();
+
 }  // namespace kpconv::cli

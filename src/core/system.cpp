@@ -21,6 +21,27 @@ std::atomic<int> fork_count{0};
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
+/// Returns false, with the reason in `errno`, if it could not.
+bool write_all(int descriptor, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done = write(descriptor, bytes.data(), bytes.size());
+    if (done < 0 && errno != EINTR) return false;
+    if (done > 0) bytes = bytes.subspan(done);
+  }
+  return true;
+}
+
+bool read_all(int descriptor, std::uint64_t offset, std::span<std::byte> to) {
+  for (size_t filled = 0; filled < to.size();) {
+    const ssize_t done =
+        pread(descriptor, to.data() + filled, to.size() - filled, static_cast<off_t>(offset + filled));
+    if (done == 0) errno = ENODATA;
+    if (done <= 0 && errno != EINTR) return false;
+    if (done > 0) filled += done;
+  }
+  return true;
+}
+
 }  // namespace
 
 ForkWatch::ForkWatch() : forks_at_start_(fork_count) {
@@ -77,14 +98,10 @@ void InputFile::require_range(std::uint64_t offset, std::uint64_t bytes) const {
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> to) const {
   require_range(offset, to.size());
-  while (!to.empty()) {
-    const ssize_t done = pread(descriptor_, to.data(), to.size(), static_cast<off_t>(offset));
-    if (done < 0 && errno == EINTR) continue;
-    if (done < 0) fail(ErrorCode::io, "cannot read {}: {}", path_.string(), errno_text());
-    if (done == 0) fail(ErrorCode::io, "{} shrank while it was read", path_.string());
-    to = to.subspan(done);
-    offset += done;
-  }
+  if (read_all(descriptor_, offset, to)) return;
+  if (errno == ENODATA) fail(ErrorCode::io, "{} shrank while it was read", path_.string());
+  const std::string reason = errno_text();
+  fail(ErrorCode::io, "cannot read {}: {}", path_.string(), reason);
 }
 
 std::vector<std::byte> InputFile::read(std::uint64_t offset, std::uint64_t bytes) const {
@@ -121,12 +138,7 @@ void OutputFile::fail_with_errno() const {
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t done = ::write(descriptor_, bytes.data(), bytes.size());
-    if (done < 0 && errno == EINTR) continue;
-    if (done < 0) fail_with_errno();
-    bytes = bytes.subspan(done);
-  }
+  if (!write_all(descriptor_, bytes)) fail_with_errno();
 }
 
 void OutputFile::overwrite(std::uint64_t offset, std::span<const std::byte> bytes) {
@@ -139,6 +151,29 @@ void OutputFile::commit() {
   if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
+}
+
+ScratchFile::ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {
+  std::string name = folder_ / ".kpconv-XXXXXX";
+  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) fail_with_errno();
+  unlink(name.c_str());
+}
+
+ScratchFile::~ScratchFile() { close(descriptor_); }
+
+void ScratchFile::fail_with_errno() const {
+  const std::string reason = errno_text();
+  fail(ErrorCode::io, "cannot keep a scratch file in {}: {}", folder_.string(), reason);
+}
+
+std::uint64_t ScratchFile::append(std::span<const std::byte> bytes) {
+  if (!write_all(descriptor_, bytes)) fail_with_errno();
+  return std::exchange(size_, size_ + bytes.size());
+}
+
+void ScratchFile::read(std::uint64_t offset, std::span<std::byte> to) const {
+  if (!read_all(descriptor_, offset, to)) fail_with_errno();
 }
 
 }  // namespace kpconv

@@ -89,4 +89,26 @@ class OutputFile {
   int descriptor_ = -1;
 };
 
+/// Room on disk that has no name, so that nothing is left of it when the process ends, however it ends.
+/// Threads may read it together.
+class ScratchFile {
+ public:
+  /// All methods throw `io` with the system's reason.
+  explicit ScratchFile(std::filesystem::path folder);
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile();
+
+  /// Returns the offset of the bytes.
+  std::uint64_t append(std::span<const std::byte> bytes);
+  void read(std::uint64_t offset, std::span<std::byte> to) const;
+
+ private:
+  [[noreturn]] void fail_with_errno() const;
+
+  std::filesystem::path folder_;
+  int descriptor_;
+  std::uint64_t size_ = 0;
+};
+
 }  // namespace kpconv

@@ -28,8 +28,6 @@ Differentiator::Differentiator(Backend& backend, const Network& network, const s
 void Differentiator::forward(const Batch& batch, View<const float> features, const std::vector<int>& limits,
                              NormMode mode) {
   release();
-  loss_terms_.clear();
-  for (auto& [name, parameter] : parameters_) parameter.gradient = {};
   mode_ = mode;
   features_ = features;
   geometry_.build(batch, limits);
@@ -42,6 +40,11 @@ void Differentiator::forward(const Batch& batch, View<const float> features, con
 View<const float> Differentiator::value(int index) const {
   if (index == none) return {};
   return index == 0 ? features_ : values_[index].view();
+}
+
+void Differentiator::forget_gradients() {
+  loss_terms_.clear();
+  for (auto& [name, parameter] : parameters_) parameter.gradient = {};
 }
 
 void Differentiator::seed_loss(View<const int32_t> labels, int64_t labelled) {

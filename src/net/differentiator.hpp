@@ -42,11 +42,12 @@ class Differentiator {
   /// `labels` holds logits' indices, and `labelled` counts those that are not negative.
   void seed_loss(View<const int32_t> labels, int64_t labelled);
 
-  /// Gives each trained parameter its gradient, and ends the pass. Returns the input's, if that is wanted.
+  /// Adds to each trained parameter's gradient, and ends the pass. Returns the input's, if that is wanted.
   Array<float> backward(bool of_input);
 
-  /// The loss of the last pass that had one. Waits for the device.
+  /// The sum over the passes since the gradients were forgotten. Waits for the device.
   double loss();
+  void forget_gradients();
 
  private:
   struct LossTerm {

@@ -18,6 +18,7 @@ using Json = nlohmann::json;
 constexpr const char* version_key = "kpconv.version";
 constexpr const char* model_key = "kpconv.model";
 constexpr const char* format_version = "1";
+constexpr std::string_view appendix_prefix = "kpconv.training/";
 
 // The names in the file. They never change, whatever the enumerators are called.
 template <class Enum, size_t count>
@@ -246,7 +247,7 @@ StoredModel read_description(const Metadata& metadata, const std::string& file) 
 
 }  // namespace
 
-Network read_model_file(const std::filesystem::path& path) {
+Network read_model_file(const std::filesystem::path& path, Appendix* appendix) {
   const SafetensorsFile file(path);
   StoredModel model = read_description(file.metadata(), path.string());
   Network network{.info = static_cast<const ModelInfo&>(model), .cells = model.cells};
@@ -262,7 +263,17 @@ Network read_model_file(const std::filesystem::path& path) {
     index_of[node.name] = static_cast<int>(network.nodes.size());
     network.nodes.push_back(static_cast<const Node&>(node));
   }
-  for (const std::string& name : file.names()) network.tensors[name] = file.floats(name);
+  for (const std::string& name : file.names()) {
+    if (!name.starts_with(appendix_prefix)) {
+      network.tensors[name] = file.floats(name);
+    } else if (appendix != nullptr) {
+      appendix->tensors[name.substr(appendix_prefix.size())] = file.floats(name);
+    }
+  }
+  for (const auto& [key, value] : file.metadata()) {
+    if (appendix != nullptr && key.starts_with(appendix_prefix))
+      appendix->metadata[key.substr(appendix_prefix.size())] = value;
+  }
   return completed(std::move(network), path);
 }
 
@@ -275,15 +286,18 @@ Network completed(Network network, const std::filesystem::path& path) {
   return network;
 }
 
-void write_model_file(const Network& network, const std::filesystem::path& path) {
+void write_model_file(const Network& network, const std::filesystem::path& path, const Appendix& appendix) {
   StoredModel model{network.info, network.cells, {}};
   for (const Node& node : network.nodes) {
     StoredNode& stored = model.graph.emplace_back(StoredNode{node, {}});
     for (const int input : node.inputs) stored.input_names.push_back(network.nodes[input].name);
   }
+  std::map<std::string, Tensor> tensors = network.tensors;
+  for (const auto& [name, tensor] : appendix.tensors) tensors[std::string(appendix_prefix) + name] = tensor;
   try {
-    write_safetensors(path, network.tensors,
-                      {{version_key, format_version}, {model_key, encode(model).dump()}});
+    Metadata metadata{{version_key, format_version}, {model_key, encode(model).dump()}};
+    for (const auto& [key, value] : appendix.metadata) metadata[std::string(appendix_prefix) + key] = value;
+    write_safetensors(path, tensors, metadata);
   } catch (const Json::type_error&) {
     fail(ErrorCode::invalid_argument, "cannot write {}: a name in the model is not UTF-8 text",
          path.string());

@@ -4,16 +4,23 @@
 
 #include <filesystem>
 
-#include "net/network.hpp"
+#include "net/safetensors.hpp"
 
 namespace kpconv {
 
+/// What a training checkpoint keeps beside its model. Whoever wants only the model passes over it.
+struct Appendix {
+  Metadata metadata;
+  std::map<std::string, Tensor> tensors;
+};
+
 /// The network is complete.
-Network read_model_file(const std::filesystem::path& path);
+Network read_model_file(const std::filesystem::path& path, Appendix* appendix = nullptr);
 
 /// `complete_network` for one that came from `path`, so that what does not fit throws `invalid_file`.
 Network completed(Network network, const std::filesystem::path& path);
 
-void write_model_file(const Network& network, const std::filesystem::path& path);
+void write_model_file(const Network& network, const std::filesystem::path& path,
+                      const Appendix& appendix = {});
 
 }  // namespace kpconv

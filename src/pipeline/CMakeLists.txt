@@ -1,1 +1,21 @@
-target_sources(kpconv_objects PRIVATE scan.cpp schedule.cpp segment.cpp spheres.cpp tiles.cpp)
+target_sources(kpconv_objects PRIVATE
+  local_height.cpp
+  scan.cpp
+  schedule.cpp
+  scores.cpp
+  segment.cpp
+  spheres.cpp
+  suggest_cell.cpp
+  tiles.cpp
+  train/architectures.cpp
+  train/continuation.cpp
+  train/distortion.cpp
+  train/history.cpp
+  train/learner.cpp
+  train/plan.cpp
+  train/point_cache.cpp
+  train/sampler.cpp
+  train/train.cpp
+  train/training_checkpoint.cpp
+  train/training_data.cpp
+  train/validation.cpp)

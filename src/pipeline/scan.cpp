@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/views.hpp"
+#include "pipeline/local_height.hpp"
 
 namespace kpconv {
 
@@ -13,8 +14,7 @@ int sphere_axis(const InputFeature& feature) {
   return name == "sphere_x" || name == "sphere_y" || name == "sphere_z" ? name.back() - 'x' : -1;
 }
 
-Scan::Scan(View<const double> points, const Cloud* cloud, const std::vector<InputFeature>& features)
-    : points_(points) {
+Scan::Scan(View<const double> points, const Cloud* cloud, const ModelInfo& model) : points_(points) {
   const Units units = cloud != nullptr ? cloud->units() : Units();
   if (units.degrees) {
     fail(ErrorCode::model_mismatch,
@@ -22,10 +22,11 @@ Scan::Scan(View<const double> points, const Cloud* cloud, const std::vector<Inpu
          "example");
   }
   metres_ = {units.horizontal, units.horizontal, units.vertical};
-  for (const InputFeature& feature : features) columns_.push_back(column_for(feature, cloud));
+  for (const InputFeature& feature : model.features)
+    columns_.push_back(column_for(feature, cloud, model.input_radius));
 }
 
-Scan::Column Scan::column_for(const InputFeature& feature, const Cloud* cloud) {
+Scan::Column Scan::column_for(const InputFeature& feature, const Cloud* cloud, double input_radius) {
   const std::string& name = feature.name;
   static constexpr double one = 1;
   if (name == "1") return {{&one, size(), 1, int64_t{0}}, feature.scale, feature.offset};
@@ -34,6 +35,12 @@ Scan::Column Scan::column_for(const InputFeature& feature, const Cloud* cloud) {
     const int axis = name[0] - 'x';
     const View<const double> values(size() == 0 ? nullptr : points_.data + axis, size(), 1, points_.stride);
     return {values, feature.scale * metres_[axis], feature.offset};
+  }
+
+  if (name == local_height_name) {
+    const std::vector<double>& heights =
+        fields_.emplace_back(local_heights(size(), input_radius, [&](int64_t row) { return point(row); }));
+    return {view_of(heights), feature.scale, feature.offset};
   }
 
   if (cloud == nullptr || !cloud->has_field(name)) {

@@ -20,7 +20,7 @@ class Scan {
  public:
   /// Throws `model_mismatch` if the cloud is in degrees or lacks a feature. Without a cloud, the points are
   /// in metres and have no fields.
-  Scan(View<const double> points, const Cloud* cloud, const std::vector<InputFeature>& features);
+  Scan(View<const double> points, const Cloud* cloud, const ModelInfo& model);
 
   int64_t size() const { return points_.rows; }
   int64_t feature_count() const { return std::ssize(columns_); }
@@ -46,7 +46,7 @@ class Scan {
     int sphere_axis = -1;  ///< If there is one, it stands for the values.
   };
 
-  Column column_for(const InputFeature& feature, const Cloud* cloud);
+  Column column_for(const InputFeature& feature, const Cloud* cloud, double input_radius);
 
   View<const double> points_;
   std::array<double, 3> metres_{1, 1, 1};

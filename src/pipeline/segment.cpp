@@ -72,7 +72,7 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
     fail(ErrorCode::model_mismatch, "this model {}, and cannot label points",
          info.task == Task::features ? "is a backbone that gives features" : "classifies whole clouds");
   }
-  const Scan scan(points, cloud, info.features);
+  const Scan scan(points, cloud, info);
   if (std::ranges::find(info.features, "z", &InputFeature::name) != info.features.end()) {
     context.warn(
         "this model reads absolute height, so the cloud must lie at the heights that it was trained on");
@@ -114,7 +114,7 @@ std::vector<int32_t> label(ContextState& context, const std::shared_ptr<const Ne
 
 Model Model::calibrate(Context& context, const Cloud& cloud) const {
   const LimitEstimate estimate =
-      estimate_limits(context.state(), *network_, Scan(cloud.points(), &cloud, {{"1"}}));
+      estimate_limits(context.state(), *network_, Scan(cloud.points(), &cloud, {.features = {{"1"}}}));
   require(!estimate.empty(), "neighbour limits cannot be estimated from a cloud with no points");
   auto network = std::make_shared<Network>(*network_);
   network->info.neighbor_limits = estimate.limits();

@@ -1,6 +1,7 @@
 """info, subsample and evaluate."""
 
 import shutil
+from pathlib import Path
 
 import laspy
 import pytest
@@ -51,7 +52,10 @@ def test_evaluate_merges_codes_and_leaves_other_truth_out(pair):
     assert scores["mean_iou"] == pytest.approx(4 / 9)
     assert (scores["points"], scores["scored_points"]) == (8, 6)
     table = kpconv("evaluate", *pair, "--classes", "2,3+4+5,6").stdout.splitlines()
-    assert table[2].split() == ["3+4+5", "2", "3", "66.7"]
+    assert table[2].split() == ["3+4+5", "2", "3", "66.7", "66.7", "100.0"]
+    assert table[6].split() == ["2", "2", "1", "0", "0"]
+    assert scores["confusion"] == [[2, 1, 0, 0, 0], [0, 2, 0, 0, 0], [0, 0, 0, 0, 1], [0, 0, 0, 0, 0]]
+    assert (scores["classes"][0]["precision"], scores["classes"][0]["recall"]) == (1, 2 / 3)
     assert table[-1].startswith("Mean IoU 44.4%")
 
 
@@ -61,6 +65,20 @@ def test_evaluate_scores_the_codes_of_the_truth_by_default(pair):
     assert scores["mean_iou"] == pytest.approx(2 / 15)
 
 
+def test_evaluate_pools_pairs_and_folders():
+    Path("truth").mkdir()
+    Path("predicted").mkdir()
+    first = (
+        write_ply("truth/a.ply", PATCH, [6] * 100),
+        write_ply("predicted/a.ply", PATCH, [6] * 90 + [2] * 10),
+    )
+    second = write_ply("truth/b.ply", PATCH[:10], [6] * 10), write_las("predicted/b.las", PATCH[:10])
+    assert evaluate(*first, *second)["mean_iou"] == pytest.approx(90 / 110)
+    assert evaluate("truth", "predicted") == evaluate(*first, *second)
+    Path(second[1]).unlink()
+    refused("evaluate", "truth", "predicted", status=1, says="b.ply has 0 predictions")
+
+
 def test_evaluate_needs_the_same_points_with_labels(pair):
     truth = pair[0]
     refused(
@@ -68,5 +86,5 @@ def test_evaluate_needs_the_same_points_with_labels(pair):
     )
     refused("evaluate", truth, write_ply("bare.ply", PATCH[:8]), status=1, says="bare.ply has no labels")
     refused("evaluate", write_las("raw.las", PATCH[:8]), truth, status=1, says="raw.las has no labels")
-    refused("evaluate", truth, write_ply("half.ply", PATCH[:8], [0.5] * 8), status=1, says="label 0.5")
+    refused("evaluate", truth, write_ply("half.ply", PATCH[:8], [0.5] * 8), status=1, says="is 0.5 in row 0")
     refused("evaluate", *pair, "--classes", "17", status=1, says="no labels of the classes 17")

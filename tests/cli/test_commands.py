@@ -7,7 +7,7 @@ import pytest
 from built import kpconv
 from clouds import refused
 
-COMMANDS = ["segment", "import", "subsample", "evaluate", "info", "devices", "selftest"]
+COMMANDS = ["segment", "train", "import", "subsample", "evaluate", "info", "devices", "selftest"]
 
 
 def test_version():

@@ -1,0 +1,22 @@
+#pragma once
+
+/// The options that describe a model's inputs and classes. What is malformed throws `WrongCall`.
+
+#include <string>
+#include <vector>
+
+#include <kpconv/model.hpp>
+#include <kpconv/scores.hpp>
+
+namespace kpconv::cli {
+
+/// "2=ground,5+3+4,6"
+std::vector<ClassGroup> parse_classes(const std::string& text);
+
+/// Gives LAS's names to the classes that have none, if the codes look like those of LAS.
+void name_las_classes(std::vector<ClassGroup>& classes);
+
+/// "1,colour,intensity:0.001"
+std::vector<InputFeature> parse_features(const std::string& text);
+
+}  // namespace kpconv::cli

@@ -1,0 +1,206 @@
+#include <fmt/ranges.h>
+#include <fnmatch.h>
+
+#include <chrono>
+#include <numeric>
+
+#include <kpconv/error.hpp>
+#include <kpconv/training.hpp>
+
+#include "commands.hpp"
+#include "describe.hpp"
+#include "device.hpp"
+#include "inputs.hpp"
+#include "lists.hpp"
+#include "messages.hpp"
+#include "model_options.hpp"
+#include "outputs.hpp"
+
+namespace kpconv::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<LabelledFile> labelled_files(const std::vector<std::string>& paths) {
+  std::vector<LabelledFile> files;
+  for (const fs::path& path : clouds_in(paths)) files.push_back({path});
+  return files;
+}
+
+/// "[FILES:]1=5,3+4=5,9=ignore", where FILES is a pattern for the name or the path.
+void apply_map(const std::string& text, std::vector<LabelledFile>& files,
+               std::vector<LabelledFile>& validation) {
+  constexpr const char* option = "--map";
+  const size_t colon = text.rfind(':');
+  const std::string pattern = colon == std::string::npos ? "*" : text.substr(0, colon);
+  std::map<std::int32_t, std::int32_t> recode;
+  for (const std::string& item : split_list(text.substr(colon + 1), ',', option)) {
+    const std::vector<std::string> sides = split_list(item, '=', option);
+    if (sides.size() != 2)
+      throw WrongCall(fmt::format("{}: '{}' is not CODE=CODE or CODE=ignore", option, item));
+    for (const std::string& code : split_list(sides[0], '+', option)) {
+      recode[parse_number<std::int32_t>(code, option)] =
+          sides[1] == "ignore" ? -1 : parse_number<std::int32_t>(sides[1], option);
+    }
+  }
+  if (recode.empty()) throw WrongCall(fmt::format("{}: '{}' replaces no code", option, text));
+  bool matched = false;
+  for (std::vector<LabelledFile>* list : {&files, &validation}) {
+    for (LabelledFile& file : *list) {
+      const auto matches = [&](const fs::path& name) {
+        return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+      };
+      if (!matches(file.path) && !matches(file.path.filename())) continue;
+      matched = true;
+      for (const auto& [from, to] : recode) file.recode[from] = to;
+    }
+  }
+  if (!matched) throw WrongCall(fmt::format("{}: no input matches '{}'", option, pattern));
+}
+
+Architecture parse_architecture(const std::string& name) {
+  const std::map<std::string, Architecture> known = {{"rigid", Architecture::rigid},
+                                                     {"deformable", Architecture::deformable},
+                                                     {"kpconvd", Architecture::kpconvd},
+                                                     {"kpconvx", Architecture::kpconvx}};
+  if (known.contains(name)) return known.at(name);
+  throw WrongCall(fmt::format("--architecture: '{}' is not rigid, deformable, kpconvd or kpconvx", name));
+}
+
+TrainingOptions parse_options(const TrainArguments& arguments) {
+  TrainingOptions options{
+      .classes = parse_classes(arguments.classes),
+      .ignored_codes = parse_numbers<std::int32_t>(arguments.ignored, "--ignore"),
+      .features = parse_features(arguments.features),
+      .neighbor_limits = parse_numbers<int>(arguments.neighbor_limits, "--neighbor-limits"),
+      .architecture = parse_architecture(arguments.architecture),
+      .restart = arguments.restart};
+  name_las_classes(options.classes);
+  const auto set = [&]<class Number>(const char* option, Number& value) {
+    const std::string& text = arguments.numbers.at(option);
+    if (!text.empty()) value = parse_number<Number>(text, option);
+  };
+  set("--hold-out", options.hold_out);
+  set("--minutes", options.minutes);
+  set("--checkpoint-seconds", options.checkpoint_seconds);
+  set("--width", options.width);
+  set("--depth", options.depth);
+  set("--levels", options.levels);
+  set("--seed", options.seed);
+  set("--points-per-step", options.points_per_step);
+  set("--weight-decay", options.weight_decay);
+  set("--scale", options.augmentation.scale);
+  set("--stretch", options.augmentation.stretch);
+  set("--noise", options.augmentation.noise);
+  set("--thinning", options.augmentation.thinning);
+  set("--tilt", options.augmentation.tilt);
+  set("--warp", options.augmentation.warp);
+  // For these, the library takes 0 to mean that they were left out.
+  const auto set_positive = [&]<class Number>(const char* option, Number& value) {
+    value = parse_positive<Number>(arguments.numbers.at(option), option);
+  };
+  set_positive("--steps", options.steps);
+  set_positive("--cell", options.cell);
+  set_positive("--radius", options.input_radius);
+  set_positive("--learning-rate", options.learning_rate);
+  return options;
+}
+
+void print_plan(const TrainingPlan& plan) {
+  print_model(plan.model);
+  const auto total = static_cast<double>(
+      std::accumulate(plan.class_points.begin(), plan.class_points.end(), plan.ignored_points));
+  const auto print_count = [&](const std::string& name, std::int64_t count) {
+    result("  {:<24} {:>12} {:6.1f}%", name, count, 100 * static_cast<double>(count) / total);
+  };
+  for (size_t i = 0; i < plan.classes.size(); ++i)
+    print_count(class_text(plan.classes[i]), plan.class_points[i]);
+  if (plan.ignored_points > 0) print_count("ignored", plan.ignored_points);
+  if (plan.held_out > 0) result("Held out          {:.1f}% of the labelled points", 100 * plan.held_out);
+  result("Samples per step  {}", plan.samples_per_step);
+  if (plan.first_step > 0) say("Resuming after step {}", plan.first_step);
+}
+
+/// A bar on a terminal, and a line that stays for each validation and each half minute.
+class ProgressPrinter {
+ public:
+  bool operator()(const TrainingProgress& progress) {
+    loss_ += (progress.loss - loss_) / std::min(++steps_, 20.0);
+    std::string line = fmt::format("Step {}: loss {:.3f}, {:.0f} points/s, {} left", progress.step, loss_,
+                                   progress.points_per_second, duration_text(progress.seconds_left));
+    if (progress.validation) {
+      line += fmt::format("; mean IoU {:.1f}{}", 100 * progress.validation->mean_iou,
+                          progress.best ? ", the best so far" : "");
+      std::vector<std::string> ious;
+      for (const ClassScore& entry : progress.validation->classes) {
+        if (!std::isnan(entry.iou))
+          ious.push_back(fmt::format("{}: {:.1f}", entry.group.codes[0], 100 * entry.iou));
+      }
+      line += fmt::format(" ({})", fmt::join(ious, ", "));
+    }
+    if (progress.validation || steps_ == 1 || Clock::now() - printed_ > std::chrono::seconds(30)) {
+      say("{}", line);
+      printed_ = Clock::now();
+    } else {
+      show_progress(std::lround(1000 * progress.done), 1000, line);
+    }
+    return !interrupted();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double steps_ = 0;
+  double loss_ = 0;
+  Clock::time_point printed_;
+};
+
+void print_result(const TrainingResult& trained, const fs::path& model) {
+  if (trained.validation) {
+    result("");
+    print_scores(*trained.validation);
+    result("\nMean IoU {:.1f}%, over {} validation points", 100 * trained.validation->mean_iou,
+           trained.validation->scored_points);
+  }
+  const TrainingFiles beside = training_files(model);
+  result("Wrote {}, the model of step {} of {}, with {} and {}", model.string(), trained.best_step,
+         trained.steps, beside.log.string(), beside.curves.string());
+}
+
+}  // namespace
+
+int run_train(const TrainArguments& arguments) {
+  TrainingOptions options = parse_options(arguments);
+  std::vector<LabelledFile> files = labelled_files(arguments.inputs);
+  options.validation = labelled_files(arguments.validation);
+  for (const std::string& map : arguments.maps) apply_map(map, files, options.validation);
+
+  std::vector<fs::path> read = arguments.from.empty() ? std::vector<fs::path>() : model_files(arguments.from);
+  for (const std::vector<LabelledFile>* list : {&files, &options.validation}) {
+    for (const LabelledFile& file : *list) read.push_back(file.path);
+  }
+  const TrainingFiles beside = training_files(arguments.output);
+  refuse_overwriting(read, {arguments.output, beside.log, beside.curves, beside.checkpoint});
+  if (!arguments.from.empty()) {
+    options.from = arguments.from == "default" && !fs::exists(arguments.from) ? Model::load()
+                                                                              : Model::load(arguments.from);
+  }
+  options.on_start = print_plan;
+  options.on_step = ProgressPrinter();
+
+  Context context = open_and_announce(arguments.device);
+  int status = exit_success;
+  without_interruption([&] {
+    try {
+      print_result(train(context, files, arguments.output, options), arguments.output);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::invalid_argument) throw WrongCall(error.what());
+      if (error.code() != ErrorCode::cancelled) throw;
+      say("kpconv: {}", error.what());
+      status = exit_failed_job;
+    }
+  });
+  return status;
+}
+
+}  // namespace kpconv::cli

@@ -1,0 +1,109 @@
+#include "pipeline/train/learner.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "core/views.hpp"
+
+namespace kpconv {
+namespace {
+
+constexpr double first_beta = 0.9;
+constexpr double second_beta = 0.99;
+constexpr double epsilon = 1e-8;
+constexpr double warm_up = 0.03;
+
+/// Kernel points that move as fast as the weights learn soon leave the data, where they get no gradient.
+constexpr double offset_rate_factor = 0.1;
+
+constexpr const char* first_moment_prefix = "first_moment/";
+constexpr const char* second_moment_prefix = "second_moment/";
+
+}  // namespace
+
+Learner::Learner(Backend& backend, const Network& network,
+                 const std::map<std::string, Tensor>& optimizer_state)
+    : backend_(backend),
+      network_(network),
+      pass_(backend, network, {static_cast<int>(network.nodes.size()) - 1}) {
+  for (const auto& entry : pass_.parameters()) {
+    const Parameter& parameter = entry.second;
+    if (!parameter.trained) continue;
+    const auto moment = [&](const char* prefix) {
+      std::vector<float> values(parameter.values.size());
+      if (!optimizer_state.empty()) {
+        const auto stored = optimizer_state.find(prefix + entry.first);
+        if (stored == optimizer_state.end() || stored->second.values.size() != values.size()) {
+          fail(ErrorCode::invalid_file, "the checkpoint's tensor '{}{}' is missing or misshapen", prefix,
+               entry.first);
+        }
+        values = stored->second.values;
+      }
+      return upload(backend, view_of(values, parameter.values.cols()));
+    };
+    trained_[entry.first] = {moment(first_moment_prefix), moment(second_moment_prefix)};
+  }
+  for (const Node& node : network.nodes) {
+    if (node.op != Op::deformable_convolution) continue;
+    for (int source = node.inputs[1]; source != 0 && source != node.inputs[0];
+         source = network.nodes[source].inputs[0]) {
+      for (const auto& [role, name] : network.nodes[source].tensors) {
+        if (trained_.contains(name)) trained_[name].rate_factor = offset_rate_factor;
+      }
+    }
+  }
+}
+
+void Learner::step(const std::vector<Samples>& passes, int64_t number, const Settings& settings) {
+  const auto steps = static_cast<double>(number);
+  // Until the usual momentum takes over, the running statistics weigh the latest steps most.
+  const double least_momentum = settings.fresh_norms ? 10 / (steps + 9) : 0;
+  int64_t labelled = 0;
+  for (const Samples& samples : passes) labelled += samples.labelled;
+  pass_.forget_gradients();
+  for (const Samples& samples : passes) {
+    pass_.forward(samples.batch(), samples.features, network_.info.neighbor_limits,
+                  {true, static_cast<float>(least_momentum)});
+    pass_.seed_loss(samples.labels, labelled);
+    pass_.backward(false);
+  }
+
+  const double first_correction = 1 - std::pow(first_beta, steps);
+  const double second_correction = std::sqrt(1 - std::pow(second_beta, steps));
+  for (auto& [name, trained] : trained_) {
+    Parameter& parameter = pass_.parameters().at(name);
+    if (parameter.gradient.size() == 0) continue;
+    const double rate = settings.rate * trained.rate_factor;
+    const bool decays = network_.tensors.at(name).shape.size() > 1;
+    backend_.adam_step({.first_beta = static_cast<float>(first_beta),
+                        .second_beta = static_cast<float>(second_beta),
+                        .decay = static_cast<float>(decays ? 1 - rate * settings.weight_decay : 1),
+                        .rate = static_cast<float>(rate * second_correction / first_correction),
+                        .epsilon = static_cast<float>(epsilon * second_correction)},
+                       parameter.gradient, trained.first_moment, trained.second_moment, parameter.values);
+  }
+}
+
+std::map<std::string, Tensor> Learner::tensors() {
+  std::map<std::string, Tensor> tensors;
+  for (auto& [name, parameter] : pass_.parameters()) {
+    tensors[name] = {network_.tensors.at(name).shape, download(backend_, parameter.values.view())};
+  }
+  return tensors;
+}
+
+std::map<std::string, Tensor> Learner::optimizer_state() {
+  std::map<std::string, Tensor> state;
+  for (auto& [name, trained] : trained_) {
+    const std::vector<int64_t>& shape = network_.tensors.at(name).shape;
+    state[first_moment_prefix + name] = {shape, download(backend_, trained.first_moment.view())};
+    state[second_moment_prefix + name] = {shape, download(backend_, trained.second_moment.view())};
+  }
+  return state;
+}
+
+double scheduled_rate(double done) {
+  return std::min(0.05 + done / warm_up, (1 + std::cos(std::numbers::pi * done)) / 2);
+}
+
+}  // namespace kpconv

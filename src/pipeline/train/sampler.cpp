@@ -1,0 +1,200 @@
+#include "pipeline/train/sampler.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ops/arguments.hpp"
+#include "pipeline/local_height.hpp"
+#include "pipeline/spheres.hpp"
+
+namespace kpconv {
+namespace {
+
+/// Codes with at least this share of the points are drawn equally often. Rarer ones would be learnt by
+/// heart.
+constexpr double common_share = 0.01;
+
+int32_t code_of(View<const float> records, int64_t row) {
+  return std::bit_cast<int32_t>(records(row, PointCache::code_column));
+}
+
+/// A group norm measures all that is stacked, and labelling shows it one sphere at a time. But a batch norm
+/// learns little from a single sample, so a network with both is trained on stacks, as KPConvX is.
+bool trains_on_stacks(const Network& network) {
+  const auto has = [&](Op op) { return std::ranges::count(network.nodes, op, &Node::op) > 0; };
+  return has(Op::batch_norm) || !has(Op::group_norm);
+}
+
+RawSamples stacked(const std::vector<RawSamples>& parts) {
+  RawSamples all;
+  for (const RawSamples& part : parts) {
+    all.points.insert(all.points.end(), part.points.begin(), part.points.end());
+    all.features.insert(all.features.end(), part.features.begin(), part.features.end());
+    all.labels.insert(all.labels.end(), part.labels.begin(), part.labels.end());
+    all.starts.push_back(std::ssize(all.labels));
+  }
+  return all;
+}
+
+}  // namespace
+
+Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model)
+    : starts(raw.starts.size()) {
+  const Input<float> raw_points(backend, view_of(raw.points, 3));
+  cells = backend.group_cells({*raw_points, raw.starts}, inverse_of_cell(model.cell), starts);
+  points = backend.allocate<float>(cells.count, 3);
+  features = backend.allocate<float>(cells.count, std::ssize(model.features));
+  labels = backend.allocate<int32_t>(cells.count);
+  backend.cell_means(cells, *raw_points, points);
+  backend.cell_means(cells, *Input<float>(backend, view_of(raw.features, features.cols())), features);
+  backend.cell_modes(cells, *Input<int32_t>(backend, view_of(raw.labels)), labels);
+  labelled =
+      std::ranges::count_if(download(backend, labels.view()), [](int32_t label) { return label >= 0; });
+}
+
+Sampler::Sampler(const TrainingData& data, const Network& network, const Augmentation& augmentation,
+                 uint64_t seed)
+    : data_(data),
+      model_(network.info),
+      spheres_(needs_spheres(network)),
+      stacks_(trains_on_stacks(network)),
+      augmentation_(augmentation),
+      seed_(seed) {
+  std::map<int32_t, CodeBlocks> holders;
+  const std::vector<PointCache::Block>& blocks = data.cache().blocks();
+  double total = 0;
+  for (int64_t index = 0; index < std::ssize(blocks); ++index) {
+    if (!data.trains_on(blocks[index])) continue;
+    for (const auto& [code, count] : blocks[index].codes) {
+      if (data.class_of(code) < 0) continue;
+      CodeBlocks& own = holders.try_emplace(code, CodeBlocks{code}).first->second;
+      own.blocks.push_back(index);
+      own.ends.push_back(count + (own.ends.empty() ? 0 : own.ends.back()));
+      total += static_cast<double>(count);
+    }
+  }
+  if (total == 0) fail(ErrorCode::invalid_file, "the training files have no point of any class");
+  for (auto& [code, own] : holders) {
+    const double share = static_cast<double>(own.ends.back()) / total;
+    by_code_.push_back(std::move(own));
+    chances_.push_back(std::min(share, common_share) + (chances_.empty() ? 0 : chances_.back()));
+  }
+}
+
+Sampler::Center Sampler::draw_center(Random& random) const {
+  const auto drawn =
+      std::ranges::lower_bound(chances_, (1 - random.uniform()) * chances_.back()) - chances_.begin();
+  const CodeBlocks& own = by_code_[drawn];
+  const auto holder = std::ranges::upper_bound(own.ends, random.below(own.ends.back())) - own.ends.begin();
+  const PointCache::Block& block = data_.cache().blocks()[own.blocks[holder]];
+  std::vector<float> room;
+  const View<const float> records = data_.cache().read(block, room);
+  std::vector<int64_t> rows;
+  for (int64_t row = 0; row < records.rows; ++row) {
+    if (code_of(records, row) == own.code) rows.push_back(row);
+  }
+  const float* point = records.row(rows[random.below(std::ssize(rows))]);
+  return {block.place.file,
+          {block.origin[0] + point[0], block.origin[1] + point[1], block.origin[2] + point[2]}};
+}
+
+Sampler::Center Sampler::center_of(const Square& square) const {
+  const PointCache& cache = data_.cache();
+  Center center{square.file, {(2 * square.x + 1) * cache.side(), (2 * square.y + 1) * cache.side(), 0}};
+  std::vector<double> heights;
+  std::vector<float> room;
+  for (const int64_t index : cache.blocks_near(square.file, center.position, cache.side() / 2)) {
+    const PointCache::Block& block = cache.blocks()[index];
+    const View<const float> records = cache.read(block, room);
+    for (int64_t row = 0; row < records.rows; ++row) heights.push_back(block.origin[2] + records(row, 2));
+  }
+  const auto middle = heights.begin() + std::ssize(heights) / 2;
+  std::ranges::nth_element(heights, middle);
+  center.position[2] = *middle;
+  return center;
+}
+
+RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Random& random,
+                        const Square* scored) const {
+  const PointCache& cache = data_.cache();
+  const auto squared_radius = static_cast<float>(model_.input_radius * model_.input_radius);
+  RawSamples sample;
+  std::vector<float> room;
+  for (const int64_t index :
+       cache.blocks_near(center.file, center.position, model_.input_radius / distortion.least_scale())) {
+    const PointCache::Block& block = cache.blocks()[index];
+    const bool has_labels = scored != nullptr ? square_of(block) == *scored : data_.trains_on(block);
+    Distortion::Point shift{};
+    for (int axis = 0; axis < 3; ++axis)
+      shift[axis] = static_cast<float>(block.origin[axis] - center.position[axis]);
+    const View<const float> records = cache.read(block, room);
+    for (int64_t row = 0; row < records.rows; ++row) {
+      const float* record = records.row(row);
+      Distortion::Point point =
+          distortion.moved({record[0] + shift[0], record[1] + shift[1], record[2] + shift[2]});
+      const float squared_distance =
+          point[0] * point[0] + point[1] * point[1] + (spheres_ ? point[2] * point[2] : 0);
+      if (!(squared_distance < squared_radius)) continue;
+      const int32_t label = data_.class_of(code_of(records, row));
+      // The centre is never thinned away, so that no sample is empty.
+      if (random.uniform() >= distortion.kept(label) && squared_distance > 1e-8F * squared_radius) continue;
+      point = distortion.disturbed(point, random);
+      sample.points.insert(sample.points.end(), point.begin(), point.end());
+      sample.features.insert(sample.features.end(), record + PointCache::first_feature,
+                             record + records.cols);
+      sample.labels.push_back(has_labels ? label : -1);
+    }
+  }
+  sample.starts.push_back(std::ssize(sample.labels));
+  finish_features(center, sample);
+  return sample;
+}
+
+/// Features that follow from the positions follow from the distorted ones.
+void Sampler::finish_features(const Center& center, RawSamples& sample) const {
+  const View<float> features = view_of(sample.features, std::ssize(model_.features));
+  const View<const float> points = view_of(sample.points, 3);
+  for (int64_t column = 0; column < features.cols; ++column) {
+    const InputFeature& feature = model_.features[column];
+    const auto set = [&](const auto& value_of) {
+      for (int64_t row = 0; row < features.rows; ++row) {
+        features(row, column) = static_cast<float>(value_of(row) * feature.scale + feature.offset);
+      }
+    };
+    if (const int axis = sphere_axis(feature); axis >= 0) {
+      set([&](int64_t row) { return points(row, axis); });
+    } else if (feature.name == "z") {
+      set([&](int64_t row) { return points(row, 2) + center.position[2]; });
+    } else if (feature.name == local_height_name) {
+      const std::vector<double> heights = local_heights(points.rows, model_.input_radius, [&](int64_t row) {
+        return Position{points(row, 0), points(row, 1), points(row, 2)};
+      });
+      set([&](int64_t row) { return heights[row]; });
+    } else {
+      set([&](int64_t row) { return features(row, column); });
+    }
+  }
+}
+
+std::vector<RawSamples> Sampler::draw(const Threads& threads, int64_t step, int count) const {
+  std::vector<RawSamples> samples(count);
+  threads.parallel_for(count, 1, [&](Chunk chunk) {
+    Random random(Random(Random(seed_).next() + step).next() + chunk.index);
+    const Center center = draw_center(random);
+    const Distortion distortion(augmentation_, model_, random);
+    samples[chunk.index] = cut(center, distortion, random, nullptr);
+  });
+  if (stacks_) {
+    samples[0] = stacked(samples);
+    samples.resize(1);
+  }
+  return samples;
+}
+
+RawSamples Sampler::validation(const Square& square) const {
+  Random unused(0);
+  return cut(center_of(square), {}, unused, &square);
+}
+
+}  // namespace kpconv

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/context_state.hpp"
+#include "net/network.hpp"
+#include "pipeline/train/distortion.hpp"
+#include "pipeline/train/training_data.hpp"
+
+namespace kpconv {
+
+/// Stacked samples in host memory, not yet subsampled.
+struct RawSamples {
+  std::vector<float> points;
+  std::vector<float> features;
+  std::vector<int32_t> labels;  ///< Indices of classes, or -1 where a point is only context.
+  std::vector<int64_t> starts{0};
+};
+
+/// The same, subsampled at the model's cell and in the back end's memory.
+struct Samples {
+  Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model);
+
+  Batch batch() const { return {points, starts}; }
+
+  std::vector<int64_t> starts;
+  Cells cells;  ///< Of the raw points.
+  Array<float> points;
+  Array<float> features;
+  Array<int32_t> labels;
+  int64_t labelled = 0;
+};
+
+/// Cuts samples of the input radius out of the data: spheres for a network that runs on them, else upright
+/// cylinders. A step's samples depend on the seed and its number alone.
+class Sampler {
+ public:
+  /// Both must outlive it.
+  Sampler(const TrainingData& data, const Network& network, const Augmentation& augmentation, uint64_t seed);
+
+  /// Each sample lies round a point of a code drawn at random, so the rare parts of a merged class get their
+  /// turn too. They come stacked, unless the network needs a pass for each.
+  std::vector<RawSamples> draw(const Threads& threads, int64_t step, int count) const;
+
+  /// An undistorted sample round the square, with labels only inside it.
+  RawSamples validation(const Square& square) const;
+
+ private:
+  struct Center {
+    int file = 0;
+    Position position{};
+  };
+
+  /// The blocks that hold a code, each with the number of its points up to that block's end.
+  struct CodeBlocks {
+    int32_t code = 0;
+    std::vector<int64_t> blocks;
+    std::vector<int64_t> ends;
+  };
+
+  Center draw_center(Random& random) const;
+  Center center_of(const Square& square) const;
+  RawSamples cut(const Center& center, const Distortion& distortion, Random& random,
+                 const Square* scored) const;
+  void finish_features(const Center& center, RawSamples& sample) const;
+
+  const TrainingData& data_;
+  const ModelInfo& model_;
+  bool spheres_;
+  bool stacks_;
+  Augmentation augmentation_;
+  uint64_t seed_;
+  std::vector<CodeBlocks> by_code_;
+  std::vector<double> chances_;  ///< Of each code and those before it.
+};
+
+}  // namespace kpconv

@@ -1,0 +1,204 @@
+#include "pipeline/train/training_data.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <kpconv/operators.hpp>
+
+#include "core/fail.hpp"
+#include "core/random.hpp"
+#include "pipeline/scores.hpp"
+
+namespace kpconv {
+namespace {
+
+constexpr int64_t least_class_points = 100;
+constexpr int64_t files_that_suggest = 5;
+constexpr size_t most_validation_squares = 64;
+
+/// Samples are turned and scaled before they are subsampled, so the cache must be finer than the cell.
+constexpr double cached_points_per_cell = 3;
+
+template <class Action>
+auto naming_file(const LabelledFile& file, const Action& action, const char* summary = "") {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "{}{}: {}", file.path.string(), summary, error.what());
+  }
+}
+
+Array<double> in_metres(const Scan& scan) {
+  Array<double> points(scan.size(), 3);
+  for (int64_t row = 0; row < scan.size(); ++row) std::ranges::copy(scan.point(row), &points(row));
+  return points;
+}
+
+/// The first point of each occupied cell.
+std::vector<int32_t> thinned_rows(Context& context, const Scan& scan, double cell) {
+  const Array<double> points = in_metres(scan);
+  const Subsampled<double> cells = grid_subsample(context, points.view(), cell);
+  std::vector<bool> seen(cells.points.rows());
+  std::vector<int32_t> rows;
+  for (int32_t row = 0; row < scan.size(); ++row) {
+    const int32_t own = cells.inverse(row);
+    if (own < 0 || seen[own]) continue;
+    seen[own] = true;
+    rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace
+
+Square square_of(const PointCache::Block& block) {
+  return {block.place.file, std::floor(block.place.x / 2), std::floor(block.place.y / 2)};
+}
+
+LabelledCloud read_labelled(Context& context, const LabelledFile& file, const TrainingOptions& options) {
+  Cloud cloud = Cloud::read(context, file.path);
+  std::vector<int32_t> codes = naming_file(
+      file, [&] { return labels_of(cloud); }, " has no labels");
+  const bool las = cloud.format().starts_with("LA");
+  if (std::ranges::all_of(codes, [&](int32_t code) { return code < 0 || (las && code == 0); })) {
+    fail(ErrorCode::invalid_file, "{} has no labels: none of its {} points is classified", file.path.string(),
+         codes.size());
+  }
+  std::set<int32_t> ignored(options.ignored_codes.begin(), options.ignored_codes.end());
+  if (las && options.classes.empty()) ignored.insert({0, 7, 18});
+  for (int32_t& code : codes) {
+    if (const auto replaced = file.recode.find(code); replaced != file.recode.end()) code = replaced->second;
+    if (code < 0 || ignored.contains(code)) code = -1;
+  }
+  return {std::move(cloud), std::move(codes)};
+}
+
+double choose_cell(Context& context, const std::vector<LabelledFile>& files) {
+  const int64_t count = std::min(std::ssize(files), files_that_suggest);
+  std::vector<double> cells;
+  for (int64_t index = 0; index < count; ++index) {
+    const LabelledFile& file = files[index * files.size() / count];
+    const Cloud cloud = Cloud::read(context, file.path);
+    const Array<double> points =
+        naming_file(file, [&] { return in_metres(Scan(cloud.points(), &cloud, {})); });
+    cells.push_back(suggest_cell(context, points));
+  }
+  std::ranges::sort(cells);
+  return cells[cells.size() / 2];
+}
+
+TrainingData::TrainingData(const std::filesystem::path& folder, const ModelInfo& model)
+    : model_(model),
+      cache_(folder, model.input_radius / 2, std::ssize(model.features)),
+      moments_(model.features.size()) {
+  for (InputFeature& feature : model_.features) feature = {feature.name};
+}
+
+void TrainingData::add(Context& context, const LabelledFile& file, const TrainingOptions& options,
+                       bool for_validation) {
+  const LabelledCloud labelled = read_labelled(context, file, options);
+  naming_file(file, [&] {
+    add(context, Scan(labelled.cloud.points(), &labelled.cloud, model_), labelled.codes, for_validation);
+  });
+}
+
+void TrainingData::add(Context& context, const Scan& scan, std::span<const int32_t> codes,
+                       bool for_validation) {
+  const std::vector<int32_t> rows = thinned_rows(context, scan, model_.cell / cached_points_per_cell);
+  cache_.add(files_++, scan, codes, rows);
+  if (for_validation) return;
+  training_files_ = files_;
+  for (const int32_t code : codes) ++points_by_code_[code];
+  std::vector<float> features(moments_.size());
+  for (const int32_t row : rows) {
+    scan.write_features(row, features.data());
+    for (size_t column = 0; column < features.size(); ++column) {
+      Moments& moments = moments_[column];
+      const double difference = features[column] - moments.mean;
+      moments.mean += difference / ++moments.count;
+      moments.squares += difference * (features[column] - moments.mean);
+    }
+  }
+}
+
+std::vector<ClassGroup> TrainingData::common_codes() const {
+  int64_t most = 0;
+  for (const auto& [code, count] : points_by_code_) most = std::max(most, code < 0 ? 0 : count);
+  std::vector<ClassGroup> classes;
+  for (const auto& [code, count] : points_by_code_) {
+    // In a tiny cloud, every code is rare.
+    if (code >= 0 && count >= std::min(least_class_points, most / least_class_points))
+      classes.push_back({{code}});
+  }
+  return classes;
+}
+
+void TrainingData::standardize(std::vector<InputFeature>& features) const {
+  for (size_t column = 0; column < features.size(); ++column) {
+    InputFeature& feature = features[column];
+    const Moments& moments = moments_[column];
+    if (feature.name == "1" || feature.scale != 1 || feature.offset != 0) continue;
+    if (sphere_axis(feature) >= 0) {
+      feature.scale = 2 / model_.input_radius;
+      continue;
+    }
+    if (moments.squares > 0) feature.scale = std::sqrt(moments.count / moments.squares);
+    feature.offset = -moments.mean * feature.scale;
+  }
+}
+
+int32_t TrainingData::class_of(int32_t code) const {
+  const auto found = class_of_.find(code);
+  return found == class_of_.end() ? -1 : found->second;
+}
+
+void TrainingData::divide(std::vector<ClassGroup> classes, double hold_out) {
+  classes_ = std::move(classes);
+  class_of_ = classes_by_code(classes_);
+  const bool has_validation_files = files_ > training_files_;
+  using Counts = std::map<int32_t, int64_t>;
+  std::map<Square, Counts> candidates;
+  Counts totals;
+  int64_t total = 0;
+  for (const PointCache::Block& block : cache_.blocks()) {
+    if (has_validation_files && block.place.file < training_files_) continue;
+    for (const auto& [code, count] : block.codes) {
+      if (class_of(code) < 0) continue;
+      candidates[square_of(block)][class_of(code)] += count;
+      totals[class_of(code)] += count;
+      total += count;
+    }
+  }
+  if (has_validation_files && total == 0)
+    fail(ErrorCode::invalid_file, "the validation files have no point of any class");
+
+  // The order is not the seed's, so that runs can be compared.
+  std::vector<Square> order;
+  order.reserve(candidates.size());
+  for (const auto& [square, counts] : candidates) order.push_back(square);
+  Random random(0);
+  for (int64_t i = 1; i < std::ssize(order); ++i) std::swap(order[i], order[random.below(i + 1)]);
+
+  Counts taken;
+  for (const Square& square : order) {
+    if (validation_squares_.size() == most_validation_squares) break;
+    if (!has_validation_files) {
+      if (held_out_share_ >= hold_out) break;
+      // Most of each class must be left to train on.
+      const Counts& counts = candidates[square];
+      const auto takes_too_much = [&](const auto& entry) {
+        return static_cast<double>(taken[entry.first] + entry.second) >
+               std::sqrt(hold_out) * static_cast<double>(totals[entry.first]);
+      };
+      if (std::ranges::any_of(counts, takes_too_much)) continue;
+      for (const auto& [index, count] : counts) {
+        taken[index] += count;
+        held_out_share_ += static_cast<double>(count) / static_cast<double>(total);
+      }
+      held_out_.insert(square);
+    }
+    validation_squares_.push_back(square);
+  }
+}
+
+}  // namespace kpconv

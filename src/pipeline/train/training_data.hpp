@@ -1,0 +1,80 @@
+#pragma once
+
+/// What training knows of its files: their points, the classes, and which areas are for validation.
+
+#include <set>
+
+#include <kpconv/cloud.hpp>
+#include <kpconv/training.hpp>
+
+#include "pipeline/train/point_cache.hpp"
+
+namespace kpconv {
+
+/// Two by two blocks of the cache, as wide as the input radius.
+using Square = PointCache::Place;
+Square square_of(const PointCache::Block& block);
+
+struct LabelledCloud {
+  Cloud cloud;
+  std::vector<int32_t> codes;  ///< Recoded, and -1 where ignored.
+};
+
+/// Refuses a file without labels, by its name.
+LabelledCloud read_labelled(Context& context, const LabelledFile& file, const TrainingOptions& options);
+
+/// The median of the cells that a few of the files suggest, in metres.
+double choose_cell(Context& context, const std::vector<LabelledFile>& files);
+
+class TrainingData {
+ public:
+  /// `model` gives the cell, the input radius and the features' names.
+  TrainingData(const std::filesystem::path& folder, const ModelInfo& model);
+
+  /// All training files come before the validation files.
+  void add(Context& context, const LabelledFile& file, const TrainingOptions& options, bool for_validation);
+
+  /// The same for points that are in memory already. `scan` has the features unscaled.
+  void add(Context& context, const Scan& scan, std::span<const int32_t> codes, bool for_validation);
+
+  /// The codes that deserve a class when the user names none.
+  std::vector<ClassGroup> common_codes() const;
+
+  /// Gives each field that has no scaling yet a mean of 0 and a variance of 1.
+  void standardize(std::vector<InputFeature>& features) const;
+
+  /// Fixes the classes, and then the squares to validate on.
+  void divide(std::vector<ClassGroup> classes, double hold_out);
+
+  const PointCache& cache() const { return cache_; }
+  const std::vector<ClassGroup>& classes() const { return classes_; }
+  int32_t class_of(int32_t code) const;  ///< -1 if it is ignored.
+  const std::map<int32_t, int64_t>& points_by_code() const { return points_by_code_; }
+  double held_out_share() const { return held_out_share_; }
+  const std::vector<Square>& validation_squares() const { return validation_squares_; }
+  bool trains_on(const PointCache::Block& block) const {
+    return block.place.file < training_files_ && !held_out_.contains(square_of(block));
+  }
+
+ private:
+  struct Moments {
+    double count = 0;
+    double mean = 0;
+    double squares = 0;  ///< Of the differences from the mean.
+  };
+
+  ModelInfo model_;
+  PointCache cache_;
+  int files_ = 0;
+  int training_files_ = 0;
+  std::map<int32_t, int64_t> points_by_code_;  ///< Of the training files, before thinning.
+  std::vector<Moments> moments_;
+
+  std::vector<ClassGroup> classes_;
+  std::map<int32_t, int32_t> class_of_;
+  std::set<Square> held_out_;
+  double held_out_share_ = 0;
+  std::vector<Square> validation_squares_;
+};
+
+}  // namespace kpconv

@@ -1,0 +1,45 @@
+#include "pipeline/train/validation.hpp"
+
+#include "core/views.hpp"
+#include "net/executor.hpp"
+
+namespace kpconv {
+
+Scores score_squares(Context& context, const Network& network, const TrainingData& data,
+                     const Sampler& sampler) {
+  Backend& backend = context.state().backend();
+  Executor executor(backend, network, {static_cast<int>(network.nodes.size()) - 1});
+  const std::vector<ClassInfo>& classes = network.info.classes;
+  LabelCounts counts;
+  for (const Square& square : data.validation_squares()) {
+    const RawSamples raw = sampler.validation(square);
+    if (raw.labels.empty()) continue;
+    const Samples samples(backend, raw, network.info);
+    auto logits = backend.allocate<float>(samples.points.rows(), std::ssize(classes));
+    executor.run(samples.batch(), samples.features, network.info.neighbor_limits, logits);
+    auto winners = backend.allocate<int32_t>(logits.rows());
+    auto cells = backend.allocate<int32_t>(std::ssize(raw.labels));
+    backend.argmax(logits, winners);
+    backend.cell_of_points(samples.cells, cells);
+    const std::vector<int32_t> winner_of = download(backend, winners.view());
+    const std::vector<int32_t> cell_of = download(backend, cells.view());
+    for (size_t row = 0; row < raw.labels.size(); ++row) {
+      if (raw.labels[row] < 0) continue;
+      const int32_t winner = winner_of[cell_of[row]];
+      ++counts[{classes[raw.labels[row]].code, winner < 0 ? -1 : classes[winner].code}];
+    }
+  }
+  return score(counts, data.classes());
+}
+
+Scores score_files(Context& context, const Model& model, const TrainingOptions& options,
+                   const std::vector<ClassGroup>& classes) {
+  LabelCounts counts;
+  for (const LabelledFile& file : options.validation) {
+    const LabelledCloud labelled = read_labelled(context, file, options);
+    count_labels(labelled.codes, model.segment(context, labelled.cloud), counts);
+  }
+  return score(counts, classes);
+}
+
+}  // namespace kpconv
