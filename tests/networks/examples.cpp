@@ -1,24 +1,27 @@
+#include "net/pyramid.hpp"
 #include "networks/worked_network.hpp"
 #include "operators/devices.hpp"
+#include "ops/arguments.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {
 namespace {
 
 void check_level_sizes(Context& context, const WorkedNetwork& worked, const Model& model) {
-  std::vector<std::string> first_of_level;
-  for (const LayerInfo& layer : model.layers()) {
-    if (layer.level == std::ssize(first_of_level)) first_of_level.push_back(layer.name);
-  }
+  Backend& backend = context.state().backend();
+  const auto points = upload(backend, view(worked.points));
+  std::vector<int64_t> starts;
+  Pyramid pyramid;
+  pyramid.build(backend, model.network()->cells,
+                {points, cloud_starts(worked.lengths, points.rows(), "lengths", starts)});
   Lengths sizes;
-  for (const LayerOutput& output : worked.compute(context, model, first_of_level))
-    sizes.push_back(output.points.rows());
+  for (int level = 0; level < model.info().levels; ++level) sizes.push_back(pyramid.level(level).points.rows);
   CHECK(sizes == worked.example.lengths("out_level_sizes"));
 }
 
 void check_logits(const WorkedNetwork& worked, const Model& model) {
-  on_every_backend([&](Context& context) { check_level_sizes(context, worked, model); });
   on_every_device([&](Context& context) {
+    check_level_sizes(context, worked, model);
     check_close(as_eigen(model.forward(context, view(worked.points), view(worked.features), worked.lengths)),
                 worked.example.floats("out_logits"));
   });
