@@ -48,14 +48,14 @@ class Run:
 
         native = list(filter(wanted, self.native_names))
         works = {name: peer(Workload(self.setup, group)) for name, peer in PEERS.items() if wanted(name)}
-        for width, who in itertools.product(("narrow", "wide"), ("ours", "dense")):
-            if group in WORKLOADS and wanted(name := f"{group}/{width}/{who}"):
-                self.figures.megabytes[name] = memory.peak_megabytes(self.setup, group, width, who)
+        for work, who in itertools.product(("narrow", "wide", "training"), ("ours", "dense")):
+            if group in WORKLOADS and wanted(name := f"{group}/{work}/{who}"):
+                self.figures.megabytes[name] = memory.peak_megabytes(self.setup, group, work, who)
         for _ in range(rounds):
             if native:
                 self.time_native(native)
-            for name, work in works.items():
-                self.time_python(name, work)
+            for name, peer_work in works.items():
+                self.time_python(name, peer_work)
 
     def note(self, name: str, milliseconds: float) -> None:
         times = self.figures.milliseconds

@@ -41,6 +41,16 @@ class Network:
         self.state = {name: tensor.clone() for name, tensor in load_file(path).items()}
         self.cell = cell
         self.limits = limits
+        self.training = False
+
+    def start_training(self) -> list[Tensor]:
+        """Returns the tensors to optimise."""
+        self.training = True
+        return [
+            t.requires_grad_()
+            for name, t in self.state.items()
+            if name.endswith(("weights", "weight", "bias"))
+        ]
 
     def norm(self, x: Tensor, prefix: str) -> Tensor:
         if f"{prefix}.bias" in self.state:
@@ -49,7 +59,7 @@ class Network:
             self.state[f"{prefix}.batch_norm.{role}"]
             for role in ("running_mean", "running_var", "weight", "bias")
         )
-        return batch_norm(x, mean, variance, weight, bias)
+        return batch_norm(x, mean, variance, weight, bias, self.training, 0.02)
 
     def has(self, prefix: str) -> bool:
         return f"{prefix}.mlp.weight" in self.state

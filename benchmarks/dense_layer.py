@@ -5,7 +5,11 @@ from torch import Tensor
 
 
 def gather(rows: Tensor, table: Tensor, padding: float = 0) -> Tensor:
-    return torch.cat([rows, torch.full_like(rows[:1], padding)])[table]
+    padded = torch.cat([rows, torch.full_like(rows[:1], padding)])
+    if not rows.requires_grad:
+        return padded[table]
+    # Indexing has a slow gradient, which KPConv-PyTorch avoids too.
+    return padded.index_select(0, table.flatten()).view(*table.shape, -1)
 
 
 def convolve(

@@ -14,18 +14,18 @@ constexpr const char* usage =
     R"(kpconv_benchmark [--name=value]... [--benchmark_filter=REGEX and Google Benchmark's other flags]
   --data=FOLDER     holds als/ and bench/ (default ../shared/data)
   --scratch=FOLDER  for generated models (default build/benchmark/scratch)
-  --model=FILE      the narrow network (default models/als_small.safetensors)
+  --model=PATH      the narrow network (default ../shared/models/als_small)
   --device=NAME     default cpu
   --precision=MODE  standard (default) or fast
   --threads=N       default 2
   --task=TASK       time (default). For the Python peers: export:TOPIC, device_memory, or
-                    memory:WORKLOAD:narrow|wide
+                    memory:WORKLOAD:narrow|wide|training
 )";
 
 std::map<std::string, std::string> read_flags(int argc, char** argv) {
   std::map<std::string, std::string> flags{{"--data", "../shared/data"},
                                            {"--scratch", "build/benchmark/scratch"},
-                                           {"--model", "models/als_small.safetensors"},
+                                           {"--model", "../shared/models/als_small"},
                                            {"--device", "cpu"},
                                            {"--precision", "standard"},
                                            {"--threads", "2"},
@@ -63,9 +63,9 @@ void run(std::map<std::string, std::string> flags) {
   }
   if (task == "device_memory") return print_device_memory(suite);
   for (const Workload& workload : suite.workloads) {
-    for (const std::string width : {"narrow", "wide"}) {
-      if (task == "memory:" + workload.name + ":" + width)
-        return fmt::print("{}\n", forward_peak_bytes(suite, workload, width));
+    for (const std::string work : {"narrow", "wide", "training"}) {
+      if (task == "memory:" + workload.name + ":" + work)
+        return fmt::print("{}\n", peak_bytes(suite, workload, work));
     }
   }
   require(task == "time", "unknown task {}\n{}", task, usage);

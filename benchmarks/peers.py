@@ -42,7 +42,7 @@ class Setup:
         return [
             f"{self.build}/bin/kpconv_benchmark",
             f"--data={self.data}",
-            f"--model={self.build}/share/kpconv/als_small.safetensors",
+            f"--model={self.data}/../models/als_small",
             f"--scratch={self.scratch}",
             f"--threads={self.threads}",
             *flags,

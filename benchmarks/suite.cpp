@@ -8,6 +8,7 @@
 #include "core/views.hpp"
 #include "gpu/memory_pool.hpp"
 #include "net/model_file.hpp"
+#include "training_step.hpp"
 
 namespace kpconv::bench {
 namespace {
@@ -22,6 +23,15 @@ int64_t status_bytes(const std::string& key) {
   return 1024 * kilobytes;
 }
 
+int64_t rise_during(const std::function<void()>& work) {
+  malloc_trim(0);
+  require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush),
+          "cannot reset the peak");
+  const int64_t before = status_bytes("VmRSS:");
+  work();
+  return status_bytes("VmHWM:") - before;
+}
+
 }  // namespace
 
 Suite::Suite(const std::filesystem::path& data, const std::filesystem::path& standard_model,
@@ -30,7 +40,7 @@ Suite::Suite(const std::filesystem::path& data, const std::filesystem::path& sta
       one_thread(ContextOptions{.device = "cpu", .threads = 1}),
       workloads(load_workloads(one_thread, data)),
       scratch(std::move(scratch_folder)),
-      base_(read_model_file(standard_model)) {
+      base_(*Model::load(standard_model).network()) {
   std::filesystem::create_directories(scratch);
 }
 
@@ -70,17 +80,16 @@ int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t
   return static_cast<int64_t>(pool->peak_bytes() - before);
 }
 
-int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width) {
-  const Model& model = suite.model(workload, width);
+int64_t peak_bytes(Suite& suite, const Workload& workload, const std::string& work) {
+  if (work == "training") {
+    TrainingStep step(suite, workload);
+    return rise_during([&] { step.run(); });
+  }
+  const Model& model = suite.model(workload, work);
   const Array<float> features = ones(crop_size);
   // A pass over one point packs the weights.
   model.forward(suite.context, {workload.crop.data(), 1, 3}, {features.data(), 1, 1});
-  malloc_trim(0);
-  require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush),
-          "cannot reset the peak");
-  const int64_t before = status_bytes("VmRSS:");
-  model.forward(suite.context, workload.crop, features);
-  return status_bytes("VmHWM:") - before;
+  return rise_during([&] { model.forward(suite.context, workload.crop, features); });
 }
 
 }  // namespace kpconv::bench

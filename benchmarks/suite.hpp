@@ -35,7 +35,8 @@ class Suite {
 /// The device memory that one convolution of the crop takes beyond its inputs, its output included.
 int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels);
 
-/// The bytes by which one forward pass on the crop raises this process's resident memory, weights apart.
-int64_t forward_peak_bytes(Suite& suite, const Workload& workload, const std::string& width);
+/// The bytes by which work on the crop raises this process's resident memory, weights apart. It is a "narrow"
+/// or "wide" forward pass, or a "training" step.
+int64_t peak_bytes(Suite& suite, const Workload& workload, const std::string& work);
 
 }  // namespace kpconv::bench

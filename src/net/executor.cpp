@@ -67,6 +67,7 @@ void Executor::run(const Batch& batch, View<const float> features, const std::ve
     geometry_.build(batch, limits);
     for (size_t index = 0; index < program_.steps.size(); ++index) {
       const Step& step = program_.steps[index];
+      if (step.reserved != none) room_for(step.reserved);
       run_step(step, constants_[index]);
       for (const int last : step.last_values) values_[last] = {};
       for (const int last : step.last_tables) geometry_.release(program_.tables[last]);
@@ -100,13 +101,15 @@ View<const float> Executor::value(int index) const {
 
 View<float> Executor::output_of(const Step& step) {
   if (result_.present() && step.output == results_[0]) return result_;
-  Array<float>& output = values_[step.output];
-  if (step.overwritten != none) output = std::move(values_[step.overwritten]);
-  if (output.cols() == 0) {
-    const NodeShape shape = program_.values[step.output];
-    output = backend_.allocate<float>(geometry_.rows(shape), shape.channels);
-  }
-  return output;
+  if (step.overwritten != none) values_[step.output] = std::move(values_[step.overwritten]);
+  return room_for(step.output);
+}
+
+View<float> Executor::room_for(int value) {
+  const NodeShape shape = program_.values[value];
+  if (values_[value].cols() == 0)
+    values_[value] = backend_.allocate<float>(geometry_.rows(shape), shape.channels);
+  return values_[value];
 }
 
 KernelGeometry Executor::kernel(const Step& step, const Constants& constants) {

@@ -48,6 +48,7 @@ class Executor {
   View<const int32_t> table(int index);
   View<const float> value(int index) const;
   View<float> output_of(const Step& step);
+  View<float> room_for(int value);
   void release();
 
   Backend& backend_;

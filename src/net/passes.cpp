@@ -210,12 +210,33 @@ void drop_dead_steps_and_mark_last_uses(Program& program, const std::vector<int>
   std::erase_if(program.steps, [&](const Step& step) { return !value_read[step.output]; });
 }
 
+/// A skip connection lives until the decoder. If its memory were taken when it is first written, it would lie
+/// beyond its level's short-lived values, and the holes that they leave are too small for the next level's.
+/// So each is taken as soon as the one before it is complete.
+void reserve_skips(Program& program) {
+  std::vector<Step>& steps = program.steps;
+  const auto writer = [&](int value) { return std::ranges::find(steps, value, &Step::output); };
+  auto free_from = steps.begin();
+  for (auto step = steps.begin(); step != steps.end(); ++step) {
+    const auto last_read = std::find_if(step, steps.end(), [&](const Step& later) {
+      return std::ranges::count(later.last_values, step->output) > 0;
+    });
+    if (last_read == steps.end() || last_read->residual_table == none || last_read->input != step->output)
+      continue;
+    auto first = step;
+    while (first->overwritten != none) first = writer(first->overwritten);
+    if (free_from < first) free_from->reserved = first->output;
+    free_from = step + 1;
+  }
+}
+
 }  // namespace
 
 Program compile(const Network& network, const std::vector<int>& results) {
   Program program = Lowering(network, results).take();
   multiply_before_upsampling(network, program);
   drop_dead_steps_and_mark_last_uses(program, results);
+  reserve_skips(program);
   return program;
 }
 

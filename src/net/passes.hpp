@@ -37,6 +37,7 @@ struct Step {
   std::vector<int> last_tables;
   std::vector<int> last_links;
   int overwritten = none;  ///< The value whose memory the output takes.
+  int reserved = none;     ///< A later value whose memory is taken before this step.
 };
 
 struct Program {

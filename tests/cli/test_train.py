@@ -189,11 +189,11 @@ def test_an_imported_model_is_trained_further(name):
         "--radius",
         "3",
         "--steps",
-        "40",
+        "100",
         "--points-per-step",
         "600",
         "--learning-rate",
-        "0.02",
+        "0.005",
     ]
     kpconv("train", cloud, "-o", "m", "--from", source, "--device", "cpu", *options)
     assert (codes_of("m"), info("m")["cell"]) == ([20, 21], pytest.approx(0.3))
