@@ -32,8 +32,12 @@ void Differentiator::forward(const Batch& batch, View<const float> features, con
   features_ = features;
   geometry_.build(batch, limits);
   for (const TapeStep& step : tape_.steps) {
-    values_[step.output] = room_for(step.output);
-    run(step, values_[step.output]);
+    const bool in_place = step.frees_residual && !step.table;
+    Array<float> out = in_place ? Array<float>() : room_for(step.output);
+    run(step, in_place ? values_[step.residual] : out);
+    values_[step.output] = std::move(in_place ? values_[step.residual] : out);
+    if (step.frees_residual) values_[step.residual] = {};
+    if (step.remakes_input != none) values_[step.input] = {};
   }
 }
 

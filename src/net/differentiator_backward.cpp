@@ -116,6 +116,10 @@ void Differentiator::linear_backward(const TapeStep& step, View<const float> gra
 }
 
 void Differentiator::normalization_backward(const TapeStep& step, Array<float> gradient) {
+  if (step.remakes_input != none) {
+    values_[step.input] = room_for(step.input);
+    run(tape_.steps[step.remakes_input], values_[step.input]);
+  }
   const Normalization norm = normalization(step);
   const View<const float> incoming = gradient;
   const auto room_if_present = [&](View<const float> row) {

@@ -5,6 +5,9 @@
 namespace kpconv {
 namespace {
 
+/// A product with this many outputs for each input is cheap for its size.
+constexpr int64_t remade_widening = 4;
+
 class Recorder {
  public:
   Recorder(const Network& network, const std::vector<int>& results)
@@ -14,6 +17,7 @@ class Recorder {
       for (const int input : node.inputs) ++readers_[input];
     }
     for (int value = 1; value < std::ssize(network.nodes); ++value) record(network.nodes[value], value);
+    for (TapeStep& step : tape_.steps) mark_savings(step);
   }
 
   Tape take() { return std::move(tape_); }
@@ -58,6 +62,22 @@ class Recorder {
     }
     tape_.steps.back().output = value;
     return tape_.steps.back();
+  }
+
+  void mark_savings(TapeStep& step) const {
+    const auto writer = [&](int value) { return std::ranges::find(tape_.steps, value, &TapeStep::output); };
+    if (step.residual > 0) {
+      // An activation's gradient needs the signs of its result.
+      step.frees_residual =
+          step.table || (readers_[step.residual] == 1 && writer(step.residual)->negative_slope == 1);
+    }
+    if (!step.normalizes() || step.input == 0 || readers_[step.input] != 1) return;
+    const auto source = writer(step.input);
+    const bool widens =
+        tape_.values[step.input].channels >= remade_widening * tape_.values[source->input].channels;
+    if (widens && !source->normalizes() && source->node->op == Op::linear && source->residual == none) {
+      step.remakes_input = static_cast<int>(source - tape_.steps.begin());
+    }
   }
 
   bool joins_upsampling(int value) const {

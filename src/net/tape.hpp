@@ -20,7 +20,11 @@ struct TapeStep {
   std::optional<LinkSpec> links;
   int residual = none;
   float negative_slope = 1;
-  int64_t first_column = 0;  ///< A linear layer reads its weight's columns from here on.
+  int64_t first_column = 0;     ///< A linear layer reads its weight's columns from here on.
+  bool frees_residual = false;  ///< Nothing reads it again, forward or backward.
+
+  /// The step that gives the input again on the way back, where that costs less than keeping it.
+  int remakes_input = none;
 
   bool normalizes() const {
     return node == nullptr || node->op == Op::batch_norm || node->op == Op::group_norm ||
