@@ -83,6 +83,7 @@ struct Metric {
 class Nearest {
  public:
   using DistanceType = double;
+  using IndexType = uint32_t;
 
   Nearest(uint64_t* keys, int64_t count) : keys_(keys), count_(count) {}
 

@@ -209,8 +209,7 @@ inline void sweep(const Sweep& sweep, int64_t begin, int64_t end) {
       hwy::Prefetch(later_row.data());
       hwy::Prefetch(later_row.data() + later_row.size() / 2);
       hwy::Prefetch(later_row.data() + later_row.size() - (later_row.empty() ? 0 : 1));
-      if (HWY_UNLIKELY(count >= tuning::repeat_candidates && written &&
-                       queries.point(i) == queries.point(i - 1))) {
+      if (HWY_UNLIKELY(written && queries.point(i) == queries.point(i - 1))) {
         std::ranges::copy(rows.of(queries.ids(i - 1)), row.begin());
         continue;
       }

@@ -99,9 +99,6 @@ constexpr int64_t most_bucket = 16384;
 /// A cell with more candidates than this is first searched with a smaller radius.
 constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
 
-/// From this many candidates on, it pays to look whether a query is a copy of the one before.
-constexpr int64_t repeat_candidates = 128;
-
 /// A scan compares up to this many queries with each block of supports that it loads.
 constexpr int64_t scan_queries = 8;
 constexpr int64_t scan_block = 256;

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "operators/devices.hpp"
-#include "operators/oracle.hpp"
+#include "operators/search_oracle.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {
@@ -134,6 +134,8 @@ TEST_CASE("sizes: a table past 2^31 entries is addressed with 64 bits", "[large]
   check_equal(as_eigen(convolve(context, view(points), view(points), far_rows, view(features),
                                 view(on_x_axis({0})), view(column({1})), 0.5)),
               features);
+  knn_search(context, view(points), view(points), {}, far_rows);
+  check_equal(as_eigen(context.to_host(far_rows)), oracle::knn_search(points, points, 128));
   munmap(pages, bytes);
 }
 
