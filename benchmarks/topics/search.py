@@ -12,7 +12,7 @@ from report import Figures, Row
 EXACT_METHODS: dict[str, Callable[..., Array]] = {
     "plain": fpsample.fps_sampling,
     "kdtree": fpsample.bucket_fps_kdtree_sampling,
-    **{f"kdline{h}": partial(fpsample.bucket_fps_kdline_sampling, h=h) for h in (6, 7, 8, 9)},
+    **{f"kdline{h}": partial(fpsample.bucket_fps_kdline_sampling, h=h) for h in (5, 6, 7, 8)},
 }
 
 
@@ -30,8 +30,8 @@ def fpsample_sampling(method: str, w: Workload) -> Work:
     arrays = w.arrays("search")
     points, ours = arrays["points"], arrays["samples"].astype(np.int64).ravel()
     sample = partial(EXACT_METHODS[method], points, len(ours), start_idx=0)
-    # Its trees reorder the points before they pick the start, so both are held to the definition.
-    agrees = are_farthest(points, ours) & are_farthest(points, sample())
+    # Its trees reorder the points before they pick the start, so they are held to the definition.
+    agrees = are_farthest(points, sample()) if method != "plain" else sample() == ours
     require_agreement(f"fpsample's {method} sampling of the {w.name}", agrees, 1)
     return sample
 

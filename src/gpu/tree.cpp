@@ -14,6 +14,9 @@ namespace {
 
 constexpr int64_t floats_in_box = 8;
 
+// Any order of a cloud's points is right, and for so few the sorts cost more than they save.
+constexpr int most_unsorted_points = 128;
+
 // The levels that one launch adds to the tree.
 constexpr int levels_per_launch = 4;
 
@@ -41,6 +44,7 @@ struct GpuBackend::Curve {
     const int word_bits[] = {3 * curve_low_digits, 3 * curve_middle_digits, 32, bits_for(batch.clouds - 1)};
     for (int word = 0; word <= curve_words && word_bits[word] > 0 && count > 0; ++word) {
       backend.launch(Kernel::curve_keys, covering(count), batch.arguments(), word, keys, order);
+      if (count <= most_unsorted_points) break;
       backend.runtime_->sort_pairs(keys, order, word_bits[word]);
     }
     backend.launch(Kernel::tree_entries, covering(count), batch.points, count, order, entries);
