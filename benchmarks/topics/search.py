@@ -30,8 +30,11 @@ def fpsample_sampling(method: str, w: Workload) -> Work:
     arrays = w.arrays("search")
     points, ours = arrays["points"], arrays["samples"].astype(np.int64).ravel()
     sample = partial(EXACT_METHODS[method], points, len(ours), start_idx=0)
-    # Its trees reorder the points before they pick the start, so they are held to the definition.
-    agrees = are_farthest(points, sample()) if method != "plain" else sample() == ours
+    # It breaks ties its own way, and its trees reorder the points before they pick the start. So both sides
+    # are held to the definition.
+    agrees = are_farthest(points, sample())
+    if method == "plain":
+        agrees &= are_farthest(points, ours)
     require_agreement(f"fpsample's {method} sampling of the {w.name}", agrees, 1)
     return sample
 
