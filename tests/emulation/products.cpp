@@ -149,7 +149,11 @@ TEST_CASE("selftest tries every tensor-core kernel and passes in both precisions
   for (const gpu::TileShape& shape : gpu::tile_shapes) {
     CHECK(card.launches[prefix + "convolve_" + std::to_string(shape.columns)] > 0);
   }
-  CHECK(card.warnings.size() == (fault == Fault::none ? 0 : gpu::tile_shapes.size()));
+  for (const gpu::GradientShape& shape : gpu::gradient_shapes) {
+    CHECK(card.launches["split_weight_gradient_" + std::to_string(shape.columns)] > 0);
+  }
+  const size_t shapes = gpu::tile_shapes.size() + gpu::gradient_shapes.size();
+  CHECK(card.warnings.size() == (fault == Fault::none ? 0 : shapes));
 }
 
 }  // namespace kpconv::test

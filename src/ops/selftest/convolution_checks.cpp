@@ -33,7 +33,7 @@ Values on_two_supports(Context& c, Run run, View<const float> kernel_points, Vie
 Values on_sample(Context& c, Run run, const Sample& s, View<const float> weights, int64_t per_kernel_point) {
   return run(c, {corner(s.points, sample_queries, 3), s.points,
                  corner(s.table, sample_queries, s.table.cols()), s.features, s.kernel_points, weights,
-                 Sample::extent, corner(s.gradient, sample_queries, weights.cols),
+                 Sample::extent, corner(s.wide_weights, sample_queries, weights.cols),
                  per_kernel_point == 0
                      ? View<const float>()
                      : corner(s.wide_weights, sample_queries, per_kernel_point * s.kernel_points.rows())});
@@ -54,6 +54,16 @@ Values rigid(Context& c, const Layer& l) {
   convolve_backward(c, l.queries, l.supports, l.table, l.features, l.kernel_points, l.weights, l.extent, {},
                     l.gradient, {out.features, out.weights, out.bias});
   return values_of(out.features, out.weights, out.bias);
+}
+
+/// Each width has kernels of its own on a GPU.
+Values rigid_of_each_width(Context& c, const Sample& s) {
+  Values values;
+  for (const int64_t outputs : {24, 48, 96}) {
+    const Values own = on_sample(c, rigid, s, corner(s.wide_weights, s.weights.rows(), outputs), 0);
+    values.insert(values.end(), own.begin(), own.end());
+  }
+  return values;
 }
 
 Values deformable(Context& c, const Layer& l) {
@@ -97,7 +107,7 @@ std::vector<Check> convolution_checks() {
        Tolerance::products,
        [](Context& c) { return on_two_supports(c, rigid, on_x_axis({0}), matrix(1, {3})); },
        {{3, 1.5}, {4}, {1}},
-       [](Context& c, const Sample& s) { return on_sample(c, rigid, s, s.weights, 0); }},
+       rigid_of_each_width},
       {"convolve_deformable and backward",
        Tolerance::products,
        [](Context& c) {
