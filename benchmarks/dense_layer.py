@@ -25,3 +25,11 @@ def convolve(
     influence = (1 - (offsets[:, None] - kernel[:, None]).norm(dim=3) / extent).clamp(min=0)
     out: Tensor = (influence @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
     return out
+
+
+def train(t: dict[str, Tensor], cell: float) -> dict[str, Tensor]:
+    """The result and the gradients of an exported layer on its crop."""
+    x, weights = t["features"].detach().requires_grad_(), t["weights"].detach().requires_grad_()
+    out = convolve(t["crop"], t["crop"], t["table"], x, t["kernel_points"], weights, 1.2 * cell)
+    by_features, by_weights = torch.autograd.grad(out, (x, weights), t["gradient"])
+    return {"out": out.detach(), "by_features": by_features, "by_weights": by_weights}

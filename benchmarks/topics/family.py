@@ -13,13 +13,6 @@ from torch import Tensor
 Tensors = dict[str, Tensor]
 
 
-def train(t: Tensors, cell: float) -> Tensors:
-    x, weights = t["features"].detach().requires_grad_(), t["weights"].detach().requires_grad_()
-    out = dense_layer.convolve(t["crop"], t["crop"], t["table"], x, t["kernel_points"], weights, 1.2 * cell)
-    by_features, by_weights = torch.autograd.grad(out, (x, weights), t["gradient"])
-    return {"out": out.detach(), "by_features": by_features, "by_weights": by_weights}
-
-
 def deformable(t: Tensors, cell: float) -> Tensors:
     shared = (t["crop"], t["table"], t["features"], t["kernel_points"])
     offsets = dense_layer.convolve(t["crop"], *shared, t["offset_weights"], 1.2 * cell) + t["offset_bias"]
@@ -34,8 +27,8 @@ def depthwise(t: Tensors, cell: float) -> Tensors:
 
 # Each work's title, peer and target.
 WORKS: dict[str, tuple[str, Callable[[Tensors, float], Tensors], float]] = {
-    "train32": ("Forward and backward, 32 channels", train, 12),
-    "train128": ("Forward and backward, 128 channels", train, 5),
+    "train32": ("Forward and backward, 32 channels", dense_layer.train, 12),
+    "train128": ("Forward and backward, 128 channels", dense_layer.train, 5),
     "deformable32": ("Deformable, 32 channels", deformable, 15),
     "kpconvd64": ("KPConvD, 64 channels", depthwise, 10),
     "kpconvx64": ("KPConvX, 64 channels", depthwise, 10),
