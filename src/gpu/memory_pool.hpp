@@ -26,6 +26,9 @@ class MemoryPool : public detail::Allocator {
   void release(void* block) noexcept final;
   Memory memory() const noexcept final { return Memory::device; }
 
+  /// False under KPCONV_NO_MEMORY_POOL.
+  bool reusing() const { return reusing_; }
+
   /// Frees the idle blocks.
   void trim() noexcept;
   /// Frees the idle blocks, and from now on each block as it is released.

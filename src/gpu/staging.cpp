@@ -30,7 +30,7 @@ bool Staging::add_upload_chunk() {
 void Staging::move_to_free_chunk() {
   if (chunks_in_use_ == upload_chunks_.size() && !add_upload_chunk()) synchronize();
   ++chunks_in_use_;
-  room_ = chunk_bytes;
+  room_ = chunk_size_;
 }
 
 void Staging::write(const void* host, size_t bytes, void* buffer) {
@@ -38,7 +38,7 @@ void Staging::write(const void* host, size_t bytes, void* buffer) {
   for (size_t offset = 0; offset < bytes;) {
     if (room_ == 0) move_to_free_chunk();
     std::byte* chunk = upload_chunks_[chunks_in_use_ - 1];
-    const Piece piece{chunk + (chunk_bytes - room_), offset, std::min(bytes - offset, room_)};
+    const Piece piece{chunk + (chunk_size_ - room_), offset, std::min(bytes - offset, room_)};
     room_ = (room_ - piece.bytes) / piece_alignment * piece_alignment;
     std::memcpy(piece.pinned, static_cast<const std::byte*>(host) + offset, piece.bytes);
     send(chunk, piece, buffer);
@@ -49,9 +49,9 @@ void Staging::write(const void* host, size_t bytes, void* buffer) {
 // The device fills one half of the chunk while the host empties the other.
 void Staging::read(const void* buffer, size_t bytes, void* host) {
   pin_first_chunks();
-  constexpr size_t half = chunk_bytes / 2;
+  const size_t half = chunk_size_ / 2;
   const auto piece_at = [&](size_t offset) {
-    return Piece{download_chunk_ + offset % chunk_bytes, offset, std::min(bytes - offset, half)};
+    return Piece{download_chunk_ + offset % chunk_size_, offset, std::min(bytes - offset, half)};
   };
   fetch(buffer, piece_at(0));
   for (size_t offset = 0; offset < bytes; offset += half) {

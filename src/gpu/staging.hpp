@@ -13,7 +13,7 @@ class Staging {
   static constexpr size_t chunk_bytes = size_t{4} << 20;
   static constexpr size_t most_upload_chunks = 64;
 
-  Staging() = default;
+  explicit Staging(size_t chunk_size = chunk_bytes) : chunk_size_(chunk_size) {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   virtual ~Staging() = default;
@@ -31,6 +31,8 @@ class Staging {
     size_t bytes;
   };
 
+  size_t chunk_size() const { return chunk_size_; }
+
   /// A chunk that lasts as long as this object, or null if there is no memory for one.
   virtual std::byte* pin_chunk() = 0;
   /// These two start a copy that takes effect in the queue's order. `chunk` is the one that holds the piece.
@@ -43,6 +45,7 @@ class Staging {
   bool add_upload_chunk();
   void move_to_free_chunk();
 
+  size_t chunk_size_;
   std::byte* download_chunk_ = nullptr;
   std::vector<std::byte*> upload_chunks_;
   size_t chunks_in_use_ = 0;

@@ -106,7 +106,7 @@ class OpenclRuntime final : public gpu::Runtime {
         sort_move_(program, device, "sort_move"),
         watched_lanes_(watched_lanes(device)),
         queue_(program.context.get(), device, *pool()),
-        staging_(program.context.get(), device, queue_) {
+        staging_(program.context.get(), device, queue_, !pool()->reusing()) {
     load(Part::base);
   }
 

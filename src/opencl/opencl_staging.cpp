@@ -1,9 +1,18 @@
 #include "opencl/opencl_staging.hpp"
 
 namespace kpconv::opencl {
+namespace {
 
-OpenclStaging::OpenclStaging(cl_context context, cl_device_id device, Queue& queue)
-    : context_(context), queue_(queue), mapping_queue_(make_queue(context, device)) {}
+/// Oclgrind clears a record for each byte of each buffer after every launch.
+constexpr size_t checked_chunk_bytes = size_t{16} << 10;
+
+}  // namespace
+
+OpenclStaging::OpenclStaging(cl_context context, cl_device_id device, Queue& queue, bool under_checker)
+    : Staging(under_checker ? checked_chunk_bytes : chunk_bytes),
+      context_(context),
+      queue_(queue),
+      mapping_queue_(make_queue(context, device)) {}
 
 // An error here has nobody left to hear it.
 OpenclStaging::~OpenclStaging() {
@@ -17,11 +26,11 @@ OpenclStaging::~OpenclStaging() {
 
 std::byte* OpenclStaging::pin_chunk() {
   cl_int status = CL_SUCCESS;
-  Owned<cl_mem> buffer(api().clCreateBuffer(context_, CL_MEM_ALLOC_HOST_PTR, chunk_bytes, nullptr, &status));
+  Owned<cl_mem> buffer(api().clCreateBuffer(context_, CL_MEM_ALLOC_HOST_PTR, chunk_size(), nullptr, &status));
   if (!allocated(status)) return nullptr;
   void* mapped =
       api().clEnqueueMapBuffer(mapping_queue_.get(), buffer.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                               chunk_bytes, 0, nullptr, nullptr, &status);
+                               chunk_size(), 0, nullptr, nullptr, &status);
   if (status == CL_MAP_FAILURE || !allocated(status)) return nullptr;
   chunks_.push_back({std::move(buffer), mapped});
   return static_cast<std::byte*>(mapped);

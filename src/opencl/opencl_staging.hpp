@@ -12,7 +12,7 @@ namespace kpconv::opencl {
 class OpenclStaging final : public gpu::Staging {
  public:
   /// `queue` must outlive this.
-  OpenclStaging(cl_context context, cl_device_id device, Queue& queue);
+  OpenclStaging(cl_context context, cl_device_id device, Queue& queue, bool under_checker);
   ~OpenclStaging() override;
 
  private:
