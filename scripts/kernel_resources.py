@@ -77,6 +77,8 @@ def compile_kernels(nvcc: str, source: Path, architecture: int) -> dict[str, Ker
         # Its launch sets both; this is for the widest rows.
         search.threads = tuning("search_group_size")
         search.shared_bytes += 8 * tuning("search_slots") * (search.threads + 1)
+    if sums := kernels.get("sum_depthwise_weights"):
+        sums.shared_bytes += 4 * tuning("depthwise_points") * sums.threads
     return kernels
 
 

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "faults/mock_opencl.hpp"
+#include "gpu/layer_results.hpp"
 #include "networks/allocations.hpp"
 #include "operators/matrices.hpp"
 #include "support/catch.hpp"
@@ -41,6 +42,36 @@ TEST_CASE_METHOD(Pass, "watchdog: sliced launches give the same bits") {
   check_equal(run(sliced), run(whole));
   CHECK(gpus[0].later_slices == 0);
   CHECK(gpus[1].later_slices > gpus[1].launches);
+}
+
+TEST_CASE("watchdog: sliced gradients have the same bits") {
+  auto& gpus = mock_gpus();
+  gpus[0].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 96;
+  gpus[1].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 0;
+  Context whole("opencl:0");
+  Context sliced("opencl:1");
+  for (const LayerKind kind : {LayerKind::modulated, LayerKind::attentive}) {
+    const ConvolutionCase layer = random_case(kind, {900, 700, 9, 15, 8, 4});
+    const std::vector<Floats> expected = results_of(whole, layer);
+    const std::vector<Floats> found = results_of(sliced, layer);
+    for (size_t index = 0; index < found.size(); ++index) check_equal(found[index], expected[index]);
+  }
+  CHECK(gpus[1].later_slices > 0);
+}
+
+TEST_CASE_METHOD(Pass, "programs: variants and training are built on first use and may fail alone") {
+  Context context("opencl:0");
+  const Floats logits = run(context);
+  CHECK(gpus[0].source_builds == 1);
+  const ConvolutionCase layer = random_case(LayerKind::deformable, {9, 7, 3, 2, 4, 4});
+  run_forward(context, layer);
+  CHECK(gpus[0].source_builds == 2);
+
+  gpus[0].build_log = "error: too many kernels";
+  check_error(ErrorCode::device_unavailable, {"too many kernels"}, [&] { results_of(context, layer); });
+  check_equal(run(context), logits);
+  gpus[0].build_log.reset();
+  check_results(context, layer);
 }
 
 TEST_CASE_METHOD(Pass, "memory: a warm pass allocates nothing on the host or the device") {

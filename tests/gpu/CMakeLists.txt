@@ -1,4 +1,4 @@
-kpconv_add_test_program(gpu availability.cpp kernels.cpp memory.cpp opencl.cpp primitives.cpp)
+kpconv_add_test_program(gpu availability.cpp gradients.cpp kernels.cpp memory.cpp opencl.cpp primitives.cpp)
 target_link_libraries(test_gpu PRIVATE kpconv_oracle)
 if(KPCONV_HAS_CUDA)
   target_sources(test_gpu PRIVATE cuda.cpp)
@@ -16,6 +16,9 @@ set_tests_properties(gpu:no_platform PROPERTIES
 add_test(NAME gpu:laptop_limits COMMAND test_gpu --warn NoTests "within a laptop's limits")
 set_tests_properties(gpu:laptop_limits PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "POCL_MAX_WORK_GROUP_SIZE=256;POCL_MEMORY_LIMIT=1;KPCONV_TEST_DEVICES=opencl")
+
+# scripts/gpu-report runs cases by name, and leaves these out.
+set_tests_properties(gpu:no_loader gpu:no_platform gpu:laptop_limits PROPERTIES LABELS own_environment)
 
 find_library(KPCONV_OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
 function(add_oclgrind_test name check program cases)

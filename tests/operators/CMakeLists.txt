@@ -8,7 +8,7 @@ target_link_libraries(test_operators PRIVATE kpconv_oracle)
 target_sources(kpconv_oracle PRIVATE search_oracle.cpp)
 target_sources(test_operators PRIVATE farthest_points.cpp nearest.cpp uncapped.cpp)
 
-target_sources(kpconv_oracle PRIVATE convolution_oracle.cpp)
+target_sources(kpconv_oracle PRIVATE convolution_oracle.cpp convolution_runs.cpp)
 target_sources(test_operators PRIVATE
-  convolution_examples.cpp convolution_runs.cpp convolutions.cpp kernel_points.cpp)
+  convolution_examples.cpp convolutions.cpp kernel_points.cpp)
 target_sources(test_operators PRIVATE layer_calls.cpp learning.cpp norms.cpp pools.cpp)
