@@ -25,11 +25,19 @@ struct DeviceArguments {
   std::string precision = "standard";
 };
 
+/// For every command that reads clouds.
+struct ReadArguments {
+  std::string units;
+  std::string columns;
+  std::string decimal;
+};
+
 struct SegmentArguments {
   std::vector<std::string> inputs;
   std::string output;
   std::string model;
   DeviceArguments device;
+  ReadArguments reading;
 };
 int run_segment(const SegmentArguments& arguments);
 
@@ -43,6 +51,7 @@ struct ImportArguments {
   std::string cell;
   std::string groups;
   std::string conv_radius;
+  ReadArguments reading;
 };
 int run_import(const ImportArguments& arguments);
 
@@ -61,6 +70,7 @@ struct TrainArguments {
   std::map<std::string, std::string> numbers;  ///< By option.
   bool restart = false;
   DeviceArguments device;
+  ReadArguments reading;
 };
 int run_train(const TrainArguments& arguments);
 
@@ -68,6 +78,7 @@ struct SubsampleArguments {
   std::string input;
   std::string output;
   std::string cell;
+  ReadArguments reading;
 };
 int run_subsample(const SubsampleArguments& arguments);
 
@@ -75,12 +86,14 @@ struct EvaluateArguments {
   std::vector<std::string> files;  ///< Pairs of a truth and a prediction.
   std::string classes;
   bool json = false;
+  ReadArguments reading;
 };
 int run_evaluate(const EvaluateArguments& arguments);
 
 struct InfoArguments {
   std::string file;
   bool json = false;
+  ReadArguments reading;
 };
 int run_info(const InfoArguments& arguments);
 

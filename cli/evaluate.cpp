@@ -10,6 +10,7 @@
 #include "inputs.hpp"
 #include "json.hpp"
 #include "model_options.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -31,8 +32,8 @@ fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
   return found[0];
 }
 
-Codes read_labels(Context& context, const fs::path& file, bool is_truth) {
-  const Cloud cloud = Cloud::read(context, file);
+Codes read_labels(Context& context, const fs::path& file, const ReadOptions& reading, bool is_truth) {
+  const Cloud cloud = Cloud::read(context, file, reading);
   Codes codes;
   try {
     codes = labels_of(cloud);
@@ -84,6 +85,7 @@ int run_evaluate(const EvaluateArguments& arguments) {
   if (files.size() % 2 != 0)
     throw WrongCall(fmt::format("the truth {} has no PREDICTED after it", files.back()));
   const std::vector<ClassGroup> chosen = parse_classes(arguments.classes);
+  const ReadOptions reading = read_options(arguments.reading);
   Context context = open_cpu();
   LabelCounts counts;
   std::int64_t points = 0;
@@ -93,8 +95,8 @@ int run_evaluate(const EvaluateArguments& arguments) {
     }
     for (const fs::path& file : clouds_in({files[pair]})) {
       const fs::path other = prediction_for(file, files[pair + 1]);
-      const Codes truth = read_labels(context, file, true);
-      const Codes predicted = read_labels(context, other, false);
+      const Codes truth = read_labels(context, file, reading, true);
+      const Codes predicted = read_labels(context, other, reading, false);
       if (truth.size() != predicted.size()) {
         refuse(file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
                                  other.string(), predicted.size()));

@@ -9,6 +9,7 @@
 #include "messages.hpp"
 #include "model_options.hpp"
 #include "outputs.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -51,7 +52,8 @@ int run_import(const ImportArguments& arguments) {
   Model model = load_with_options(arguments);
   if (calibrates) {
     Context context = open_cpu();
-    model = model.calibrate(context, Cloud::read(context, arguments.calibration_cloud));
+    model = model.calibrate(
+        context, Cloud::read(context, arguments.calibration_cloud, read_options(arguments.reading)));
     say("Estimated the neighbour limits from {}", arguments.calibration_cloud);
   }
   without_interruption([&] { model.save(arguments.output); });

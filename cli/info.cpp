@@ -1,67 +1,67 @@
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
-#include <cmath>
 #include <optional>
 
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
 #include <kpconv/model.hpp>
 
+#include "census.hpp"
 #include "commands.hpp"
 #include "describe.hpp"
 #include "device.hpp"
 #include "json.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 namespace {
 
-struct Bounds {
-  std::array<double, 3> min = {HUGE_VAL, HUGE_VAL, HUGE_VAL};
-  std::array<double, 3> max = {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
-  std::int64_t finite_points = 0;
-};
-
-Bounds bounds_of(View<const double> points) {
-  Bounds bounds;
-  for (std::int64_t row = 0; row < points.rows; ++row) {
-    const double* point = points.row(row);
-    if (!std::all_of(point, point + 3, [](double value) { return std::isfinite(value); })) continue;
-    ++bounds.finite_points;
-    for (int axis = 0; axis < 3; ++axis) {
-      bounds.min[axis] = std::min(bounds.min[axis], point[axis]);
-      bounds.max[axis] = std::max(bounds.max[axis], point[axis]);
-    }
-  }
-  return bounds;
+/// WKT's first quoted text is the system's name.
+std::string crs_name(const std::string& crs) {
+  const size_t start = crs.find('"') + 1;
+  return crs.empty() ? "none" : crs.substr(start, crs.find('"', start) - start);
 }
 
-void describe(const Cloud& cloud, bool json) {
-  const Bounds bounds = bounds_of(cloud.points());
-  const bool bounded = bounds.finite_points > 0;
-  const Units units = cloud.units();
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+void describe(const CloudReader& reader, const Census& census, bool json) {
+  const Cloud& header = reader.header();
+  const Units units = header.units();
   if (json) {
+    Json classes = Json::array();
+    for (const auto& [code, points] : census.classes) classes.push_back({{"code", code}, {"points", points}});
     return print_json({{"kind", "cloud"},
-                       {"format", cloud.format()},
-                       {"points", cloud.size()},
-                       {"finite_points", bounds.finite_points},
-                       {"min", bounded ? Json(bounds.min) : Json()},
-                       {"max", bounded ? Json(bounds.max) : Json()},
+                       {"format", header.format()},
+                       {"points", reader.size()},
+                       {"finite_points", census.finite_points},
+                       {"min", census.bounds ? Json(census.bounds->min) : Json()},
+                       {"max", census.bounds ? Json(census.bounds->max) : Json()},
+                       {"crs", header.crs().empty() ? Json() : Json(header.crs())},
                        {"horizontal_unit", units.degrees ? Json() : Json(units.horizontal)},
                        {"vertical_unit", units.vertical},
-                       {"fields", cloud.field_names()}});
+                       {"fields", header.field_names()},
+                       {"density", or_null(census.density)},
+                       {"suggested_cell", or_null(census.cell)},
+                       {"classes", classes}});
   }
-  result("Format  {}", cloud.format());
-  const std::int64_t not_finite = cloud.size() - bounds.finite_points;
-  result("Points  {}{}", cloud.size(), not_finite == 0 ? "" : fmt::format(" ({} not finite)", not_finite));
-  if (bounded) {
-    result("Min     {:.12g}", fmt::join(bounds.min, " "));
-    result("Max     {:.12g}", fmt::join(bounds.max, " "));
+  result("Format   {}", header.format());
+  const std::int64_t not_finite = reader.size() - census.finite_points;
+  result("Points   {}{}", reader.size(), not_finite == 0 ? "" : fmt::format(" ({} not finite)", not_finite));
+  if (census.bounds) {
+    result("Min      {:.12g}", fmt::join(census.bounds->min, " "));
+    result("Max      {:.12g}", fmt::join(census.bounds->max, " "));
   }
-  result("Units   x and y {}, z {:.10g} m",
+  result("CRS      {}", crs_name(header.crs()));
+  result("Units    x and y {}, z {:.10g} m",
          units.degrees ? "degrees" : fmt::format("{:.10g} m", units.horizontal), units.vertical);
-  result("Fields  {}", fmt::join(cloud.field_names(), ", "));
+  result("Fields   {}", fmt::join(header.field_names(), ", "));
+  if (census.density) result("Density  {:.4g} points a square metre", *census.density);
+  if (census.cell) result("Cell     {:g} m would keep at most half of the points", *census.cell);
+  for (const auto& [code, points] : census.classes)
+    result("Class {:<3} {:>11} {:6.1f}%", code, points, 100.0 * points / reader.size());
 }
 
 void describe(const Model& model, bool json) {
@@ -116,7 +116,8 @@ int run_info(const InfoArguments& arguments) {
     describe(*model, arguments.json);
   } else {
     Context context = open_cpu();
-    describe(Cloud::read(context, arguments.file), arguments.json);
+    CloudReader reader(context, arguments.file, read_options(arguments.reading));
+    describe(reader, take_census(context, reader), arguments.json);
   }
   return exit_success;
 }

@@ -68,9 +68,18 @@ class CommandLine {
            "auto (the default), cpu, cuda[:N], opencl[:N], a list of those, or all");
   }
 
+  static void declare_reading(CLI::App& to, ReadArguments& reading) {
+    option(to, "--units", reading.units, "UNIT",
+           "In place of the CRS's: m, cm, mm, ft, us-ft or metres; us-ft,m if z differs");
+    option(to, "--columns", reading.columns, "LIST",
+           "The columns of text, with _ to skip one: _,y,x,z,intensity");
+    option(to, "--decimal", reading.decimal, "MARK", "The decimal mark of text: point or comma")
+        ->check(CLI::IsMember({"point", "comma"}).description(""));
+  }
+
   void declare_segment() {
     CLI::App& to = command("segment", "Label point clouds", [this] { return run_segment(segment_); });
-    option(to, "INPUT", segment_.inputs, "FILE", "LAS, LAZ, PLY or KITTI .bin")->required();
+    option(to, "INPUT", segment_.inputs, "FILE", "LAS, LAZ, PLY, PCD, text or KITTI .bin")->required();
     option(to, "-o,--output", segment_.output, "PATH", "A file or, for several inputs, a folder")->required();
     option(to, "--model", segment_.model, "PATH",
            "A model file or a training folder; the default labels airborne lidar");
@@ -79,6 +88,7 @@ class CommandLine {
            "standard (the default), or fast on tensor cores")
         ->check(CLI::IsMember({"standard", "fast"}).description(""));
     option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
+    declare_reading(to, segment_.reading);
   }
 
   void declare_train() {
@@ -135,6 +145,7 @@ class CommandLine {
     number("--thinning", "FACTOR", "How far points are thinned; the default is 3");
     number("--tilt", "SLOPE", "The steepest added slope; the default is 0.1");
     number("--warp", "SLOPE", "The same for added hills; the default is 0");
+    declare_reading(to, train_.reading);
   }
 
   void declare_import() {
@@ -155,6 +166,7 @@ class CommandLine {
     option(to, "--groups", import_.groups, "N", "GeoTransformer: its group_norm");
     option(to, "--conv-radius", import_.conv_radius, "CELLS",
            "GeoTransformer: its base_radius; the default is 2.5");
+    declare_reading(to, import_.reading);
   }
 
   void declare_subsample() {
@@ -163,6 +175,7 @@ class CommandLine {
     option(to, "INPUT", subsample_.input, "FILE", "The cloud")->required();
     option(to, "-o,--output", subsample_.output, "FILE", "The cloud to write")->required();
     option(to, "--cell", subsample_.cell, "SIZE", "The side of a cell, in the cloud's units")->required();
+    declare_reading(to, subsample_.reading);
   }
 
   void declare_evaluate() {
@@ -174,12 +187,14 @@ class CommandLine {
         ->required();
     option(to, "--classes", evaluate_.classes, "LIST", "The codes to score, merged with +: 2,3+4+5,6");
     to.add_flag("--json", evaluate_.json, "Print JSON");
+    declare_reading(to, evaluate_.reading);
   }
 
   void declare_info() {
     CLI::App& to = command("info", "Describe a cloud or a model", [this] { return run_info(info_); });
     option(to, "FILE", info_.file, "PATH", "A cloud, a model file or a training folder")->required();
     to.add_flag("--json", info_.json, "Print JSON");
+    declare_reading(to, info_.reading);
   }
 
   CLI::App app_{"Kernel point convolution on point clouds", "kpconv"};

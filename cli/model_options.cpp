@@ -18,7 +18,8 @@ std::vector<ClassGroup> parse_classes(const std::string& text) {
     ClassGroup& group = classes.emplace_back(ClassGroup{{}, parts.size() > 1 ? parts[1] : ""});
     for (const std::string& code : split_list(parts[0], '+', option)) {
       group.codes.push_back(parse_number<std::int32_t>(code, option));
-      if (!seen.insert(group.codes.back()).second) throw WrongCall(fmt::format("{}: {} appears twice", option, code));
+      if (!seen.insert(group.codes.back()).second)
+        throw WrongCall(fmt::format("{}: {} appears twice", option, code));
     }
   }
   return classes;
@@ -35,7 +36,8 @@ void name_las_classes(std::vector<ClassGroup>& classes) {
       {15, "transmission tower"}, {16, "wire connector"}, {17, "bridge deck"},
       {18, "high noise"}};
   const auto has = [&](int code) {
-    return std::any_of(classes.begin(), classes.end(), [&](const ClassGroup& c) { return c.codes[0] == code; });
+    return std::any_of(classes.begin(), classes.end(),
+                       [&](const ClassGroup& c) { return c.codes[0] == code; });
   };
   const auto count = static_cast<int>(classes.size());
   bool only_counts = true;
@@ -53,15 +55,19 @@ void name_las_classes(std::vector<ClassGroup>& classes) {
 std::vector<InputFeature> parse_features(const std::string& text) {
   constexpr const char* option = "--features";
   const std::map<std::string, std::vector<std::string>> short_names = {
-      {"r", {"red"}}, {"g", {"green"}}, {"b", {"blue"}},
-      {"colour", {"red", "green", "blue"}}, {"color", {"red", "green", "blue"}},
+      {"r", {"red"}},
+      {"g", {"green"}},
+      {"b", {"blue"}},
+      {"colour", {"red", "green", "blue"}},
+      {"color", {"red", "green", "blue"}},
       {"returns", {"return_number", "number_of_returns"}}};
   std::vector<InputFeature> features;
   for (const std::string& item : split_list(text, ',', option)) {
     const std::vector<std::string> parts = split_list(item, ':', option);
     if (parts.size() > 3)
       throw WrongCall(fmt::format("{}: '{}' is not FIELD[:SCALE[:OFFSET]]", option, item));
-    for (const std::string& name : short_names.contains(parts[0]) ? short_names.at(parts[0]) : std::vector{parts[0]}) {
+    for (const std::string& name :
+         short_names.contains(parts[0]) ? short_names.at(parts[0]) : std::vector{parts[0]}) {
       InputFeature& feature = features.emplace_back(InputFeature{name});
       if (parts.size() > 1) feature.scale = parse_number<double>(parts[1], option);
       if (parts.size() > 2) feature.offset = parse_number<double>(parts[2], option);

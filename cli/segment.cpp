@@ -10,6 +10,7 @@
 #include "device.hpp"
 #include "messages.hpp"
 #include "outputs.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -28,12 +29,13 @@ fs::path name_in_folder(const fs::path& input) {
 
 class Job {
  public:
-  Job(Context context, Model model) : context_(std::move(context)), model_(std::move(model)) {
+  Job(Context context, Model model, ReadOptions reading)
+      : context_(std::move(context)), model_(std::move(model)), reading_(std::move(reading)) {
     for (const ClassInfo& entry : model_.info().classes) codes_.push_back(entry.code);
   }
 
   void label(const fs::path& input, const fs::path& output) {
-    Cloud cloud = Cloud::read(context_, input);
+    Cloud cloud = Cloud::read(context_, input, reading_);
     without_interruption([&] { cloud.check_writable(output, codes_); });
     const Clock::time_point start = Clock::now();
     const std::vector<std::int32_t> labels = segment(cloud, input);
@@ -77,6 +79,7 @@ class Job {
 
   Context context_;
   Model model_;
+  ReadOptions reading_;
   std::vector<std::int32_t> codes_;
   std::map<std::int32_t, std::int64_t> counts_;
   std::int64_t points_ = 0;
@@ -106,8 +109,10 @@ int run_segment(const SegmentArguments& arguments) {
         fmt::format("several inputs need a folder as the output, and {} names a file", output.string()));
   }
 
+  const ReadOptions reading = read_options(arguments.reading);
   Context context = open_and_announce(arguments.device);
-  Job job(std::move(context), arguments.model.empty() ? Model::load() : Model::load(arguments.model));
+  Job job(std::move(context), arguments.model.empty() ? Model::load() : Model::load(arguments.model),
+          reading);
   if (into_folder && !fs::create_directories(output, error) && error) {
     throw Error(ErrorCode::io,
                 fmt::format("cannot make the folder {}: {}", output.string(), error.message()));

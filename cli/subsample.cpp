@@ -5,6 +5,7 @@
 #include "lists.hpp"
 #include "messages.hpp"
 #include "outputs.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 
@@ -14,7 +15,7 @@ int run_subsample(const SubsampleArguments& arguments) {
   refuse_overwriting({arguments.input}, {arguments.output});
 
   Context context = open_cpu();
-  const Cloud cloud = Cloud::read(context, arguments.input);
+  const Cloud cloud = Cloud::read(context, arguments.input, read_options(arguments.reading));
   without_interruption([&] { cloud.check_writable(arguments.output); });
   const Cloud sparse = cloud.subsample(context, cell);
   without_interruption([&] { sparse.write(context, arguments.output); });

@@ -15,15 +15,16 @@
 #include "messages.hpp"
 #include "model_options.hpp"
 #include "outputs.hpp"
+#include "reading.hpp"
 
 namespace kpconv::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<LabelledFile> labelled_files(const std::vector<std::string>& paths) {
+std::vector<LabelledFile> labelled_files(const std::vector<std::string>& paths, const ReadOptions& reading) {
   std::vector<LabelledFile> files;
-  for (const fs::path& path : clouds_in(paths)) files.push_back({path});
+  for (const fs::path& path : clouds_in(paths)) files.push_back({path, {}, reading});
   return files;
 }
 
@@ -171,8 +172,9 @@ void print_result(const TrainingResult& trained, const fs::path& model) {
 
 int run_train(const TrainArguments& arguments) {
   TrainingOptions options = parse_options(arguments);
-  std::vector<LabelledFile> files = labelled_files(arguments.inputs);
-  options.validation = labelled_files(arguments.validation);
+  const ReadOptions reading = read_options(arguments.reading);
+  std::vector<LabelledFile> files = labelled_files(arguments.inputs, reading);
+  options.validation = labelled_files(arguments.validation, reading);
   for (const std::string& map : arguments.maps) apply_map(map, files, options.validation);
 
   std::vector<fs::path> read = arguments.from.empty() ? std::vector<fs::path>() : model_files(arguments.from);

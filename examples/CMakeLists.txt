@@ -7,7 +7,7 @@ if(NOT TARGET kpconv::kpconv)
   find_package(kpconv REQUIRED)
 endif()
 
-foreach(name operators graph label_cloud make_village)
+foreach(name operators graph label_cloud make_village relabel)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE kpconv::kpconv)
 endforeach()

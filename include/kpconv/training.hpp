@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <kpconv/cloud.hpp>
 #include <kpconv/model.hpp>
 #include <kpconv/scores.hpp>
 
@@ -25,6 +26,7 @@ struct LabelledFile {
   std::filesystem::path path;
   std::map<std::int32_t, std::int32_t>
       recode;  ///< Replaces this file's codes first. A negative code is ignored.
+  ReadOptions reading;
 };
 
 enum class Architecture {

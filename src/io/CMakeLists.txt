@@ -3,7 +3,12 @@ target_sources(kpconv_objects PRIVATE
   open_file.cpp rows.cpp text.cpp writer.cpp
   kitti.cpp
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
-  ply_header.cpp ply_read.cpp ply_write.cpp)
+  pcd_read.cpp pcd_write.cpp
+  ply_header.cpp ply_read.cpp ply_write.cpp
+  table_cells.cpp table_layout.cpp table_read.cpp table_write.cpp)
+
+find_package(liblzf REQUIRED)
+target_link_libraries(kpconv_objects PUBLIC liblzf::liblzf)
 
 find_package(LAZPERF QUIET)
 if(LAZPERF_FOUND)

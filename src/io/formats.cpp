@@ -8,7 +8,8 @@ namespace kpconv::io {
 namespace {
 
 auto formats() {
-  return std::array{las_format(), laz_format(), ply_format(), kitti_format(), kitti_label_format()};
+  return std::array{las_format(),   laz_format(),   ply_format(),        pcd_format(),
+                    table_format(), kitti_format(), kitti_label_format()};
 }
 
 std::optional<Format> format_of_extension(const std::filesystem::path& path) {
@@ -30,7 +31,7 @@ std::string format_list() {
 }  // namespace
 
 Format input_format(const InputFile& file) {
-  const Bytes start = file.read(0, std::min<uint64_t>(file.size(), 16));
+  const Bytes start = file.read(0, std::min<uint64_t>(file.size(), 4096));
   for (const Format& format : formats()) {
     if (format.recognizes != nullptr && format.recognizes(as_text(start))) return format;
   }
@@ -41,7 +42,7 @@ Format input_format(const InputFile& file) {
   }
   if (named->recognizes == nullptr) return *named;
   if (start.empty()) reject(file, "is empty");
-  reject(file, "is not a {} file: it starts with {}", named->name, excerpt(as_text(start)));
+  reject(file, "is not a {} file: it starts with {}", named->name, excerpt(as_text(start).substr(0, 16)));
 }
 
 Format output_format(const std::filesystem::path& path) {

@@ -109,6 +109,8 @@ struct Format {
 Format las_format();
 Format laz_format();
 Format ply_format();
+Format pcd_format();
+Format table_format();
 Format kitti_format();
 Format kitti_label_format();
 

@@ -127,7 +127,7 @@ bool PlyHeader::take_row(const PlyElement& element, std::string_view& text,
 }
 
 bool starts_like_ply(std::string_view start) {
-  if (start.starts_with(byte_order_mark)) start.remove_prefix(byte_order_mark.size());
+  start = without_byte_order_mark(start);
   return same_name(take_word(start), "ply");
 }
 

@@ -177,7 +177,8 @@ Contents open_ply(const Input& input) {
   }
   require_room(file, header.vertices().count, std::ssize(header.vertices().properties));
   ply->after_vertices = file.read(vertices_end, file.size() - vertices_end);
-  warn_of_surplus(input, as_text(ply->after_vertices).substr(at - vertices_end), header.vertices().count);
+  if (!trimmed(as_text(ply->after_vertices).substr(at - vertices_end)).empty())
+    warn_of_surplus(input, file.size() - at, header.vertices().count);
   return contents;
 }
 

@@ -71,11 +71,8 @@ class NewPly final : public Sink {
     std::vector<std::string> taken{"x", "y", "z"};
     for (const std::string& axis : taken)
       add(axis, first.single_precision ? Scalar::float32 : Scalar::float64);
-    for (const Column& column : first.columns()) {
-      Scalar type = is_long_integer(column.plain_type()) ? Scalar::float64 : column.plain_type();
-      if (column.field.name == class_name && type == Scalar::uint8) type = Scalar::int32;
-      add(claim_plain_name(output, column.field.name, taken), type);
-    }
+    for (const Column& column : first.columns())
+      add(claim_plain_name(output, column.field.name, taken), portable_type(column));
     warn_of_dropped(output, first);
 
     std::string header = "ply\nformat binary_little_endian 1.0\n";

@@ -79,11 +79,10 @@ void require_room(const InputFile& file, int64_t points, int64_t values_of_each)
     reject(file, "is too short for {} points with {} values each", points, values_of_each);
 }
 
-void warn_of_surplus(const Input& input, std::string_view surplus, int64_t points) {
-  if (trimmed(surplus).empty()) return;
+void warn_of_surplus(const Input& input, uint64_t bytes, int64_t points) {
   input.context.warn(fmt::format(
       "{} has {} bytes more than its header describes; only the {} points that it counts are read",
-      input.file.path().string(), surplus.size(), points));
+      input.file.path().string(), bytes, points));
 }
 
 void append_text(Bytes& bytes, double value, Scalar type) {
@@ -145,6 +144,12 @@ std::string claim_plain_name(const Output& output, const std::string& name, std:
   plain = claim_name(plain, taken);
   if (plain != name) output.warn("has the field {} as {}", excerpt(name), excerpt(plain));
   return plain;
+}
+
+Scalar portable_type(const Column& column) {
+  const Scalar type = column.plain_type();
+  if (column.field.name == class_name && type == Scalar::uint8) return Scalar::int32;
+  return is_long_integer(type) ? Scalar::float64 : type;
 }
 
 void write_packed(const Threads& threads, OutputFile& file, const CloudData& batch,

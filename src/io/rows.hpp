@@ -53,8 +53,8 @@ int64_t points_in(const std::vector<Block>& blocks);
 /// Short lines under a long header must not be given the memory that the header asks for.
 void require_room(const InputFile& file, int64_t points, int64_t values_of_each);
 
-/// Warns if what follows all that a header describes is more than blanks.
-void warn_of_surplus(const Input& input, std::string_view surplus, int64_t points);
+/// Warns of bytes that follow all that a header describes.
+void warn_of_surplus(const Input& input, uint64_t bytes, int64_t points);
 
 /// Appends the shortest text that gives the value back in its type.
 void append_text(Bytes& bytes, double value, Scalar type);
@@ -76,6 +76,9 @@ void append_text_value(Bytes& bytes, const Change& change, int64_t row);
 
 /// Gives a field a name that is one word of plain ASCII, as other readers need, and that `taken` lacks.
 std::string claim_plain_name(const Output& output, const std::string& name, std::vector<std::string>& taken);
+
+/// A type for a column that other programs read: with no 64-bit integers, and with room for a label of -1.
+Scalar portable_type(const Column& column);
 
 /// Writes little-endian rows: the coordinates in the first three `fields`, and the columns in the others.
 void write_packed(const Threads& threads, OutputFile& file, const CloudData& batch,

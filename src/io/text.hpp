@@ -8,7 +8,7 @@
 
 namespace kpconv::io {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+std::string_view without_byte_order_mark(std::string_view text);
 
 std::string lower_case(std::string_view text);
 

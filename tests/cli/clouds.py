@@ -29,8 +29,8 @@ def labels_of(path):
     return np.array(laspy.read(path).classification)
 
 
-def info(path):
-    return json.loads(kpconv("info", path, "--json").stdout)
+def info(path, *flags):
+    return json.loads(kpconv("info", path, "--json", *flags).stdout)
 
 
 def evaluate(*arguments):

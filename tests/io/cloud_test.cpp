@@ -10,7 +10,7 @@ namespace kpconv::test {
 namespace {
 
 std::vector<std::string> extensions() {
-  std::vector<std::string> all{".las", ".ply", ".bin"};
+  std::vector<std::string> all{".las", ".ply", ".pcd", ".xyz", ".csv", ".pts", ".bin"};
   if (KPCONV_HAS_LAZ != 0) all.emplace_back(".laz");
   return all;
 }

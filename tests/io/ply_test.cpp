@@ -117,7 +117,9 @@ TEST_CASE_METHOD(Files, "a French locale changes no text that is read or written
   cloud.set_classification({1000});
   const std::string output = written(cloud, "out.ply");
   const std::string many = written(cloud_of(Values(3000)), "many.ply");
+  const std::string table = written(cloud, "out.csv");
   std::locale::global(std::locale::classic());
+  CHECK(table == "x,y,z,classification\n1.5,2,3,1000\n");
   CHECK(cloud.points()(0, 0) == 1.5);
   CHECK(output == expected);
   CHECK(contains(many, "element vertex 1000\n"));

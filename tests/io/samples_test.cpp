@@ -139,10 +139,13 @@ TEST_CASE_METHOD(Files, "the samples' units come from their CRS") {
   check_units(*this, "copc_pf7_degrees.copc.laz", 1, 1, true);
 }
 
-TEST_CASE_METHOD(Files, "PCD and text samples are refused with the list of formats") {
+TEST_CASE_METHOD(Files, "PCD and text samples are read and written back") {
   for (const Sample& sample : samples({".pcd", ".txt", ".csv", ".xyz", ".pts"})) {
-    check_error(ErrorCode::unsupported, {sample.name, "LAS (.las), LAZ (.laz), PLY (.ply), KITTI (.bin)"},
-                [&] { read_sample(*this, sample.name); });
+    INFO(sample.name);
+    Cloud cloud = read_sample(*this, sample.name);
+    check_count_and_bounds(cloud, sample);
+    if (sample.extension() != ".pcd") CHECK((written(cloud, sample.name) == read_file(sample.path())));
+    check_only_labels_change(*this, cloud, sample.name);
   }
 }
 

@@ -36,8 +36,15 @@ Cloud long_cloud() {
 }  // namespace
 
 TEST_CASE_METHOD(Files, "batches give the file that the whole cloud gives") {
-  const auto [from, to] = GENERATE(table<std::string, std::string>(
-      {{"las", "laz"}, {"laz", "laz"}, {"laz", "ply"}, {"ply", "ply"}, {"ply", "las"}, {"bin", "bin"}}));
+  const auto [from, to] = GENERATE(table<std::string, std::string>({{"las", "laz"},
+                                                                    {"laz", "laz"},
+                                                                    {"laz", "ply"},
+                                                                    {"ply", "ply"},
+                                                                    {"ply", "las"},
+                                                                    {"bin", "bin"},
+                                                                    {"pcd", "pcd"},
+                                                                    {"csv", "csv"},
+                                                                    {"xyz", "pcd"}}));
   INFO(from << " to " << to);
   if (from == "laz" || to == "laz") need_laz();
   Cloud whole = through(long_cloud(), "in." + from);

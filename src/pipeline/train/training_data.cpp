@@ -56,7 +56,7 @@ Square square_of(const PointCache::Block& block) {
 }
 
 LabelledCloud read_labelled(Context& context, const LabelledFile& file, const TrainingOptions& options) {
-  Cloud cloud = Cloud::read(context, file.path);
+  Cloud cloud = Cloud::read(context, file.path, file.reading);
   std::vector<int32_t> codes = naming_file(
       file, [&] { return labels_of(cloud); }, " has no labels");
   const bool las = cloud.format().starts_with("LA");
@@ -78,7 +78,7 @@ double choose_cell(Context& context, const std::vector<LabelledFile>& files) {
   std::vector<double> cells;
   for (int64_t index = 0; index < count; ++index) {
     const LabelledFile& file = files[index * files.size() / count];
-    const Cloud cloud = Cloud::read(context, file.path);
+    const Cloud cloud = Cloud::read(context, file.path, file.reading);
     const Array<double> points =
         naming_file(file, [&] { return in_metres(Scan(cloud.points(), &cloud, {})); });
     cells.push_back(suggest_cell(context, points));

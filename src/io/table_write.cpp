@@ -1,0 +1,156 @@
+#include "io/rows.hpp"
+#include "io/table.hpp"
+#include "io/text.hpp"
+
+namespace kpconv::io {
+namespace {
+
+std::string extension_of(const Output& output) { return lower_case(output.path.extension().string()); }
+
+/// Readers of `.xyz` and `.pts` expect no header, but pass over comments.
+std::string header_line(const Output& output, const std::vector<std::string>& names, char separator,
+                        std::string_view newline) {
+  const bool as_comment = extension_of(output) == ".xyz" || extension_of(output) == ".pts";
+  return fmt::format("{}{}{}", as_comment ? "# " : "", fmt::join(names, std::string(1, separator)), newline);
+}
+
+/// Copies the source's lines, with each change in place of its namesake or else at the end.
+class ChangedTable final : public Sink {
+ public:
+  ChangedTable(const Output& output, const CloudData& first, std::shared_ptr<const TableOrigin> table,
+               OutputFile& file)
+      : Sink(output, file), table_(std::move(table)) {
+    const TableLayout& layout = table_->layout;
+    std::vector<std::string> added;
+    for (const Change& change : first.changes) {
+      const auto column =
+          std::find_if(layout.names.begin(), layout.names.end(),
+                       [&](const std::string& name) { return same_name(name, change.field.name); });
+      if (column == layout.names.end()) added.push_back(change.field.name);
+      splicer_.replaced.push_back(
+          column == layout.names.end() ? std::nullopt : std::optional<size_t>(column - layout.names.begin()));
+    }
+    splicer_.separator = layout.dialect.separator;
+    splicer_.take_row = [&layout](std::string_view& text, Cells& cells) {
+      layout.dialect.split(layout.take_row(text), cells);
+      cells.resize(layout.names.size());
+    };
+    splicer_.append_value = [&dialect = layout.dialect](Bytes& bytes, const Change& change, int64_t row) {
+      const bool quoted = dialect.decimal_mark == dialect.separator && !is_integer(change.field.type);
+      if (quoted) bytes.push_back(std::byte{'"'});
+      const auto start = std::ssize(bytes);
+      append_text_value(bytes, change, row);
+      std::replace(bytes.begin() + start, bytes.end(), std::byte{'.'},
+                   static_cast<std::byte>(dialect.decimal_mark));
+      if (quoted) bytes.push_back(std::byte{'"'});
+    };
+    file.write(as_bytes(preamble_with(added)));
+  }
+
+  void write(const CloudData& batch) override {
+    splicer_.write(threads_, batch, [&](ByteSpan bytes) { file_.write(bytes); });
+  }
+
+  void finish() override { file_.write(table_->ending); }
+
+ private:
+  std::string preamble_with(const std::vector<std::string>& added) const {
+    const TableLayout& layout = table_->layout;
+    std::string text = layout.preamble;
+    if (added.empty()) return text;
+    if (layout.header_end != 0) {
+      const std::string separator(1, layout.header_separator);
+      return text.insert(layout.header_end, fmt::format("{}{}", separator, fmt::join(added, separator)));
+    }
+    // Nothing else would tell what the new columns are. A count stays next to its points.
+    std::vector<std::string> names = layout.names;
+    names.insert(names.end(), added.begin(), added.end());
+    const bool first = layout.counted || !text.ends_with(layout.dialect.newline.back());
+    return text.insert(first ? text.size() - without_byte_order_mark(text).size() : text.size(),
+                       header_line(output_, names, layout.dialect.separator, layout.dialect.newline));
+  }
+
+  std::shared_ptr<const TableOrigin> table_;
+  Splicer splicer_;
+};
+
+class NewTable final : public Sink {
+ public:
+  NewTable(const Output& output, const CloudData& first, OutputFile& file)
+      : Sink(output, file), separator_(extension_of(output) == ".csv" ? ',' : ' ') {
+    const bool is_pts = extension_of(output) == ".pts";
+    const std::vector<Column> columns = first.columns();
+    const auto add_named = [&](std::string_view name) {
+      const auto column = std::find_if(columns.begin(), columns.end(),
+                                       [&](const Column& c) { return same_name(c.field.name, name); });
+      if (column != columns.end()) kept_.push_back(column - columns.begin());
+    };
+    if (is_pts) {
+      for (const char* name : {"intensity", "red", "green", "blue", class_name.data()}) add_named(name);
+    }
+    std::vector<std::string> dropped;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (std::count(kept_.begin(), kept_.end(), i) != 0) continue;
+      if (is_pts && !columns[i].changed) {
+        dropped.push_back(columns[i].field.name);
+      } else {
+        kept_.push_back(i);
+      }
+    }
+    warn_of_dropped(output, first, dropped);
+
+    std::vector<std::string> names{"x", "y", "z"};
+    for (const size_t i : kept_) claim_plain_name(output, columns[i].field.name, names);
+    const std::string layout = lower_case(fmt::format("{}", fmt::join(names, " ")));
+    const bool self_evident =
+        is_pts ? layout == "x y z" || layout == "x y z intensity" ||
+                     (layout == "x y z intensity red green blue" && first.color_range() == 255)
+               : layout == "x y z" && extension_of(output) == ".xyz";
+    if (!self_evident) file.write(as_bytes(header_line(output, names, separator_, "\n")));
+    if (is_pts) file.write(as_bytes(fmt::format("{}\n", output.count)));
+  }
+
+  void write(const CloudData& batch) override {
+    rounded_.look_at(threads_, batch);
+    const std::vector<Column> columns = batch.columns();
+    write_rows(threads_, file_, batch.size(), [&](Chunk chunk, Bytes& bytes) {
+      const auto add = [&](double value, Scalar type) {
+        append_text(bytes, value, type);
+        bytes.push_back(static_cast<std::byte>(separator_));
+      };
+      for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+        for (int axis = 0; axis < 3; ++axis) {
+          // The shortest text of a large float can lie far from it, for a reader that takes doubles.
+          const double value = batch.points(row, axis);
+          add(value, batch.single_precision && std::abs(value) < 512 ? Scalar::float32 : Scalar::float64);
+        }
+        for (const size_t i : kept_) add(columns[i][row], columns[i].plain_type());
+        bytes.back() = std::byte{'\n'};
+      }
+    });
+  }
+
+  void finish() override { rounded_.warn(output_); }
+
+ private:
+  char separator_;
+  std::vector<size_t> kept_;  ///< Among the cloud's columns.
+  RoundedFields rounded_;
+};
+
+std::unique_ptr<Sink> create(const Output& output, const CloudData& first, OutputFile& file) {
+  if (auto table = std::dynamic_pointer_cast<const TableOrigin>(first.origin)) {
+    const std::string extension = extension_of(output);
+    const char separator = table->layout.dialect.separator;
+    if (extension == table->extension || extension == ".txt" ||
+        (extension == ".csv" && (separator == ',' || separator == ';')))
+      return std::make_unique<ChangedTable>(output, first, std::move(table), file);
+  }
+  return std::make_unique<NewTable>(output, first, file);
+}
+
+}  // namespace
+
+Format table_format() { return {"text", ".xyz .txt .csv .pts", nullptr, open_table, nullptr, create}; }
+
+}  // namespace kpconv::io
