@@ -50,7 +50,7 @@ class ChangedPcd final : public Sink {
                                                                                   change.field.type};
     }
     const bool ascii = pcd_.encoding == PcdEncoding::ascii;
-    splicer_.separator = ascii ? " " : "";
+    if (ascii) splicer_.separator = ' ';
     splicer_.append_value = ascii ? append_text_value : append_binary_value;
     splicer_.take_row = [ascii, properties = source.properties](std::string_view& text,
                                                                 std::vector<std::string_view>& cells) {

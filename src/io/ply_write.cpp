@@ -23,7 +23,7 @@ class ChangedPly final : public Sink {
       if (header.encoding == PlyEncoding::text)
         std::transform(cells.begin(), cells.end(), cells.begin(), trimmed);
     };
-    if (header.encoding == PlyEncoding::text) splicer_.separator = " ";
+    if (header.encoding == PlyEncoding::text) splicer_.separator = ' ';
     splicer_.append_value = [&header](Bytes& bytes, const Change& change, int64_t row) {
       if (header.encoding == PlyEncoding::text) return append_text_value(bytes, change, row);
       append_binary_value(bytes, change, row);
