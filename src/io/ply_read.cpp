@@ -54,7 +54,7 @@ class Reader {
       return is_text_ && is_vertex ? !take_filled_line(rest, header_.newline).empty()
                                    : take_row(element, scanner.piece(), rest, cells);
     };
-    const std::vector<Block> blocks =
+    std::vector<Block> blocks =
         fixed_size
             ? even_blocks(at, std::min<int64_t>(element.count, (file_.size() - at) / row_size), row_size)
             : scanner.take_rows(element.count, skip_row);
