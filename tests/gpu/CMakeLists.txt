@@ -31,9 +31,13 @@ endfunction()
 add_oclgrind_test(operators races test_operators "~[large]")
 add_oclgrind_test(kernels races test_gpu "~[large]~[host]~[.]")
 add_oclgrind_test(network races test_networks "example: rigid")
-add_oclgrind_test(operators_initialised uninitialised test_operators
-  "arguments: strided*,*with every option,*and bad points,*on a random batch,global_average: equals*")
-add_oclgrind_test(kernels_initialised uninitialised test_gpu "search: duplicates*,search: rows*,argmax*")
+string(JOIN "," initialised_cases
+  "arguments: strided*" "convolve: equals the oracle with every option" "*and bad points" "*on a random batch"
+  "global_average: equals*" "deformation_loss: equals the oracle and*" "batch_norm_training: equals*"
+  "pool_cells: the mean*" "cross_entropy: the gradient*")
+add_oclgrind_test(operators_initialised uninitialised test_operators "${initialised_cases}")
+add_oclgrind_test(kernels_initialised uninitialised test_gpu
+  "search: duplicates*,search: rows*,argmax*,gradients*")
 
 # The same run must fail on a faulty kernel.
 function(add_planted_fault name check case report)
