@@ -60,8 +60,8 @@ std::shared_ptr<Case> training(Suite& suite, const Workload& w, int64_t channels
   const auto weights = c->input("weights", layer.weights);
   const auto gradient = c->input("gradient", random_matrix(crop_size, channels, 1));
   const auto out = c->result("out", crop_size, channels);
-  const ConvolveGradients gradients{c->result("by_features", x.rows, x.cols),
-                                    c->result("by_weights", weights.rows, weights.cols)};
+  const LayerGradients gradients{c->result("by_features", x.rows, x.cols),
+                                 c->result("by_weights", weights.rows, weights.cols)};
   c->run = [=, &context = suite.context, &w, &points = c->points, &table = c->table] {
     convolve(context, points, points, table, x, kernel, weights, w.extent(), {}, out);
     convolve_backward(context, points, points, table, x, kernel, weights, w.extent(), {}, gradient,

@@ -53,6 +53,14 @@ struct View {
 
 namespace detail {
 
+template <class T>
+auto bytes_of(View<T> view) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+  constexpr auto size = static_cast<std::int64_t>(sizeof(T));
+  return View<Byte>(reinterpret_cast<Byte*>(view.data), view.rows, view.cols * size, view.stride * size,
+                    view.memory);
+}
+
 class KPCONV_API Allocator {
  public:
   virtual ~Allocator() = default;

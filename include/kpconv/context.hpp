@@ -36,7 +36,8 @@ enum class Precision {
 
 struct ContextOptions {
   /// "auto", "cpu", "cuda[:N]" or "opencl[:N]". "auto" takes CUDA, then an OpenCL GPU, then the CPU, and
-  /// passes over a GPU that fails `selftest`. A device named here is used, or the constructor throws.
+  /// passes over a GPU that fails the forward checks of `selftest`. A device named here is used, or the
+  /// constructor throws.
   ///
   /// A list such as "cuda:0,cuda:1", or "all", shares the tiles of `Model::segment` among several devices;
   /// all other calls run on the first. If a GPU that "auto" chose fails in `Model::segment`, the next choice
@@ -98,7 +99,7 @@ class KPCONV_API Context {
   /// Copies between matrices of one shape, wherever each lives.
   template <class From, class T>
   void copy(View<From> from, View<T> to) {
-    copy_bytes(bytes_of<const std::byte>(View<const T>(from)), bytes_of<std::byte>(to));
+    copy_bytes(detail::bytes_of(View<const T>(from)), detail::bytes_of(to));
   }
 
   template <class T>
@@ -119,12 +120,6 @@ class KPCONV_API Context {
   detail::ContextState& state() const;
 
  private:
-  template <class Byte, class T>
-  static View<Byte> bytes_of(View<T> view) {
-    constexpr auto size = static_cast<std::int64_t>(sizeof(T));
-    return {reinterpret_cast<Byte*>(view.data), view.rows, view.cols * size, view.stride * size, view.memory};
-  }
-
   std::shared_ptr<detail::Allocator> device_allocator();
   void copy_bytes(View<const std::byte> from, View<std::byte> to);
 

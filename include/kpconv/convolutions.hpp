@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <kpconv/operators.hpp>
+#include <kpconv/layers.hpp>
 
 namespace kpconv {
 
@@ -40,27 +40,19 @@ KPCONV_API Array<float> make_kernel_points(std::int64_t count, double radius,
 KPCONV_API Array<float> make_shell_kernel_points(const std::vector<std::int64_t>& shell_sizes, double radius,
                                                  const KernelPointOptions& options = {});
 
-/// Each has the shape of its argument, and is optional.
-struct ConvolveGradients {
-  View<float> features;
-  View<float> weights;
-  View<float> bias;
-};
-
 /// The gradients of `convolve`, given `gradient [M, Cout]`. None flows through the counts of
 /// `count_normalized`.
 KPCONV_API void convolve_backward(Context& context, View<const float> queries, View<const float> supports,
                                   View<const std::int32_t> table, View<const float> features,
                                   View<const float> kernel_points, View<const float> weights, double extent,
                                   const ConvolveOptions& options, View<const float> gradient,
-                                  const ConvolveGradients& out);
+                                  const LayerGradients& out);
 
 /// `convolve` with kernel points that each query moves by `offsets * extent`. Returns `[M, Cout]`.
 ///
 /// `offsets` is `[M, 3K]`, with each row read as `[K, 3]`, and usually comes from a `convolve` with a bias.
-/// With
-/// `[M, 4K]` the layer is modulated: `2 sigmoid(·)` of the last K columns scales each kernel point's sum. A
-/// neighbour that is within the extent of no moved point is dropped. `count_normalized` is refused.
+/// With `[M, 4K]` the layer is modulated: `2 sigmoid(·)` of the last K columns scales each kernel point's
+/// sum. A neighbour that is within the extent of no moved point is dropped. `count_normalized` is refused.
 KPCONV_API Array<float> convolve_deformable(Context& context, View<const float> queries,
                                             View<const float> supports, View<const std::int32_t> table,
                                             View<const float> features, View<const float> kernel_points,

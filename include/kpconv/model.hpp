@@ -18,7 +18,8 @@ class Cloud;
 struct InputFeature {
   /// "1" for the constant; "x", "y" or "z" for a coordinate as the file has it, in metres; "sphere_x",
   /// "sphere_y" or "sphere_z" for one from the centre of the input sphere; "red", "green" or "blue" for a
-  /// colour in 0..1; else the name of a field of the cloud, as stored.
+  /// colour in 0..1; "local_height" for the height above the lowest point nearby; else the name of a field of
+  /// the cloud, as stored.
   std::string name;
   double scale = 1;
   double offset = 0;

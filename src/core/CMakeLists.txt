@@ -1,1 +1,1 @@
-target_sources(kpconv_objects PRIVATE array.cpp context.cpp system.cpp threads.cpp unbuilt.cpp)
+target_sources(kpconv_objects PRIVATE array.cpp context.cpp system.cpp threads.cpp)

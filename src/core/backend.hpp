@@ -80,88 +80,91 @@ class Backend {
   virtual void argmax(View<const float> values, View<int32_t> out) = 0;
 
   /// The nearest supports at any distance, as many as `table` is wide. Ties go to the lower index.
-  virtual void find_nearest(const Batch& queries, const Batch& supports, RowOrder order, View<int32_t> table);
+  virtual void find_nearest(const Batch& queries, const Batch& supports, RowOrder order,
+                            View<int32_t> table) = 0;
 
   /// Prepares the supports for any number of searches. A radius of 0 prepares for nearest neighbours.
-  virtual std::shared_ptr<PointIndex> index_points(const Batch& supports, float radius);
+  virtual std::shared_ptr<PointIndex> index_points(const Batch& supports, float radius) = 0;
 
   /// Fills rows `out_starts[b]` to `out_starts[b + 1]` of `out` with cloud b's farthest-point sample, which
   /// begins at row `firsts[b]` of the batch. Both lists are on the host.
   virtual void farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
-                               View<int32_t> out);
+                               View<int32_t> out) = 0;
 
   /// For each support, the rows of `table` that name it, ascending and as often as they do. A support that
   /// none names is an empty cell. The table has fewer than 2³¹ entries.
-  virtual Cells reverse_table(View<const int32_t> table, int64_t support_count);
+  virtual Cells reverse_table(View<const int32_t> table, int64_t support_count) = 0;
 
   /// `weights` is `[K * Cin, Cout]`, unpacked; the convolution's own are not read. `gradient` is that of the
   /// result before the epilogue, which is ignored. `readers` is the reverse of the table, and is needed only
   /// for the features' gradient.
   virtual void convolve_backward(const Convolution& convolution, View<const float> weights,
                                  const Cells* readers, View<const float> gradient,
-                                 const ConvolutionGradients& out);
+                                 const ConvolutionGradients& out) = 0;
 
   /// Writes `fit` and `repulse` to `terms`, `[1, 2]`. If `offset_gradient` is present, it gets the gradient
   /// of `scale * (2 fit + repulse)`, which is 0 in the columns of modulations.
   virtual void deformation_loss(const KernelGeometry& geometry, View<const float> offsets,
-                                float repulse_extent, float scale, View<float> terms, Target offset_gradient);
+                                float repulse_extent, float scale, View<float> terms,
+                                Target offset_gradient) = 0;
 
   /// Each edge's nearest kernel point and its influence, for the depthwise layers that share the geometry.
-  virtual ClosestLinks link_closest(const KernelGeometry& geometry);
-  virtual void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out);
+  virtual ClosestLinks link_closest(const KernelGeometry& geometry) = 0;
+  virtual void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) = 0;
 
   /// As `convolve_backward`.
   virtual void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
                                            const Cells* readers, View<const float> gradient,
-                                           const DepthwiseGradients& out);
+                                           const DepthwiseGradients& out) = 0;
 
   /// The mean and the biased variance of each group of adjacent channels, over all rows, as the two rows of
   /// `moments`. It is as exact as two passes, and gives zeros for no rows.
-  virtual void measure_groups(View<const float> features, View<float> moments);
+  virtual void measure_groups(View<const float> features, View<float> moments) = 0;
 
   /// Moves the running values, each `[1, C]`, toward the mean and the unbiased variance of `rows` rows.
   virtual void track_moments(View<const float> moments, int64_t rows, float momentum,
-                             View<float> running_mean, View<float> running_variance);
+                             View<float> running_mean, View<float> running_variance) = 0;
 
   /// `out` may be the features or the residual.
-  virtual void normalize(const Normalization& norm, View<float> out);
+  virtual void normalize(const Normalization& norm, View<float> out) = 0;
 
   /// `result` is what `normalize` gave, and only its signs are read: the slope applies where it is not above
   /// 0. It is absent if the slope is 1. Of the residual only the gradient is needed, and of the features only
   /// with a weight or moments. One target that does not add may be `gradient` itself.
   virtual void normalize_backward(const Normalization& norm, View<const float> result,
-                                  View<const float> gradient, const NormalizationGradients& out);
+                                  View<const float> gradient, const NormalizationGradients& out) = 0;
 
   /// Each cell's sum, mean or maximum of its members' rows, or zeros for an empty one.
-  virtual void pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out);
+  virtual void pool_cells(const Cells& cells, Reduction reduction, View<const float> features,
+                          Target out) = 0;
 
   /// `cell_of_rows` is the table of one column whose reverse `cells` is. A maximum's gradient goes to its
   /// lowest row; the other reductions do not read the features.
   virtual void pool_cells_backward(const Cells& cells, View<const int32_t> cell_of_rows, Reduction reduction,
-                                   View<const float> features, View<const float> gradient, Target out);
+                                   View<const float> features, View<const float> gradient, Target out) = 0;
 
   /// A maximum's gradient goes to its lowest support, and to padding only if that is above them all.
   virtual void max_pool_backward(View<const float> features, View<const int32_t> table, const Cells& readers,
-                                 Padding padding, View<const float> gradient, Target out);
-  virtual void global_average_backward(View<const float> gradient, CloudStarts starts, Target out);
+                                 Padding padding, View<const float> gradient, Target out) = 0;
+  virtual void global_average_backward(View<const float> gradient, CloudStarts starts, Target out) = 0;
 
   /// The columns of `from`, from `first_column` on, as many as `out` has.
-  virtual void copy_columns(View<const float> from, int64_t first_column, Target out);
+  virtual void copy_columns(View<const float> from, int64_t first_column, Target out) = 0;
 
   /// Transposes each of `count` stacked matrices: `[count * R, C]` becomes `[count * C, R]`.
-  virtual void transpose(View<const float> matrices, int64_t count, View<float> out);
+  virtual void transpose(View<const float> matrices, int64_t count, View<float> out) = 0;
 
   /// `aᵀ b`, for `[N, A]` and `[N, B]`: the gradient of a linear layer's weights.
-  virtual void multiply_transposed(View<const float> a, View<const float> b, View<float> out);
+  virtual void multiply_transposed(View<const float> a, View<const float> b, View<float> out) = 0;
 
   /// `loss`, `[1, 1]`, gets `Σ weight[label] * -log softmax(row)[label]`, and `gradient` its gradient. A row
   /// whose label is outside `[0, C)` counts for nothing. `class_weights` is `[1, C]`, and holds any divisor.
   virtual void cross_entropy(View<const float> logits, View<const int32_t> labels,
-                             View<const float> class_weights, View<float> loss, View<float> gradient);
+                             View<const float> class_weights, View<float> loss, View<float> gradient) = 0;
 
   /// All four have one shape and no stride.
   virtual void adam_step(const AdamStep& step, View<const float> gradient, View<float> first_moment,
-                         View<float> second_moment, View<float> values);
+                         View<float> second_moment, View<float> values) = 0;
 };
 
 /// How the library finds a back end's devices and opens one.

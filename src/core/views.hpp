@@ -22,13 +22,7 @@ void check_view(Backend& backend, View<T> view, std::string_view name) {
           "the memory of {} is on a device, but this context runs on the CPU", name);
 }
 
-template <class T>
-auto bytes_of(View<T> view) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
-  constexpr auto size = static_cast<int64_t>(sizeof(T));
-  return View<Byte>(reinterpret_cast<Byte*>(view.data), view.rows, view.cols * size, view.stride * size,
-                    view.memory);
-}
+using detail::bytes_of;
 
 template <class T>
 bool same_view(View<T> a, View<T> b) {

@@ -104,7 +104,7 @@ void run_forward(Backend& backend, const KernelGeometry& geometry, const Layer& 
 class Backward {
  public:
   Backward(Backend& backend, const KernelGeometry& geometry, View<const float> features,
-           View<const float> weights, View<const float> gradient, const ConvolveGradients& out)
+           View<const float> weights, View<const float> gradient, const LayerGradients& out)
       : backend_(backend),
         gradient_(backend, checked(backend, geometry, features, weights, gradient, out)),
         features_(backend, out.features),
@@ -130,7 +130,7 @@ class Backward {
  private:
   static View<const float> checked(Backend& backend, const KernelGeometry& geometry,
                                    View<const float> features, View<const float> weights,
-                                   View<const float> gradient, const ConvolveGradients& out) {
+                                   View<const float> gradient, const LayerGradients& out) {
     check_matrix(backend, gradient, "the gradient", geometry.queries.rows, weights.cols);
     check_optional(backend, out.features, "the gradient of the features", features.rows, features.cols);
     check_optional(backend, out.weights, "the gradient of the weights", weights.rows, weights.cols);
@@ -202,7 +202,7 @@ Array<float> convolve(Context& context, View<const float> queries, View<const fl
 void convolve_backward(Context& context, View<const float> queries, View<const float> supports,
                        View<const int32_t> table, View<const float> features, View<const float> kernel_points,
                        View<const float> weights, double extent, const ConvolveOptions& options,
-                       View<const float> gradient, const ConvolveGradients& out) {
+                       View<const float> gradient, const LayerGradients& out) {
   Backend& backend = context.state().backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   run_backward(backend, *geometry, {features, weights, options}, gradient,

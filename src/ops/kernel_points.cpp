@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <random>
 
+#include "core/random.hpp"
 #include "ops/arguments.hpp"
 
 namespace kpconv {
@@ -28,31 +28,21 @@ using Points = std::vector<Point>;
 double length(const Point& p) { return std::sqrt(p[0] * p[0] + p[1] * p[1] + p[2] * p[2]); }
 Point scaled(const Point& p, double factor) { return {p[0] * factor, p[1] * factor, p[2] * factor}; }
 
-/// The standard fixes this engine's output, but not that of its distributions.
-class Random {
- public:
-  explicit Random(uint64_t seed) : engine_(seed) {}
+double signed_uniform(Random& random) { return 2 * random.uniform() - 1; }
 
-  /// In `[-1, 1)`.
-  double uniform() { return static_cast<double>(engine_() >> 11) * 0x1p-52 - 1; }
+/// Nearly normal, with a variance of 1.
+double normal(Random& random) {
+  double sum = 0;
+  for (int i = 0; i < 12; ++i) sum += signed_uniform(random);
+  return sum / 2;
+}
 
-  /// Nearly normal, with a variance of 1.
-  double normal() {
-    double sum = 0;
-    for (int i = 0; i < 12; ++i) sum += uniform();
-    return sum / 2;
+Point in_ball(Random& random, bool flat = false) {
+  for (;;) {
+    const Point point{signed_uniform(random), signed_uniform(random), flat ? 0 : signed_uniform(random)};
+    if (length(point) < 1 && length(point) > 0.01) return point;
   }
-
-  Point in_ball(bool flat = false) {
-    for (;;) {
-      const Point point{uniform(), uniform(), flat ? 0 : uniform()};
-      if (length(point) < 1 && length(point) > 0.01) return point;
-    }
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
+}
 
 /// Where the points may be.
 struct Rules {
@@ -132,7 +122,7 @@ Points spread(const Rules& rules) {
   Layout best;
   for (int64_t start = 0; start < starts; ++start) {
     Points points(rules.count);
-    for (Point& point : points) point = random.in_ball();
+    for (Point& point : points) point = in_ball(random);
     Layout layout = relax(measure(std::move(points), rules), rules, steps);
     if (start == 0 || layout.energy < best.energy) best = std::move(layout);
   }
@@ -154,12 +144,12 @@ void check_request(int64_t count, double radius, const KernelPointOptions& optio
 /// Adds the noise, turns, and scales from a radius of 1.
 Array<float> finish(const Points& points, double radius, const KernelPointOptions& options) {
   Random random(options.seed);
-  const Point direction = random.in_ball(true);
+  const Point direction = in_ball(random, true);
   const Point turn = options.turn ? scaled(direction, 1 / length(direction)) : Point{1, 0, 0};
   Array<float> out(std::ssize(points), 3);
   for (int64_t k = 0; k < out.rows(); ++k) {
     Point p = points[k];
-    for (double& value : p) value += options.noise * random.normal();
+    for (double& value : p) value += options.noise * normal(random);
     out(k, 0) = static_cast<float>(radius * (turn[0] * p[0] - turn[1] * p[1]));
     out(k, 1) = static_cast<float>(radius * (turn[1] * p[0] + turn[0] * p[1]));
     out(k, 2) = static_cast<float>(radius * p[2]);
