@@ -129,6 +129,8 @@ class CommandLine {
     number("--width", "N", "Channels at the finest level; the default is 32")->excludes(from);
     number("--depth", "N", "Blocks in a level; the default is 2")->excludes(from);
     number("--levels", "N", "The default is 5")->excludes(from);
+    number("--most-channels", "N", "Coarser levels grow wider up to this; the default is 512")
+        ->excludes(from);
     number("--cell", "METRES", "The default keeps about half of the points");
     number("--radius", "METRES", "Of a sample; the default is 40 cells");
     option(to, "--neighbor-limits", train_.neighbor_limits, "LIST",
@@ -139,7 +141,7 @@ class CommandLine {
     number("--points-per-step", "N", "The default is 24000");
     number("--learning-rate", "RATE", "The peak; the default is 0.01, or 0.002 with --from");
     number("--weight-decay", "RATE", "The default is 0.02");
-    number("--scale", "FACTOR", "How far samples grow or shrink; the default is 1.2");
+    number("--scale", "FACTOR", "How far samples grow or shrink in plan; the default is 1.2");
     number("--stretch", "FACTOR", "The same for each axis; the default is 1.1");
     number("--noise", "CELLS", "The default is 0.05");
     number("--thinning", "FACTOR", "How far points are thinned; the default is 3");

@@ -87,6 +87,7 @@ TrainingOptions parse_options(const TrainArguments& arguments) {
   set("--width", options.width);
   set("--depth", options.depth);
   set("--levels", options.levels);
+  set("--most-channels", options.most_channels);
   set("--seed", options.seed);
   set("--points-per-step", options.points_per_step);
   set("--weight-decay", options.weight_decay);

@@ -38,7 +38,7 @@ enum class Architecture {
 
 /// How far samples are varied, each at random. They are also turned about z and mirrored.
 struct Augmentation {
-  double scale = 1.2;    ///< The largest factor by which a sample grows or shrinks.
+  double scale = 1.2;    ///< The largest factor by which a sample grows or shrinks, seen from above.
   double stretch = 1.1;  ///< The same for each axis on its own.
   double noise = 0.05;   ///< The largest standard deviation of a coordinate's noise, in cells.
   double thinning = 3;   ///< The largest factor by which points are thinned.
@@ -84,6 +84,7 @@ struct TrainingOptions {
   int width = 32;  ///< The channels of the finest level.
   int depth = 2;   ///< The blocks of a level.
   int levels = 5;
+  int most_channels = 512;  ///< Coarser levels grow wider up to this.
 
   /// Continues from this model, with its architecture and features. It gets a new head if the classes differ,
   /// and is rescaled if the cell does.

@@ -121,7 +121,7 @@ class Builder {
       skips.push_back(x);
       x = bottleneck(x, level - 1, true, x.channels);
       for (int block = 0; block < options_.depth; ++block)
-        x = bottleneck(x, level, false, int64_t{options_.width} << level);
+        x = bottleneck(x, level, false, std::min(options_.width << level, options_.most_channels));
     }
     for (; !skips.empty(); skips.pop_back())
       x = join(graph_.nearest_upsample(x.layer), x, skips.back(), skips.back().channels);
@@ -161,9 +161,9 @@ class Builder {
     for (const double cell : cells_)
       points.push_back(make_shell_kernel_points({1, 14, 28}, depthwise_radius * cell, {random_.next()}));
     const auto width = [&](int level) {
-      return round_up(
-          std::lround(options_.width * std::pow(depthwise_widening, std::min(level, options_.levels - 1))),
-          attention_groups);
+      const double grown =
+          options_.width * std::pow(depthwise_widening, std::min(level, options_.levels - 1));
+      return round_up(std::min<int64_t>(std::lround(grown), options_.most_channels), attention_groups);
     };
     const std::vector<float> stem = random_weights(points[0].rows() * x.channels, width(0), random_);
     x = act(norm({graph_.convolve(x.layer, points[0], view_of(stem, width(0)), nearest(0)), width(0)}));

@@ -10,6 +10,10 @@ namespace {
 constexpr double turn = 2 * std::numbers::pi;
 constexpr int wave_count = 3;
 
+/// Under a half, since cells that held several points stay occupied when some of those go.
+constexpr double widening_power = 0.4;
+constexpr double most_widening = 3;
+
 /// Like a sine of `turns`, and cheaper. Its steepest slope is 8.
 float wave(float turns) {
   const float x = turns - std::floor(turns) - 0.5F;
@@ -19,9 +23,12 @@ float wave(float turns) {
 }  // namespace
 
 Distortion::Distortion(const Augmentation& most, const ModelInfo& model, Random& random) {
-  const auto factor = [&](double largest) { return std::pow(largest, 2 * random.uniform() - 1); };
   // Most samples are changed a little, and a few a lot.
   const auto strength = [&] { return std::pow(random.uniform(), 2); };
+  const auto factor = [&](double largest) {
+    const double size = std::pow(largest, strength());
+    return random.below(2) == 0 ? size : 1 / size;
+  };
 
   const double scale = factor(most.scale);
   const double along = scale * factor(most.stretch);
@@ -31,7 +38,7 @@ Distortion::Distortion(const Augmentation& most, const ModelInfo& model, Random&
   plane_ = {
       static_cast<float>(along * std::cos(angle)), static_cast<float>(-across * mirror * std::sin(angle)),
       static_cast<float>(along * std::sin(angle)), static_cast<float>(across * mirror * std::cos(angle))};
-  height_ = static_cast<float>(scale * factor(most.stretch));
+  height_ = static_cast<float>(factor(most.stretch));
   least_scale_ = std::min(along, across);
 
   // Terrain adds to the heights and turns nothing, since walls and trees stand upright on a slope.
@@ -51,6 +58,7 @@ Distortion::Distortion(const Augmentation& most, const ModelInfo& model, Random&
   noise_ = static_cast<float>(most.noise * model.cell * random.uniform());
   // Scanners differ in how much they see of each class, such as of the ground under trees.
   const double kept = std::pow(most.thinning, -strength());
+  widening_ = std::clamp(std::pow(along * across / kept, widening_power), 1.0, most_widening);
   for (size_t index = 0; index <= model.classes.size(); ++index) {
     kept_.push_back(static_cast<float>(kept * std::pow(std::min(most.thinning, 2.0), -strength())));
   }

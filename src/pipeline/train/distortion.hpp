@@ -20,6 +20,11 @@ class Distortion {
   /// No two points come closer, seen from above, than this share of their distance.
   double least_scale() const { return least_scale_; }
 
+  /// How much wider a sample may be, now that it is sparser, and still have about its usual number of cells.
+  /// The
+  /// coarse levels learn of large objects from such samples, at no cost.
+  double widening() const { return widening_; }
+
   /// The share to keep of the points of a class, or of the ignored ones for -1.
   float kept(int32_t label) const { return kept_.empty() ? 1 : kept_[label + 1]; }
 
@@ -43,6 +48,7 @@ class Distortion {
   std::array<float, 4> plane_{1, 0, 0, 1};
   float height_ = 1;
   double least_scale_ = 1;
+  double widening_ = 1;
   float slope_x_ = 0;
   float slope_y_ = 0;
   std::vector<Wave> waves_;

@@ -87,6 +87,7 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   require(options.architecture >= Architecture::rigid && options.architecture <= Architecture::kpconvx,
           "unknown architecture");
   check_range(options.width, 4, 1024, "width");
+  check_range(options.most_channels, options.width, 65536, "most channels");
   check_range(options.depth, 1, 32, "depth");
   check_range(options.levels, 1, 8, "number of levels");
   check_range(options.hold_out, 0, 0.5, "share to hold out");

@@ -118,11 +118,12 @@ Sampler::Center Sampler::center_of(const Square& square) const {
 RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Random& random,
                         const Square* scored) const {
   const PointCache& cache = data_.cache();
-  const auto squared_radius = static_cast<float>(model_.input_radius * model_.input_radius);
+  const double radius = model_.input_radius * (spheres_ ? 1 : distortion.widening());
+  const auto squared_radius = static_cast<float>(radius * radius);
   RawSamples sample;
   std::vector<float> room;
   for (const int64_t index :
-       cache.blocks_near(center.file, center.position, model_.input_radius / distortion.least_scale())) {
+       cache.blocks_near(center.file, center.position, radius / distortion.least_scale())) {
     const PointCache::Block& block = cache.blocks()[index];
     const bool has_labels = scored != nullptr ? square_of(block) == *scored : data_.trains_on(block);
     Distortion::Point shift{};

@@ -122,9 +122,10 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"cell", fmt::to_string(options.cell)},
           {"input radius", fmt::to_string(options.input_radius)},
           {"neighbour limits", fmt::to_string(options.neighbor_limits)},
-          {"architecture", options.from ? fmt::format("from {:x}", digest(*options.from->network()))
-                                        : fmt::format("{} {} {} {}", static_cast<int>(options.architecture),
-                                                      options.width, options.depth, options.levels)},
+          {"architecture",
+           options.from ? fmt::format("from {:x}", digest(*options.from->network()))
+                        : fmt::format("{} {} {} {} {}", static_cast<int>(options.architecture), options.width,
+                                      options.depth, options.levels, options.most_channels)},
           {"length", options.steps > 0 ? fmt::format("{} steps", options.steps)
                                        : fmt::format("{} minutes", options.minutes)},
           {"points per step", fmt::to_string(options.points_per_step)},
