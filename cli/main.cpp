@@ -141,6 +141,7 @@ class CommandLine {
     number("--points-per-step", "N", "The default is 24000");
     number("--learning-rate", "RATE", "The peak; the default is 0.01, or 0.002 with --from");
     number("--weight-decay", "RATE", "The default is 0.02");
+    number("--balance", "POWER", "Weigh rare classes more, from 0 (the default) to 1 (all alike)");
     number("--scale", "FACTOR", "How far samples grow or shrink in plan; the default is 1.2");
     number("--stretch", "FACTOR", "The same for each axis; the default is 1.1");
     number("--noise", "CELLS", "The default is 0.05");

@@ -91,6 +91,7 @@ TrainingOptions parse_options(const TrainArguments& arguments) {
   set("--seed", options.seed);
   set("--points-per-step", options.points_per_step);
   set("--weight-decay", options.weight_decay);
+  set("--balance", options.balance);
   set("--scale", options.augmentation.scale);
   set("--stretch", options.augmentation.stretch);
   set("--noise", options.augmentation.noise);

@@ -100,6 +100,7 @@ struct TrainingOptions {
   std::int64_t points_per_step = 24'000;
   double learning_rate = 0;  ///< The peak of the schedule.
   double weight_decay = 0.02;
+  double balance = 0;  ///< A point's loss is divided by this power of its class's share, from 0 to 1.
   Augmentation augmentation;
   std::uint64_t seed = 0;
 

@@ -51,10 +51,8 @@ void Differentiator::forget_gradients() {
   for (auto& [name, parameter] : parameters_) parameter.gradient = {};
 }
 
-void Differentiator::seed_loss(View<const int32_t> labels, int64_t labelled) {
+void Differentiator::seed_loss(View<const int32_t> labels, const std::vector<float>& weights) {
   const int logits = static_cast<int>(network_.nodes.size()) - 1;
-  const std::vector<float> weights(value(logits).cols,
-                                   1 / static_cast<float>(std::max<int64_t>(labelled, 1)));
   Array<float> gradient = room_for(logits);
   loss_terms_.push_back({backend_.allocate<float>(1, 1), {1}});
   backend_.cross_entropy(value(logits), labels,

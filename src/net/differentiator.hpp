@@ -38,9 +38,9 @@ class Differentiator {
   /// Adds to the gradient of one of the results.
   void seed(int node, Array<float> gradient) { accumulate(gradients_[node], std::move(gradient)); }
 
-  /// Seeds the logits with the gradient of the mean cross-entropy, and makes `backward` add the regularisers.
-  /// `labels` holds logits' indices, and `labelled` counts those that are not negative.
-  void seed_loss(View<const int32_t> labels, int64_t labelled);
+  /// Seeds the logits with the gradient of the cross-entropy, and makes `backward` add the regularisers.
+  /// `labels` holds logits' indices. The rows are summed, each with its class's weight.
+  void seed_loss(View<const int32_t> labels, const std::vector<float>& weights);
 
   /// Adds to each trained parameter's gradient, and ends the pass. Returns the input's, if that is wanted.
   Array<float> backward(bool of_input);

@@ -41,9 +41,10 @@ Gradients loss_gradients(Context& context, const Model& model, View<const float>
     labelled += label >= 0;
     ++row;
   }
+  const std::vector<float> weights(classes, 1 / static_cast<float>(std::max<int64_t>(labelled, 1)));
   return differentiate(context, model, points, features, options,
                        {static_cast<int>(model.network()->nodes.size()) - 1},
-                       [&](Differentiator& pass) { pass.seed_loss(*targets, labelled); });
+                       [&](Differentiator& pass) { pass.seed_loss(*targets, weights); });
 }
 
 Gradients layer_gradients(Context& context, const Model& model, View<const float> points,

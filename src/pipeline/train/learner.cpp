@@ -1,7 +1,9 @@
 #include "pipeline/train/learner.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "core/views.hpp"
 
@@ -18,6 +20,24 @@ constexpr double offset_rate_factor = 0.1;
 
 constexpr const char* first_moment_prefix = "first_moment/";
 constexpr const char* second_moment_prefix = "second_moment/";
+
+/// A class that is rarer than this in a step weighs no more for it.
+constexpr double least_share = 0.05;
+
+/// They make the loss a weighted mean over the labelled points of all passes.
+std::vector<float> class_weights(const std::vector<Samples>& passes, double balance) {
+  std::vector<double> points(passes[0].class_points.size());
+  for (const Samples& samples : passes)
+    std::ranges::transform(points, samples.class_points, points.begin(), std::plus());
+  const double all = std::max(1.0, std::accumulate(points.begin(), points.end(), 0.0));
+  const auto weight = [&](double count) { return std::pow(std::max(count / all, least_share), -balance); };
+  double total = 0;
+  for (const double count : points) total += count * weight(count);
+  std::vector<float> weights;
+  for (const double count : points)
+    weights.push_back(static_cast<float>(weight(count) / std::max(total, 1.0)));
+  return weights;
+}
 
 }  // namespace
 
@@ -58,13 +78,12 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
   const auto steps = static_cast<double>(number);
   // Until the usual momentum takes over, the running statistics weigh the latest steps most.
   const double least_momentum = settings.fresh_norms ? 10 / (steps + 9) : 0;
-  int64_t labelled = 0;
-  for (const Samples& samples : passes) labelled += samples.labelled;
+  const std::vector<float> weights = class_weights(passes, settings.balance);
   pass_.forget_gradients();
   for (const Samples& samples : passes) {
     pass_.forward(samples.batch(), samples.features, network_.info.neighbor_limits,
                   {true, static_cast<float>(least_momentum)});
-    pass_.seed_loss(samples.labels, labelled);
+    pass_.seed_loss(samples.labels, weights);
     pass_.backward(false);
   }
 

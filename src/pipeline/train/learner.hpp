@@ -14,6 +14,7 @@ class Learner {
   struct Settings {
     double rate = 0;
     double weight_decay = 0;
+    double balance = 0;        ///< As in `TrainingOptions`.
     bool fresh_norms = false;  ///< Whether the running statistics began as mere placeholders.
   };
 

@@ -97,6 +97,7 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   require(options.learning_rate >= 0 && std::isfinite(options.learning_rate),
           "the learning rate is {}; it must be positive", options.learning_rate);
   check_range(options.weight_decay, 0, 10, "weight decay");
+  check_range(options.balance, 0, 1, "balance");
   check_range(options.checkpoint_seconds, 0, 1e9, "number of seconds between checkpoints");
   const Augmentation& most = options.augmentation;
   check_range(most.scale, 1, 4, "scale");

@@ -40,7 +40,7 @@ RawSamples stacked(const std::vector<RawSamples>& parts) {
 }  // namespace
 
 Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model)
-    : starts(raw.starts.size()) {
+    : starts(raw.starts.size()), class_points(model.classes.size()) {
   const Input<float> raw_points(backend, view_of(raw.points, 3));
   cells = backend.group_cells({*raw_points, raw.starts}, inverse_of_cell(model.cell), starts);
   points = backend.allocate<float>(cells.count, 3);
@@ -49,8 +49,9 @@ Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model
   backend.cell_means(cells, *raw_points, points);
   backend.cell_means(cells, *Input<float>(backend, view_of(raw.features, features.cols())), features);
   backend.cell_modes(cells, *Input<int32_t>(backend, view_of(raw.labels)), labels);
-  labelled =
-      std::ranges::count_if(download(backend, labels.view()), [](int32_t label) { return label >= 0; });
+  for (const int32_t label : download(backend, labels.view())) {
+    if (label >= 0) ++class_points[label];
+  }
 }
 
 Sampler::Sampler(const TrainingData& data, const Network& network, const Augmentation& augmentation,

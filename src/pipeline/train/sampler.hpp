@@ -26,7 +26,7 @@ struct Samples {
   Array<float> points;
   Array<float> features;
   Array<int32_t> labels;
-  int64_t labelled = 0;
+  std::vector<int64_t> class_points;
 };
 
 /// Cuts samples of the input radius out of the data: spheres for a network that runs on them, else upright

@@ -90,7 +90,7 @@ class Run {
       points += static_cast<double>(
           passes.emplace_back(context_.state().backend(), samples, state_.network.info).points.rows());
     }
-    learner_.step(passes, ++state_.step, {rate, options_.weight_decay, !options_.from});
+    learner_.step(passes, ++state_.step, {rate, options_.weight_decay, options_.balance, !options_.from});
     // A GPU is still at work while these are drawn.
     raw = draw(state_.step + 1);
     TrainingProgress progress{.step = state_.step, .loss = learner_.loss()};

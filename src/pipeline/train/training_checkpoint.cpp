@@ -131,6 +131,7 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"points per step", fmt::to_string(options.points_per_step)},
           {"learning rate", fmt::to_string(options.learning_rate)},
           {"weight decay", fmt::to_string(options.weight_decay)},
+          {"balance", fmt::to_string(options.balance)},
           {"augmentation", fmt::format("{} {} {} {} {} {}", most.scale, most.stretch, most.noise,
                                        most.thinning, most.tilt, most.warp)},
           {"seed", fmt::to_string(options.seed)}};
