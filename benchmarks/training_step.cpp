@@ -30,8 +30,8 @@ std::unique_ptr<TrainingData> data_under_crop(Suite& suite, const Workload& w, N
     codes.push_back(network.info.classes[cells_above < 0 ? 0 : cells_above < 8 ? 1 : 2].code);
   }
   auto data = std::make_unique<TrainingData>(suite.scratch, network.info);
-  data->add(suite.one_thread, Scan({points.data(), std::ssize(codes), 3}, nullptr, network.info), codes,
-            false);
+  data->begin_file(false);
+  data->add(suite.one_thread, Scan({points.data(), std::ssize(codes), 3}, nullptr, network.info), codes);
   std::vector<ClassGroup> classes;
   for (const ClassInfo& entry : network.info.classes) classes.push_back({{entry.code}});
   data->divide(classes, 0);

@@ -26,8 +26,8 @@ KPCONV_API Array<std::int32_t> knn_search(Context& context, View<const float> qu
 KPCONV_API void knn_search(Context& context, View<const float> queries, View<const float> supports,
                            const SearchOptions& options, View<std::int32_t> out);
 
-/// For each query, all supports with `|s - q|² < radius²`, nearest first. Returns `[M, longest row]`, which
-/// has no columns if no query has a neighbour. Waits for the device.
+/// For each query, all supports with `|s - q|² < radius²`, nearest first. Returns `[M, longest row]`, with
+/// one column at least. Waits for the device.
 KPCONV_API Array<std::int32_t> radius_search_padded(Context& context, View<const float> queries,
                                                     View<const float> supports, double radius,
                                                     const SearchOptions& options = {});

@@ -1,4 +1,5 @@
 #include "net/differentiator.hpp"
+#include "ops/layer_arguments.hpp"
 
 namespace kpconv {
 namespace {
@@ -36,6 +37,7 @@ const Cells& Differentiator::readers(const TableSpec& table) {
   for (const auto& [spec, cells] : readers_) {
     if (spec == table) return cells;
   }
+  check_reversible(backend_, geometry_.table(table));
   const int64_t supports = geometry_.level(table.support_level).points.rows;
   return readers_.emplace_back(table, backend_.reverse_table(geometry_.table(table), supports)).second;
 }

@@ -86,8 +86,7 @@ class Call {
   Array<int32_t> padded(float radius, PointIndex& index) const {
     const Array<int32_t> counts = counts_on_host(radius, index);
     const int32_t longest = counts.rows() == 0 ? 0 : std::ranges::max(counts);
-    if (longest == 0) return make_result<int32_t>(context_, result_memory_, counts.rows(), 0);
-    return make_table(longest, within(radius, index));
+    return make_table(std::max(longest, 1), within(radius, index));
   }
 
   RaggedNeighbors ragged(float radius, PointIndex& index, NeighborOrder order) const {

@@ -11,6 +11,7 @@ target_sources(kpconv_objects PRIVATE
   train/continuation.cpp
   train/distortion.cpp
   train/history.cpp
+  train/labelled_file.cpp
   train/learner.cpp
   train/plan.cpp
   train/point_cache.cpp

@@ -72,7 +72,7 @@ def test_each_architecture_tells_shapes_apart(architecture):
         "--radius",
         "5",
         "--validation",
-        cloud,
+        write_steps("copy.las", [2, 6, 9]),
         *SMALL,
     )
     kpconv("segment", cloud, "-o", "out.las", "--model", "m", "--device", "cpu")
@@ -112,6 +112,37 @@ def test_a_damaged_checkpoint_is_refused_until_a_restart():
     Path("m.checkpoint").write_bytes(Path("m.safetensors").read_bytes())
     refused(*call, status=1, says=["m.checkpoint", "restart"])
     kpconv(*call, "--restart")
+
+
+def test_earlier_files_outlast_a_run_that_fails():
+    cloud = write_ply("a.ply", PATCH, HALVES)
+    refused("train", cloud, "-o", write_las("b.las"), status=2, says="b.las exists and is no model")
+    kpconv("train", cloud, "-o", "m", "--steps", "2", *SMALL)
+    before = Path("m").read_bytes()
+    call = [PROGRAM, "train", cloud, "-o", "m", "--steps", "2000", *SMALL]
+    with subprocess.Popen(call, stderr=subprocess.PIPE, text=True) as job:
+        assert any("Step 200:" in line for line in job.stderr)
+        job.send_signal(signal.SIGINT)
+        assert "repeat the command" in job.stderr.read()
+    assert Path("m").read_bytes() == before
+
+
+def test_one_file_for_each_class_and_an_empty_one():
+    clouds = [write_las("ground.las"), write_las("none.las", []), write_las("roofs.las")]
+    maps = ["--map", "ground.las:0=2", "--map", "roofs.las:0=6"]
+    assert (
+        "none.las has no points" in kpconv("train", *clouds, "-o", "m", "--steps", "1", *maps, *SMALL).stderr
+    )
+    assert codes_of("m") == [2, 6]
+
+
+def test_heights_that_stand_for_no_data_are_passed_over():
+    points = [(x, y, [0, 1e300, -3.4e38, float("nan")][row % 4]) for row, (x, y, _) in enumerate(PATCH)]
+    clouds = [write_ply(name, points, HALVES) for name in ("a.ply", "b.ply")]
+    done = kpconv(
+        "train", clouds[0], "-o", "m", "--validation", clouds[1], "--cell", "0.4", "--steps", "3", *SMALL
+    )
+    assert "Mean IoU" in done.stdout
 
 
 def test_minutes_end_the_schedule():
@@ -249,6 +280,7 @@ def test_a_loss_that_is_not_finite_stops_the_run():
         ("--map 1", "CODE=CODE"),
         ("--neighbor-limits 9,9", "5 levels"),
         ("--cell 1 --radius 1", "radius"),
+        ("--validation ./a.ply", "both a training and a validation"),
         ("--hold-out 10", "hold out"),
         ("--thinning 0.5", "thinning"),
     ],

@@ -56,8 +56,8 @@ Ints oracle::knn_search(const Floats& queries, const Floats& supports, int64_t k
 
 Ints oracle::radius_search_padded(const Floats& queries, const Floats& supports, double radius,
                                   const SearchOptions& options) {
-  const Ints wide = radius_search(queries, supports, radius, supports.rows(), options);
-  Index longest = 0;
+  const Ints wide = radius_search(queries, supports, radius, supports.rows() + 1, options);
+  Index longest = 1;
   while (longest < wide.cols() && (wide.col(longest).array() >= 0).any()) ++longest;
   return wide.leftCols(longest);
 }

@@ -73,6 +73,19 @@ TEST_CASE("uncapped: equals the oracle at every density", "[large]") {
   }
 }
 
+TEST_CASE("uncapped: a far query has one empty row, whose convolution is 0") {
+  const Floats query = on_x_axis({10});
+  const Floats origin = on_x_axis({0});
+  const Floats one = column({1});
+  on_every_device([&](Context& context) {
+    const auto rows = radius_search_padded(context, view(query), view(origin), 1);
+    check_equal(as_eigen(rows), table({{-1}}));
+    check_equal(
+        as_eigen(convolve(context, view(query), view(origin), rows, view(one), view(origin), view(one), 1)),
+        column({0}));
+  });
+}
+
 TEST_CASE("uncapped: the worked example", "[large]") {
   const Example example(shared_file("golden/ops/radius_search.safetensors"));
   const Floats supports = example.floats("supports");

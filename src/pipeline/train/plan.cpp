@@ -76,6 +76,14 @@ std::vector<int32_t> codes_of(const std::vector<ClassInfo>& classes) {
 
 void check_options(const std::vector<LabelledFile>& files, const TrainingOptions& options) {
   require(!files.empty(), "there are no files to train on");
+  for (const LabelledFile& held : options.validation) {
+    std::error_code ignored;
+    const auto same = [&](const LabelledFile& file) {
+      return std::filesystem::equivalent(file.path, held.path, ignored);
+    };
+    require(std::ranges::none_of(files, same),
+            "{} is both a training and a validation file, so its score would mislead", held.path.string());
+  }
   require(options.classes.size() != 1, "training needs two classes or more");
   for (const auto& [code, index] : classes_by_code(options.classes)) {
     require(code >= 0, "class code {} is negative", code);

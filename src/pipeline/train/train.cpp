@@ -53,8 +53,8 @@ class Run {
         saved = Clock::now();
       }
       if (stops) {
-        fail(ErrorCode::cancelled, "training stopped after step {}; repeat the command to resume from {}",
-             state_.step, files_.checkpoint.string());
+        fail(ErrorCode::cancelled, "training stopped after step {}; repeat the command{} to resume from {}",
+             state_.step, options_.restart ? " without --restart" : "", files_.checkpoint.string());
       }
     }
     const Model best(std::make_shared<Network>(with(state_.best)));
@@ -123,7 +123,7 @@ class Run {
     fail(ErrorCode::model_mismatch,
          "{} at step {}: the learning rate may be too high, or an input feature far too large{}", symptom,
          state_.step,
-         state_.best_step == 0
+         state_.best_step == 0 || state_.replaces_model != 0
              ? ""
              : fmt::format("; {} holds the model of step {}", model_.string(), state_.best_step));
   }
@@ -166,7 +166,7 @@ class Run {
       state_.best = state_.network.tensors;
       state_.best_iou = iou;
       state_.best_step = state_.step;
-      write_model_file(state_.network, model_);
+      if (state_.replaces_model == 0) write_model_file(state_.network, model_);
     }
     write_history();
   }
@@ -213,15 +213,21 @@ TrainingResult train(Context& context, const std::vector<LabelledFile>& files, c
   require(checkpoint != model, "the model file cannot be {}, which is its checkpoint's name", model.string());
   // Fails now, and not after the work, if the model cannot be written.
   static_cast<void>(OutputFile(model));
-  const Metadata job = describe_job(files, options);
   std::error_code ignored;
+  const bool replaces = fs::exists(model, ignored) && fs::file_size(model, ignored) > 0;
+  require(!replaces || looks_like_safetensors(InputFile(model)),
+          "the output {} exists and is no model; choose another name", model.string());
+  const Metadata job = describe_job(files, options);
   std::optional<TrainingState> state;
   if (!options.restart && fs::exists(checkpoint, ignored)) state = read_training_checkpoint(checkpoint, job);
 
   const bool resumes = state.has_value();
   const ModelInfo input = resumes ? state->network.info : choose_input(context, files, options);
   const auto data = read_data(context, files, options, input, fs::absolute(model).parent_path());
-  if (!resumes) state = first_state(context, *data, options, input);
+  if (!resumes) {
+    state = first_state(context, *data, options, input);
+    state->replaces_model = replaces ? 1 : 0;
+  }
   require(std::ranges::equal(
               data->classes(), state->network.info.classes, {},
               [](const ClassGroup& group) { return group.codes[0]; }, &ClassInfo::code),

@@ -17,6 +17,7 @@ constexpr size_t log_columns = 5;
 
 template <class State, class Visit>
 void for_each_number(State& state, const Visit& visit) {
+  visit("replaces_model", state.replaces_model);
   visit("samples_per_step", state.samples_per_step);
   visit("step", state.step);
   visit("seconds", state.seconds);
@@ -93,7 +94,10 @@ std::string describe_files(const std::vector<LabelledFile>& files) {
   std::string text;
   for (const LabelledFile& file : files) {
     text +=
-        fmt::format("{:?} {} {};", file.path.filename().string(), InputFile(file.path).size(), file.recode);
+        fmt::format("{:?} {} {}", file.path.filename().string(), InputFile(file.path).size(), file.recode);
+    const ReadOptions& reading = file.reading;
+    if (reading.units) text += fmt::format(" {} {}", reading.units->horizontal, reading.units->vertical);
+    text += fmt::format(" {} {};", reading.columns, int{reading.decimal_mark});
   }
   return text;
 }

@@ -13,6 +13,7 @@ struct TrainingState {
   std::map<std::string, Tensor> optimizer;
   std::map<std::string, Tensor> best;  ///< Empty before the first validation.
   Metadata job;                        ///< What must be the same to resume, by names for people.
+  int64_t replaces_model = 0;  ///< 1 if an earlier run's model is there, which stays until this run ends.
   int64_t samples_per_step = 1;
   int64_t step = 0;
   double seconds = 0;

@@ -5,28 +5,23 @@
 
 #include <kpconv/operators.hpp>
 
+#include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "pipeline/scores.hpp"
+#include "pipeline/train/labelled_file.hpp"
 
 namespace kpconv {
 namespace {
 
+constexpr int64_t points_per_batch = 4'000'000;
 constexpr int64_t least_class_points = 100;
 constexpr int64_t files_that_suggest = 5;
+constexpr double farthest = 1e12;  // Beyond lie only stand-ins for a missing value.
 constexpr size_t most_validation_squares = 64;
 
 /// Samples are turned and scaled before they are subsampled, so the cache must be finer than the cell.
 constexpr double cached_points_per_cell = 3;
-
-template <class Action>
-auto naming_file(const LabelledFile& file, const Action& action, const char* summary = "") {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.code(), "{}{}: {}", file.path.string(), summary, error.what());
-  }
-}
 
 Array<double> in_metres(const Scan& scan) {
   Array<double> points(scan.size(), 3);
@@ -42,7 +37,9 @@ std::vector<int32_t> thinned_rows(Context& context, const Scan& scan, double cel
   std::vector<int32_t> rows;
   for (int32_t row = 0; row < scan.size(); ++row) {
     const int32_t own = cells.inverse(row);
-    if (own < 0 || seen[own]) continue;
+    if (own < 0 || seen[own] ||
+        std::ranges::any_of(scan.point(row), [](double value) { return std::abs(value) > farthest; }))
+      continue;
     seen[own] = true;
     rows.push_back(row);
   }
@@ -55,36 +52,19 @@ Square square_of(const PointCache::Block& block) {
   return {block.place.file, std::floor(block.place.x / 2), std::floor(block.place.y / 2)};
 }
 
-LabelledCloud read_labelled(Context& context, const LabelledFile& file, const TrainingOptions& options) {
-  Cloud cloud = Cloud::read(context, file.path, file.reading);
-  std::vector<int32_t> codes = naming_file(
-      file, [&] { return labels_of(cloud); }, " has no labels");
-  const bool las = cloud.format().starts_with("LA");
-  if (std::ranges::all_of(codes, [&](int32_t code) { return code < 0 || (las && code == 0); })) {
-    fail(ErrorCode::invalid_file, "{} has no labels: none of its {} points is classified", file.path.string(),
-         codes.size());
-  }
-  std::set<int32_t> ignored(options.ignored_codes.begin(), options.ignored_codes.end());
-  if (las && options.classes.empty()) ignored.insert({0, 7, 18});
-  for (int32_t& code : codes) {
-    if (const auto replaced = file.recode.find(code); replaced != file.recode.end()) code = replaced->second;
-    if (code < 0 || ignored.contains(code)) code = -1;
-  }
-  return {std::move(cloud), std::move(codes)};
-}
-
 double choose_cell(Context& context, const std::vector<LabelledFile>& files) {
   const int64_t count = std::min(std::ssize(files), files_that_suggest);
   std::vector<double> cells;
   for (int64_t index = 0; index < count; ++index) {
-    const LabelledFile& file = files[index * files.size() / count];
-    const Cloud cloud = Cloud::read(context, file.path, file.reading);
-    const Array<double> points =
-        naming_file(file, [&] { return in_metres(Scan(cloud.points(), &cloud, {})); });
-    cells.push_back(suggest_cell(context, points));
+    read_labelled(context, files[index * files.size() / count], {}, points_per_batch,
+                  [&](const Cloud& batch, std::span<const int32_t>) {
+                    const Array<double> points = in_metres(Scan(batch.points(), &batch, {}));
+                    cells.push_back(suggest_cell(context, points));
+                    return false;
+                  });
   }
   std::ranges::sort(cells);
-  return cells[cells.size() / 2];
+  return cells.empty() ? 1 : cells[cells.size() / 2];
 }
 
 TrainingData::TrainingData(const std::filesystem::path& folder, const ModelInfo& model)
@@ -96,18 +76,24 @@ TrainingData::TrainingData(const std::filesystem::path& folder, const ModelInfo&
 
 void TrainingData::add(Context& context, const LabelledFile& file, const TrainingOptions& options,
                        bool for_validation) {
-  const LabelledCloud labelled = read_labelled(context, file, options);
-  naming_file(file, [&] {
-    add(context, Scan(labelled.cloud.points(), &labelled.cloud, model_), labelled.codes, for_validation);
-  });
+  begin_file(for_validation);
+  const int64_t points = read_labelled(context, file, options, points_per_batch,
+                                       [&](const Cloud& batch, std::span<const int32_t> codes) {
+                                         add(context, Scan(batch.points(), &batch, model_), codes);
+                                         return true;
+                                       });
+  if (points == 0) context.state().warn(file.path.string() + " has no points");
 }
 
-void TrainingData::add(Context& context, const Scan& scan, std::span<const int32_t> codes,
-                       bool for_validation) {
+void TrainingData::begin_file(bool for_validation) {
+  ++files_;
+  if (!for_validation) training_files_ = files_;
+}
+
+void TrainingData::add(Context& context, const Scan& scan, std::span<const int32_t> codes) {
   const std::vector<int32_t> rows = thinned_rows(context, scan, model_.cell / cached_points_per_cell);
-  cache_.add(files_++, scan, codes, rows);
-  if (for_validation) return;
-  training_files_ = files_;
+  cache_.add(files_ - 1, scan, codes, rows);
+  if (files_ > training_files_) return;
   for (const int32_t code : codes) ++points_by_code_[code];
   std::vector<float> features(moments_.size());
   for (const int32_t row : rows) {

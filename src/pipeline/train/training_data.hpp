@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include <kpconv/cloud.hpp>
 #include <kpconv/training.hpp>
 
 #include "pipeline/train/point_cache.hpp"
@@ -14,14 +13,6 @@ namespace kpconv {
 /// Two by two blocks of the cache, as wide as the input radius.
 using Square = PointCache::Place;
 Square square_of(const PointCache::Block& block);
-
-struct LabelledCloud {
-  Cloud cloud;
-  std::vector<int32_t> codes;  ///< Recoded, and -1 where ignored.
-};
-
-/// Refuses a file without labels, by its name.
-LabelledCloud read_labelled(Context& context, const LabelledFile& file, const TrainingOptions& options);
 
 /// The median of the cells that a few of the files suggest, in metres.
 double choose_cell(Context& context, const std::vector<LabelledFile>& files);
@@ -34,8 +25,9 @@ class TrainingData {
   /// All training files come before the validation files.
   void add(Context& context, const LabelledFile& file, const TrainingOptions& options, bool for_validation);
 
-  /// The same for points that are in memory already. `scan` has the features unscaled.
-  void add(Context& context, const Scan& scan, std::span<const int32_t> codes, bool for_validation);
+  /// The same in parts, for points that are in memory already. `scan` has the features unscaled.
+  void begin_file(bool for_validation);
+  void add(Context& context, const Scan& scan, std::span<const int32_t> codes);
 
   /// The codes that deserve a class when the user names none.
   std::vector<ClassGroup> common_codes() const;

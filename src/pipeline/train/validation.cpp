@@ -1,7 +1,10 @@
 #include "pipeline/train/validation.hpp"
 
+#include <limits>
+
 #include "core/views.hpp"
 #include "net/executor.hpp"
+#include "pipeline/train/labelled_file.hpp"
 
 namespace kpconv {
 
@@ -34,10 +37,15 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
 
 Scores score_files(Context& context, const Model& model, const TrainingOptions& options,
                    const std::vector<ClassGroup>& classes) {
+  // A batch may lack its points' neighbours, so each file is taken whole.
+  constexpr int64_t most_points = std::numeric_limits<int32_t>::max();
   LabelCounts counts;
   for (const LabelledFile& file : options.validation) {
-    const LabelledCloud labelled = read_labelled(context, file, options);
-    count_labels(labelled.codes, model.segment(context, labelled.cloud), counts);
+    read_labelled(context, file, options, most_points,
+                  [&](const Cloud& cloud, std::span<const int32_t> codes) {
+                    count_labels({codes.begin(), codes.end()}, model.segment(context, cloud), counts);
+                    return true;
+                  });
   }
   return score(counts, classes);
 }
