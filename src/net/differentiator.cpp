@@ -37,12 +37,12 @@ void Differentiator::forward(const Batch& batch, View<const float> features, con
     run(step, in_place ? values_[step.residual] : out);
     values_[step.output] = std::move(in_place ? values_[step.residual] : out);
     if (step.frees_residual) values_[step.residual] = {};
-    if (step.remakes_input != none) values_[step.input] = {};
+    if (step.remakes_input != unset) values_[step.input] = {};
   }
 }
 
 View<const float> Differentiator::value(int index) const {
-  if (index == none) return {};
+  if (index == unset) return {};
   return index == 0 ? features_ : values_[index].view();
 }
 

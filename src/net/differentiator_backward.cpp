@@ -26,7 +26,7 @@ void Differentiator::accumulate(Array<float>& total, Array<float> part) {
 }
 
 Target Differentiator::target(int value) {
-  if (value == none || (value == 0 && !of_input_)) return {};
+  if (value == unset || (value == 0 && !of_input_)) return {};
   const bool add = !is_empty(gradients_[value]);
   if (!add) gradients_[value] = room_for(value);
   return {gradients_[value], add};
@@ -78,7 +78,7 @@ void Differentiator::convolution_backward(const TapeStep& step, View<const float
   const Target features = target(step.input);
   const Cells* reversed = features.values.present() ? &readers(*step.table) : nullptr;
   Array<float> of_weights = like(weights.values);
-  Array<float> of_second = step.second_input == none ? Array<float>() : room_for(step.second_input);
+  Array<float> of_second = step.second_input == unset ? Array<float>() : room_for(step.second_input);
   if (node.op == Op::depthwise_convolution) {
     backend_.convolve_depthwise_backward(depthwise(step), links(step), reversed, gradient,
                                          {features, of_weights, of_second});
@@ -93,7 +93,7 @@ void Differentiator::convolution_backward(const TapeStep& step, View<const float
                               {of_second, true});
   }
   accumulate(weights.gradient, std::move(of_weights));
-  if (step.second_input != none) accumulate(gradients_[step.second_input], std::move(of_second));
+  if (step.second_input != unset) accumulate(gradients_[step.second_input], std::move(of_second));
 }
 
 void Differentiator::linear_backward(const TapeStep& step, View<const float> gradient) {
@@ -109,16 +109,16 @@ void Differentiator::linear_backward(const TapeStep& step, View<const float> gra
   if (own.cols() == weight.values.cols()) return accumulate(weight.gradient, std::move(own));
 
   // The two halves of a decoder's product follow each other, and the fine one comes first on the way back.
-  if (step.residual != none) {
+  if (step.residual != unset) {
     backend_.pool_cells(readers(*step.table), Reduction::sum, gradient, target(step.residual));
     joined_gradient_ = like(weight.values);
   }
   backend_.gather_rows(own, {}, step.first_column, joined_gradient_);
-  if (step.residual == none) accumulate(weight.gradient, std::move(joined_gradient_));
+  if (step.residual == unset) accumulate(weight.gradient, std::move(joined_gradient_));
 }
 
 void Differentiator::normalization_backward(const TapeStep& step, Array<float> gradient) {
-  if (step.remakes_input != none) {
+  if (step.remakes_input != unset) {
     values_[step.input] = room_for(step.input);
     run(tape_.steps[step.remakes_input], values_[step.input]);
   }

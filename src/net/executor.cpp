@@ -67,7 +67,7 @@ void Executor::run(const Batch& batch, View<const float> features, const std::ve
     geometry_.build(batch, limits);
     for (size_t index = 0; index < program_.steps.size(); ++index) {
       const Step& step = program_.steps[index];
-      if (step.reserved != none) room_for(step.reserved);
+      if (step.reserved != unset) room_for(step.reserved);
       run_step(step, constants_[index]);
       for (const int last : step.last_values) values_[last] = {};
       for (const int last : step.last_tables) geometry_.release(program_.tables[last]);
@@ -91,17 +91,17 @@ void Executor::release() {
 }
 
 View<const int32_t> Executor::table(int index) {
-  return index == none ? View<const int32_t>() : geometry_.table(program_.tables[index]);
+  return index == unset ? View<const int32_t>() : geometry_.table(program_.tables[index]);
 }
 
 View<const float> Executor::value(int index) const {
-  if (index == none) return {};
+  if (index == unset) return {};
   return index == 0 ? features_ : values_[index].view();
 }
 
 View<float> Executor::output_of(const Step& step) {
   if (result_.present() && step.output == results_[0]) return result_;
-  if (step.overwritten != none) values_[step.output] = std::move(values_[step.overwritten]);
+  if (step.overwritten != unset) values_[step.output] = std::move(values_[step.overwritten]);
   return room_for(step.output);
 }
 

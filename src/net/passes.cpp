@@ -103,7 +103,7 @@ class Lowering {
     if (step.negative_slope != 1) return false;
     if (step.kind == Kind::depthwise) return room != Room::for_residual;
     return (step.kind == Kind::convolution || step.kind == Kind::linear || step.kind == Kind::normalize) &&
-           (room == Room::for_bias || step.residual == none);
+           (room == Room::for_bias || step.residual == unset);
   }
 
   std::vector<Step>::iterator open_step(int value, Room room) {
@@ -160,7 +160,7 @@ class Lowering {
 void multiply_before_upsampling(const Network& network, Program& program) {
   for (size_t index = 0; index < program.steps.size(); ++index) {
     Step& fine = program.steps[index];
-    if (fine.kind != Kind::linear || fine.residual != none) continue;
+    if (fine.kind != Kind::linear || fine.residual != unset) continue;
     const Node& concat = network.nodes[fine.input];
     if (concat.op != Op::concat || !upsamples(network.nodes[concat.inputs[0]].op)) continue;
     const Step& upsampling = *std::ranges::find(program.steps, concat.inputs[0], &Step::output);
@@ -186,7 +186,7 @@ void drop_dead_steps_and_mark_last_uses(Program& program, const std::vector<int>
   std::vector<bool> table_read(program.tables.size());
   std::vector<bool> links_read(program.link_count);
   const auto note = [](int index, std::vector<bool>& read, std::vector<int>& last) {
-    if (index == none || read[index]) return false;
+    if (index == unset || read[index]) return false;
     read[index] = true;
     last.push_back(index);
     return true;
@@ -198,7 +198,7 @@ void drop_dead_steps_and_mark_last_uses(Program& program, const std::vector<int>
     note(step->second_input, value_read, step->last_values);
     const bool residual_free = note(step->residual, value_read, step->last_values);
     // Value 0 is the caller's.
-    if (residual_free && step->residual != 0 && step->residual_table == none) {
+    if (residual_free && step->residual != 0 && step->residual_table == unset) {
       step->overwritten = step->residual;
     } else if (input_free && step->input != 0 && step->kind == Kind::normalize) {
       step->overwritten = step->input;
@@ -221,10 +221,10 @@ void reserve_skips(Program& program) {
     const auto last_read = std::find_if(step, steps.end(), [&](const Step& later) {
       return std::ranges::count(later.last_values, step->output) > 0;
     });
-    if (last_read == steps.end() || last_read->residual_table == none || last_read->input != step->output)
+    if (last_read == steps.end() || last_read->residual_table == unset || last_read->input != step->output)
       continue;
     auto first = step;
-    while (first->overwritten != none) first = writer(first->overwritten);
+    while (first->overwritten != unset) first = writer(first->overwritten);
     if (free_from < first) free_from->reserved = first->output;
     free_from = step + 1;
   }

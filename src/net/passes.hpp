@@ -8,7 +8,7 @@
 
 namespace kpconv {
 
-constexpr int none = -1;
+constexpr int unset = -1;
 
 /// One call to a back end. It reads and writes values, which are feature matrices. Value i is what node i
 /// gives, and later ones are the passes' own.
@@ -18,26 +18,26 @@ struct Step {
   Kind kind = Kind::linear;
   const Node* node =
       nullptr;  ///< For its options and kernel points. In `normalize`, only a group norm has one.
-  int input = none;
-  int second_input = none;  ///< Offsets or attention.
-  int output = none;
-  int table = none;
-  int links = none;          ///< depthwise: the same for steps that share their table and kernel.
+  int input = unset;
+  int second_input = unset;  ///< Offsets or attention.
+  int output = unset;
+  int table = unset;
+  int links = unset;         ///< depthwise: the same for steps that share their table and kernel.
   int64_t first_column = 0;  ///< gather: a concatenation is two steps with one output.
 
   /// With the norms folded in: `[K * Cin, Cout]`, `[K, C]` in `depthwise`, and `[1, C]` or nothing in
   /// `normalize`.
   std::vector<float> weights;
   std::vector<float> bias;
-  int residual = none;
-  int residual_table = none;
+  int residual = unset;
+  int residual_table = unset;
   float negative_slope = 1;
 
   std::vector<int> last_values;  ///< What no later step reads.
   std::vector<int> last_tables;
   std::vector<int> last_links;
-  int overwritten = none;  ///< The value whose memory the output takes.
-  int reserved = none;     ///< A later value whose memory is taken before this step.
+  int overwritten = unset;  ///< The value whose memory the output takes.
+  int reserved = unset;     ///< A later value whose memory is taken before this step.
 };
 
 struct Program {

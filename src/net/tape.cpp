@@ -36,7 +36,7 @@ class Recorder {
       TapeStep& step =
           tape_.steps.emplace_back(TapeStep{.node = &node,
                                             .input = input,
-                                            .second_input = node.inputs.size() > 1 ? node.inputs[1] : none,
+                                            .second_input = node.inputs.size() > 1 ? node.inputs[1] : unset,
                                             .output = value});
       if (reads_neighbors(node.op) || upsamples(node.op) || node.op == Op::cell_pool)
         step.table = table_of(network_, value);
@@ -47,7 +47,7 @@ class Recorder {
   std::vector<TapeStep>::iterator open_norm(int value, bool for_residual) {
     return std::ranges::find_if(tape_.steps, [&](const TapeStep& step) {
       return step.output == value && readers_[value] == 1 && step.normalizes() && step.negative_slope == 1 &&
-             (!for_residual || step.residual == none);
+             (!for_residual || step.residual == unset);
     });
   }
 
@@ -75,7 +75,7 @@ class Recorder {
     const auto source = writer(step.input);
     const bool widens =
         tape_.values[step.input].channels >= remade_widening * tape_.values[source->input].channels;
-    if (widens && !source->normalizes() && source->node->op == Op::linear && source->residual == none) {
+    if (widens && !source->normalizes() && source->node->op == Op::linear && source->residual == unset) {
       step.remakes_input = static_cast<int>(source - tape_.steps.begin());
     }
   }

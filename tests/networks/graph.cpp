@@ -155,7 +155,7 @@ TEST_CASE("graph: the family's norms, sums and activations take no steps of thei
         std::ranges::count(backbone.network()->nodes, Op::group_norm, &Node::op));
   CHECK(count(program, Step::Kind::gather) == 0);
   for (const Step& step : program.steps)
-    CHECK((step.kind != Step::Kind::normalize || step.overwritten != none));
+    CHECK((step.kind != Step::Kind::normalize || step.overwritten != unset));
 }
 
 TEST_CASE("graph: a warm pass of the family allocates nothing", "[large]") {

@@ -141,7 +141,7 @@ TEST_CASE("passes: a U-net needs one step for each product and pooling") {
   const std::vector<Step> steps = g.check();
   CHECK(steps.size() == 8);
   CHECK(std::ranges::count(steps, Step::Kind::gather, &Step::kind) == 0);
-  CHECK(std::ranges::count_if(steps, [](const Step& step) { return step.overwritten != none; }) == 1);
+  CHECK(std::ranges::count_if(steps, [](const Step& step) { return step.overwritten != unset; }) == 1);
 }
 
 TEST_CASE("passes: a residual block may follow an upsampling") {

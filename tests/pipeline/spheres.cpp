@@ -33,7 +33,7 @@ TEST_CASE("spheres: only a model that needs them gets them") {
 TEST_CASE("spheres: each holds the points within the radius, and each point has one owner") {
   const Doubles points = on_the_map(random_floats(40000, 3, 17, 1));
   const Model model = sign_model("1", true);
-  const Scan scan(view(points), nullptr, {{"sphere_x"}, {"sphere_y"}, {"sphere_z"}});
+  const Scan scan(view(points), nullptr, {.features = {{"sphere_x"}, {"sphere_y"}, {"sphere_z"}}});
   const Threads threads(2);
   const Spheres spheres(threads, *model.network(), scan);
   std::vector<int> owners(points.rows());
