@@ -124,7 +124,7 @@ void print_plan(const TrainingPlan& plan) {
   if (plan.first_step > 0) say("Resuming after step {}", plan.first_step);
 }
 
-/// A bar on a terminal, and a line that stays for each validation and each half minute.
+/// A bar on a terminal, and a line that stays for each tenth of the run and each half minute.
 class ProgressPrinter {
  public:
   bool operator()(const TrainingProgress& progress) {
@@ -141,7 +141,8 @@ class ProgressPrinter {
       }
       line += fmt::format(" ({})", fmt::join(ious, ", "));
     }
-    if (progress.validation || steps_ == 1 || Clock::now() - printed_ > std::chrono::seconds(30)) {
+    if (progress.validation || progress.best || steps_ == 1 ||
+        Clock::now() - printed_ > std::chrono::seconds(30)) {
       say("{}", line);
       printed_ = Clock::now();
     } else {

@@ -3,8 +3,9 @@
 namespace kpconv::opencl {
 namespace {
 
-/// Oclgrind clears a record for each byte of each buffer after every launch.
-constexpr size_t checked_chunk_bytes = size_t{16} << 10;
+/// Oclgrind clears a record for each byte of each buffer after every launch. But it takes an upload in
+/// several pieces for partly uninitialised, so a small test's arrays must fit in one.
+constexpr size_t checked_chunk_bytes = size_t{256} << 10;
 
 }  // namespace
 

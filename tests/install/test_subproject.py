@@ -15,7 +15,12 @@ def test_a_parent_project(cmake, tmp_path):
         target_link_libraries(app PRIVATE kpconv::kpconv)
     """)
     build = tmp_path / "build"
-    options = ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DKPCONV_CUDA=OFF"]
+    options = [
+        "-DCMAKE_BUILD_TYPE=Debug",
+        "-DCMAKE_CXX_FLAGS_DEBUG=-O0",
+        "-DKPCONV_CUDA=OFF",
+        "-DKPCONV_PRECOMPILE_HEADERS=ON",
+    ]
     run(cmake, "-S", tmp_path, "-B", build, "-GNinja", *options, "-DCMAKE_DISABLE_FIND_PACKAGE_LAZPERF=ON")
     run(cmake, "--build", build, "--parallel", len(os.sched_getaffinity(0)))
 

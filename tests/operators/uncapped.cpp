@@ -53,9 +53,9 @@ void check_with_oracle(const Floats& queries, const Floats& supports, double rad
 TEST_CASE("uncapped: the radius itself is outside and rows may be empty") {
   check_uncapped(on_x_axis({0, 10, NAN}), on_x_axis({0.5F, 1, 0.99999994F, INFINITY}), 1,
                  table({{0, 2}, {-1, -1}, {-1, -1}}));
-  check_uncapped(on_x_axis({10}), on_x_axis({0}), 1, Ints(1, 0));
-  check_uncapped(on_x_axis({0}), Floats(0, 3), 1, Ints(1, 0));
-  check_uncapped(Floats(0, 3), on_x_axis({0}), 1, Ints(0, 0));
+  check_uncapped(on_x_axis({10}), on_x_axis({0}), 1, table({{-1}}));
+  check_uncapped(on_x_axis({0}), Floats(0, 3), 1, table({{-1}}));
+  check_uncapped(Floats(0, 3), on_x_axis({0}), 1, Ints(0, 1));
 }
 
 TEST_CASE("uncapped: clouds never see each other") {
