@@ -23,7 +23,7 @@ def training_step(w: Workload, arrays: dict[str, Array]) -> Callable[[], float]:
         loss = torch.nn.functional.cross_entropy(logits, labels)
         torch.autograd.backward(loss)
         optimizer.step()
-        return loss.item()
+        return float(loss.item())
 
     return step
 

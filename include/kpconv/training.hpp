@@ -69,8 +69,8 @@ struct TrainingProgress {
 
 /// A 0 or an empty list leaves the choice to the library. Lengths are in metres.
 struct TrainingOptions {
-  /// Other codes are ignored. By default each code with 100 points or more is a class, except LAS's 0 (never
-  /// classified), 7 and 18 (noise).
+  /// Other codes are ignored. By default each code with 10,000 points or a thousandth of all is a class,
+  /// except LAS's 0 (never classified), 7 and 18 (noise).
   std::vector<ClassGroup> classes;
   std::vector<std::int32_t> ignored_codes;
 

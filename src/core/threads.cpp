@@ -68,8 +68,9 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
         const int64_t first = chunks * stretch / count;
         const int64_t length = chunks * (stretch + 1) / count - first;
         std::atomic<int64_t>& done = stretches[stretch].done;
-        for (int64_t step = 0; done < length && !failed && (step = done++) < length;)
-          run_chunk(first + step, worker);
+        while (done < length && !failed) {
+          if (const int64_t step = done++; step < length) run_chunk(first + step, worker);
+        }
       }
     } catch (...) {
       failed = true;

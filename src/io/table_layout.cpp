@@ -148,7 +148,7 @@ class LayoutFinder {
   std::optional<Header> find_header() const {
     for (auto line = preamble_.rbegin(); line != preamble_.rend(); ++line) {
       for (const char separator : separators) {
-        if (const Header header(*line, separator); header.names_axes()) return header;
+        if (Header header(*line, separator); header.names_axes()) return header;
       }
     }
     return std::nullopt;

@@ -168,6 +168,16 @@ def test_codes_are_merged_named_mapped_and_ignored():
     assert "2 <b>&" in ElementTree.parse("m.curves.svg").getroot().itertext()
 
 
+def test_a_stray_code_gets_no_class_unless_it_is_listed():
+    las = laspy.read(write_steps("a.las", [2, 6]))
+    las.classification[:5] = 64
+    las.write("a.las")
+    assert "code 64 has only 5 points" in kpconv("train", "a.las", "-o", "m", "--steps", "1", *SMALL).stderr
+    assert codes_of("m") == [2, 6]
+    kpconv("train", "a.las", "-o", "m", "--steps", "1", "--classes", "2,6,64", *SMALL)
+    assert codes_of("m") == [2, 6, 64]
+
+
 def test_ignored_codes_get_no_logit():
     cloud = write_ply("a.ply", PATCH, [[0, 2, 6, 7, 9][row // 20] for row in range(100)])
     kpconv("train", cloud, "-o", "m", "--ignore", "0,7", "--steps", "1", *SMALL)

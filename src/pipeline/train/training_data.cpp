@@ -15,7 +15,8 @@ namespace kpconv {
 namespace {
 
 constexpr int64_t points_per_batch = 4'000'000;
-constexpr int64_t least_class_points = 100;
+constexpr int64_t enough_class_points = 10'000;
+constexpr double enough_class_share = 0.001;
 constexpr int64_t files_that_suggest = 5;
 constexpr double farthest = 1e12;  // Beyond lie only stand-ins for a missing value.
 constexpr size_t most_validation_squares = 64;
@@ -108,13 +109,13 @@ void TrainingData::add(Context& context, const Scan& scan, std::span<const int32
 }
 
 std::vector<ClassGroup> TrainingData::common_codes() const {
-  int64_t most = 0;
-  for (const auto& [code, count] : points_by_code_) most = std::max(most, code < 0 ? 0 : count);
+  int64_t total = 0;
+  for (const auto& [code, count] : points_by_code_) total += code < 0 ? 0 : count;
   std::vector<ClassGroup> classes;
   for (const auto& [code, count] : points_by_code_) {
-    // In a tiny cloud, every code is rare.
-    if (code >= 0 && count >= std::min(least_class_points, most / least_class_points))
-      classes.push_back({{code}});
+    const bool common = count >= enough_class_points ||
+                        static_cast<double>(count) >= enough_class_share * static_cast<double>(total);
+    if (code >= 0 && common) classes.push_back({{code}});
   }
   return classes;
 }
