@@ -20,7 +20,7 @@ extern "C" ssize_t write(int descriptor, const void* bytes, size_t count) {
       errno = ENOSPC;
       return -1;
     }
-    kill(getpid(), std::atoi(fault));
+    kill(getpid(), std::stoi(fault));
   }
   return real_write(descriptor, bytes, count);
 }

@@ -7,7 +7,7 @@
 namespace kpconv::test {
 
 void skip_even_in_ci(const std::string& reason) {
-  std::cout << "skipped: " << reason << std::endl;
+  std::cout << "skipped: " << reason << '\n' << std::flush;
   std::_Exit(77);
 }
 
