@@ -1,4 +1,6 @@
+import csv
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,3 +36,36 @@ def test_several_devices_give_the_labels_of_one(village):
     kpconv("segment", village, "-o", "all.las", "--device", "all", "--precision", "fast", env=two)
     for name in ("two.las", "all.las"):
         assert np.mean(labels_of(name) == labels_of("one.las")) >= 0.999
+
+
+@pytest.mark.parametrize("architecture", ["deformable", "kpconvx"])
+def test_training_follows_the_cpu_and_repeats(village, architecture):
+    small = [
+        "--width=8",
+        "--levels=3",
+        "--depth=1",
+        "--radius=6",
+        "--points-per-step=1500",
+        "--hold-out=0.002",
+    ]
+
+    def losses(name, device):
+        kpconv(
+            "train",
+            village,
+            "-o",
+            name,
+            "--device",
+            device,
+            "--architecture",
+            architecture,
+            "--steps=4",
+            *small,
+        )
+        return [
+            float(row["loss"]) for row in csv.DictReader(Path(f"{name}.log.csv").read_text().splitlines())
+        ]
+
+    assert losses("first", "opencl") == pytest.approx(losses("cpu", "cpu"), rel=0.01)
+    losses("second", "opencl")
+    assert Path("first").read_bytes() == Path("second").read_bytes()
