@@ -44,7 +44,8 @@ TrainingStep::TrainingStep(Suite& suite, const Workload& workload)
     : context_(suite.context),
       network_(suite.network(workload, "narrow")),
       data_(data_under_crop(suite, workload, network_)),
-      sampler_(*data_, network_, {.scale = 1, .stretch = 1, .thinning = 1}, 0) {}
+      sampler_(*data_, network_,
+               {.scale = 1, .stretch = 1, .noise = 0.05, .thinning = 1, .tilt = 0.1, .warp = 0}, 0) {}
 
 double TrainingStep::run() {
   Backend& backend = context_.state().backend();

@@ -144,10 +144,10 @@ class CommandLine {
     number("--balance", "POWER", "Weigh rare classes more, from 0 (the default) to 1 (all alike)");
     number("--scale", "FACTOR", "How far samples grow or shrink in plan; the default is 1.2");
     number("--stretch", "FACTOR", "The same for each axis; the default is 1.1");
-    number("--noise", "CELLS", "The default is 0.05");
+    number("--noise", "CELLS", "The default is 0.1");
     number("--thinning", "FACTOR", "How far points are thinned; the default is 3");
-    number("--tilt", "SLOPE", "The steepest added slope; the default is 0.1");
-    number("--warp", "SLOPE", "The same for added hills; the default is 0");
+    number("--tilt", "SLOPE", "The steepest added slope; the default is 0.4");
+    number("--warp", "SLOPE", "The same for added hills; the default is 0.4");
     declare_reading(to, train_.reading);
   }
 

@@ -40,10 +40,10 @@ enum class Architecture {
 struct Augmentation {
   double scale = 1.2;    ///< The largest factor by which a sample grows or shrinks, seen from above.
   double stretch = 1.1;  ///< The same for each axis on its own.
-  double noise = 0.05;   ///< The largest standard deviation of a coordinate's noise, in cells.
+  double noise = 0.1;    ///< The largest standard deviation of a coordinate's noise, in cells.
   double thinning = 3;   ///< The largest factor by which points are thinned.
-  double tilt = 0.1;     ///< The steepest slope that is added to the heights.
-  double warp = 0;       ///< The same for hills and valleys.
+  double tilt = 0.4;     ///< The steepest slope that is added to the heights.
+  double warp = 0.4;     ///< The same for hills and valleys.
 };
 
 /// What was chosen, once the files are read.

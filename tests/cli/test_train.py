@@ -14,7 +14,9 @@ import pytest
 from built import PROGRAM, kpconv, shared
 from clouds import PATCH, evaluate, files, info, labels_of, refused, write_las, write_ply
 
-SMALL = ["--device", "cpu", "--width", "8", "--levels", "3", "--depth", "1", "--points-per-step", "4000"]
+SMALL = ["--device", "cpu", "--width", "16", "--levels", "3", "--depth", "1", "--points-per-step", "4000"]
+# The shapes of write_steps differ in their slope.
+LEVEL = ["--tilt", "0", "--warp", "0"]
 HALVES = [2 if x < 2.5 else 6 for x, _, _ in PATCH]
 
 
@@ -73,6 +75,7 @@ def test_each_architecture_tells_shapes_apart(architecture):
         "5",
         "--validation",
         write_steps("copy.las", [2, 6, 9]),
+        *LEVEL,
         *SMALL,
     )
     kpconv("segment", cloud, "-o", "out.las", "--model", "m", "--device", "cpu")
@@ -202,7 +205,18 @@ def test_features_are_recorded_with_their_scaling_and_learnt_from():
 
 
 def test_other_classes_get_a_new_head():
-    kpconv("train", write_steps("a.las", [2, 5, 6]), "-o", "first", "--steps", "60", "--radius", "5", *SMALL)
+    kpconv(
+        "train",
+        write_steps("a.las", [2, 5, 6]),
+        "-o",
+        "first",
+        "--steps",
+        "60",
+        *LEVEL,
+        "--radius",
+        "5",
+        *SMALL,
+    )
     before = Path("first").read_bytes()
     further = ["--from", "first", "--device", "cpu", "--points-per-step", "2000", "--steps", "1"]
     done = kpconv("train", write_steps("b.las", [2, 17]), "-o", "second", *further)
@@ -236,7 +250,7 @@ def test_an_imported_model_is_trained_further(name):
         "--learning-rate",
         "0.005",
     ]
-    kpconv("train", cloud, "-o", "m", "--from", source, "--device", "cpu", *options)
+    kpconv("train", cloud, "-o", "m", "--from", source, *LEVEL, "--device", "cpu", *options)
     assert (codes_of("m"), info("m")["cell"]) == ([20, 21], pytest.approx(0.3))
     kpconv("segment", cloud, "-o", "out.las", "--model", "m", "--device", "cpu")
     assert evaluate(cloud, "out.las")["mean_iou"] > 0.8

@@ -150,6 +150,11 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
   }
   sample.starts.push_back(std::ssize(sample.labels));
   finish_features(center, sample);
+  // Left at the origin, the surface through the centre would lie on a border of the cells of every level.
+  Distortion::Point off_grid{};
+  for (float& shift : off_grid)
+    shift = static_cast<float>(std::ldexp(model_.cell * random.uniform(), model_.levels - 1));
+  for (size_t i = 0; i < sample.points.size(); ++i) sample.points[i] += off_grid[i % 3];
   return sample;
 }
 
@@ -195,8 +200,8 @@ std::vector<RawSamples> Sampler::draw(const Threads& threads, int64_t step, int 
 }
 
 RawSamples Sampler::validation(const Square& square) const {
-  Random unused(0);
-  return cut(center_of(square), {}, unused, &square);
+  Random fixed(0);
+  return cut(center_of(square), {}, fixed, &square);
 }
 
 }  // namespace kpconv
