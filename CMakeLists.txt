@@ -36,7 +36,9 @@ target_compile_options(kpconv_options INTERFACE
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>)
 if(KPCONV_PRECOMPILE_HEADERS)
   foreach(header algorithm array cmath filesystem functional map memory optional set span vector fmt/format.h)
-    target_precompile_headers(kpconv_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>)
+    # Without optimisation, GCC 12 then fails on the vector intrinsics.
+    target_precompile_headers(kpconv_options INTERFACE
+      $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>:<${header}$<ANGLE-R>>)
   endforeach()
 endif()
 
