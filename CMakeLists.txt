@@ -51,7 +51,7 @@ target_compile_definitions(kpconv_objects PRIVATE KPCONV_VERSION="${PROJECT_VERS
 target_link_libraries(kpconv_objects PUBLIC kpconv_options fmt::fmt TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 
 include(cmake/cuda.cmake)
-foreach(part core cpu gpu cuda opencl ops net io pipeline)
+foreach(part core cpu gpu cuda opencl ops net io pipeline c)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -11,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/interruption.hpp"
 #include "core/system.hpp"
 
 namespace kpconv {
@@ -45,6 +46,7 @@ Threads::~Threads() {
 void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(const void*, Chunk)) const {
   const int64_t chunks = divide_up(size, grain);
   const auto run_chunk = [&](int64_t index, int worker) {
+    check_interruption();
     call(body, {index * grain, std::min(size, (index + 1) * grain), index, worker});
   };
   const auto workers = static_cast<int>(std::min<int64_t>(count_, chunks));

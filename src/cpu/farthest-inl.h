@@ -78,6 +78,7 @@ inline void take_farthest(const SamplingTree& tree, View<const float> points, in
                           View<int32_t> out) {
   Gap gap{INFINITY, first};
   for (int64_t taken = 0; taken < out.rows; ++taken) {
+    if (taken % 1024 == 1023) check_interruption();
     out(taken) = gap.id;
     const Query sample({points(gap.id, 0), points(gap.id, 1), points(gap.id, 2)});
     gap = narrow_branch(tree, tree.top, 0, sample, gap.id);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "core/interruption.hpp"
 #include "cpu/tuning.hpp"
 
 #undef HWY_TARGET_INCLUDE

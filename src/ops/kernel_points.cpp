@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/interruption.hpp"
 #include "core/random.hpp"
 #include "ops/arguments.hpp"
 
@@ -72,6 +73,7 @@ Layout measure(Points points, const Rules& rules) {
   Points forces(points.size());
   double energy = 0;
   for (size_t i = 0; i < points.size(); ++i) {
+    if (i % 256 == 255) check_interruption();
     for (size_t j = 0; j < i; ++j) {
       const Point away{points[i][0] - points[j][0], points[i][1] - points[j][1], points[i][2] - points[j][2]};
       const double inverse = 1 / (length(away) + 1e-12);

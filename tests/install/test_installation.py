@@ -49,7 +49,7 @@ def test_only_the_public_api_is_exported(prefix, library):
     exported = set()
     for line in run("nm", "--dynamic", "--defined-only", "--demangle", library).stdout.splitlines():
         symbol = line.split(maxsplit=2)[2]
-        name = re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?kpconv::(?:detail::)?(\w+)", symbol)
+        name = re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?(?:kpconv::(?:detail::)?)?(\w+)", symbol)
         assert name, symbol
         exported.add(name[1])
     assert exported <= public
@@ -71,9 +71,11 @@ def test_a_header_compiles_alone_as_cxx17(prefix, header):
     if header == "eigen.hpp":
         flags += run("pkg-config", "--cflags", "eigen3").stdout.replace("-I", "-isystem").split()
     else:
-        # Standard headers have no folder and no extension.
+        # C++'s standard headers have no folder and no extension.
         assert [
-            name for name in included if not re.fullmatch(r"[a-z_]+|kpconv/(?!eigen)\w+\.hpp", name)
+            name
+            for name in included
+            if not re.fullmatch(r"[a-z_]+|std(def|int)\.h|kpconv/(?!eigen)\w+\.hpp", name)
         ] == []
     run(os.environ["CXX"], *flags, "-xc++", "-", input=f"#include <kpconv/{header}>\n")
 
