@@ -34,6 +34,7 @@ enum class Architecture {
   deformable,  ///< The same, with deformable convolutions at the two coarsest levels.
   kpconvd,     ///< Depthwise blocks on the k nearest neighbours.
   kpconvx,     ///< The same with attention.
+  terrain,     ///< `rigid`, whose finest level also sorts neighbours into thin layers by their height.
 };
 
 /// How far samples are varied, each at random. They are also turned about z and mirrored.
@@ -101,6 +102,8 @@ struct TrainingOptions {
   double learning_rate = 0;  ///< The peak of the schedule.
   double weight_decay = 0.02;
   double balance = 0;  ///< A point's loss is divided by this power of its class's share, from 0 to 1.
+  /// Multiplies the loss of the points with these codes, after `recode`. The others weigh 1.
+  std::map<std::int32_t, double> code_weights;
   Augmentation augmentation;
   std::uint64_t seed = 0;
 

@@ -26,6 +26,14 @@ constexpr int64_t attention_groups = 8;
 /// A residual branch starts weak, so that a deep network learns as quickly as a shallow one.
 constexpr float branch_weight = 0.2F;
 
+/// The heights of the layers above a point, and of those below it. Grass stands a third of a cell above the
+/// ground, which the usual kernel hardly notices.
+constexpr std::array layer_heights{0.1, 0.2, 0.33, 0.5, 0.8, 1.2, 1.8};
+
+bool is_depthwise(Architecture architecture) {
+  return architecture == Architecture::kpconvd || architecture == Architecture::kpconvx;
+}
+
 std::vector<float> random_weights(int64_t inputs, int64_t outputs, Random& random) {
   std::vector<float> weights(inputs * outputs);
   const double reach = 1 / std::sqrt(static_cast<double>(inputs));
@@ -38,7 +46,7 @@ class Builder {
   Builder(const GraphOptions& graph, const TrainingOptions& options)
       : graph_(graph), cells_(graph.cells), options_(options), random_(options.seed) {
     const Value input{Graph::input, std::ssize(graph.features)};
-    const bool depthwise = options.architecture >= Architecture::kpconvd;
+    const bool depthwise = is_depthwise(options.architecture);
     const Value last = depthwise ? depthwise_network(input) : residual_network(input);
     bias(linear(unary(last, options.width), std::ssize(graph.classes)));
   }
@@ -113,8 +121,29 @@ class Builder {
         outputs);
   }
 
-  Value residual_network(Value x) {
-    x = bottleneck(act(norm(convolve(x, 0, false, options_.width / 2))), 0, false, options_.width);
+  /// With kernel points on the z axis, a neighbour's closest one depends on its height alone.
+  Value convolve_layers(const Value& x, int64_t outputs, bool count_normalized) {
+    std::vector<float> points{0, 0, 0};
+    for (const double height : layer_heights) {
+      const auto z = static_cast<float>(height * cells_[0]);
+      points.insert(points.end(), {0, 0, -z, 0, 0, z});
+    }
+    const std::vector<float> weights = random_weights(std::ssize(points) / 3 * x.channels, outputs, random_);
+    GraphConvolution around = geometry(0, false);
+    around.influence = Influence::constant;
+    around.aggregation = Aggregation::closest;
+    around.count_normalized = count_normalized;
+    return {graph_.convolve(x.layer, view_of(points, 3), view_of(weights, outputs), around), outputs};
+  }
+
+  Value residual_network(const Value& input) {
+    const bool terrain = options_.architecture == Architecture::terrain;
+    Value x = act(norm(convolve(input, 0, false, options_.width / 2)));
+    if (terrain) {
+      const Value layers = act(norm(convolve_layers(input, options_.width / 2, true)));
+      x = {graph_.concat(x.layer, layers.layer), x.channels + layers.channels};
+    }
+    x = bottleneck(x, 0, false, options_.width);
     for (int block = 2; block < options_.depth; ++block) x = bottleneck(x, 0, false, options_.width);
     std::vector<Value> skips;
     for (int level = 1; level < options_.levels; ++level) {
@@ -125,7 +154,10 @@ class Builder {
     }
     for (; !skips.empty(); skips.pop_back())
       x = join(graph_.nearest_upsample(x.layer), x, skips.back(), skips.back().channels);
-    return x;
+    if (!terrain) return x;
+    // By now a neighbour knows whether it is ground, so a point can measure its height above that.
+    return close_block(act(norm(convolve_layers(unary(x, options_.width / 4), options_.width / 2, false))), x,
+                       x.channels);
   }
 
   Value attention(const Value& x, int64_t kernel_points) {
@@ -194,7 +226,7 @@ Network new_network(const ModelInfo& model, const TrainingOptions& options) {
                      model.input_radius};
   for (int level = 0; level < options.levels; ++level) {
     graph.cells.push_back(std::ldexp(model.cell, level));
-    if (options.architecture >= Architecture::kpconvd && options.neighbor_limits.empty()) {
+    if (is_depthwise(options.architecture) && options.neighbor_limits.empty()) {
       graph.neighbor_limits.push_back(std::min(12 + 4 * level, 20));
     }
   }

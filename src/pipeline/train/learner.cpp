@@ -83,7 +83,11 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
   for (const Samples& samples : passes) {
     pass_.forward(samples.batch(), samples.features, network_.info.neighbor_limits,
                   {true, static_cast<float>(least_momentum)});
-    pass_.seed_loss(samples.labels, weights);
+    for (const auto& [factor, labels] : samples.labels) {
+      std::vector<float> scaled = weights;
+      for (float& weight : scaled) weight *= static_cast<float>(factor);
+      pass_.seed_loss(labels, scaled);
+    }
     pass_.backward(false);
   }
 

@@ -92,7 +92,7 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   }
   if (options.cell != 0) checked_length(options.cell, "cell");
   if (options.input_radius != 0) checked_length(options.input_radius, "input radius");
-  require(options.architecture >= Architecture::rigid && options.architecture <= Architecture::kpconvx,
+  require(options.architecture >= Architecture::rigid && options.architecture <= Architecture::terrain,
           "unknown architecture");
   check_range(options.width, 4, 1024, "width");
   check_range(options.most_channels, options.width, 65536, "most channels");
@@ -106,6 +106,8 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
           "the learning rate is {}; it must be positive", options.learning_rate);
   check_range(options.weight_decay, 0, 10, "weight decay");
   check_range(options.balance, 0, 1, "balance");
+  for (const auto& [code, weight] : options.code_weights)
+    check_range(weight, 0.001, 1000, "weight of a code");
   check_range(options.checkpoint_seconds, 0, 1e9, "number of seconds between checkpoints");
   const Augmentation& most = options.augmentation;
   check_range(most.scale, 1, 4, "scale");
@@ -156,6 +158,7 @@ std::unique_ptr<TrainingData> read_data(Context& context, const std::vector<Labe
               validates);
   }
   data->divide(choose_classes(context.state(), *data, options), options.hold_out);
+  data->weigh(options.code_weights);
   if (data->validation_squares().empty() && options.hold_out > 0) {
     context.state().warn(
         "the data is too small to hold an area out, so there is no validation and the last model is kept");

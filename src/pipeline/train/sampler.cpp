@@ -27,7 +27,7 @@ bool trains_on_stacks(const Network& network) {
 }
 
 RawSamples stacked(const std::vector<RawSamples>& parts) {
-  RawSamples all;
+  RawSamples all{.weights = parts[0].weights};
   for (const RawSamples& part : parts) {
     all.points.insert(all.points.end(), part.points.begin(), part.points.end());
     all.features.insert(all.features.end(), part.features.begin(), part.features.end());
@@ -45,12 +45,17 @@ Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model
   cells = backend.group_cells({*raw_points, raw.starts}, inverse_of_cell(model.cell), starts);
   points = backend.allocate<float>(cells.count, 3);
   features = backend.allocate<float>(cells.count, std::ssize(model.features));
-  labels = backend.allocate<int32_t>(cells.count);
+  auto modes = backend.allocate<int32_t>(cells.count);
   backend.cell_means(cells, *raw_points, points);
   backend.cell_means(cells, *Input<float>(backend, view_of(raw.features, features.cols())), features);
-  backend.cell_modes(cells, *Input<int32_t>(backend, view_of(raw.labels)), labels);
-  for (const int32_t label : download(backend, labels.view())) {
-    if (label >= 0) ++class_points[label];
+  backend.cell_modes(cells, *Input<int32_t>(backend, view_of(raw.labels)), modes);
+  std::vector<int32_t> shifted = download(backend, modes.view());
+  for (const int32_t label : shifted) {
+    if (label >= 0) ++class_points[label % class_points.size()];
+  }
+  for (const double weight : raw.weights) {
+    labels.emplace_back(weight, upload(backend, view_of(shifted)));
+    for (int32_t& label : shifted) label -= static_cast<int32_t>(class_points.size());
   }
 }
 
@@ -121,7 +126,8 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
   const PointCache& cache = data_.cache();
   const double radius = model_.input_radius * (spheres_ ? 1 : distortion.widening());
   const auto squared_radius = static_cast<float>(radius * radius);
-  RawSamples sample;
+  RawSamples sample{.weights = data_.weights()};
+  const auto classes = static_cast<int32_t>(model_.classes.size());
   std::vector<float> room;
   for (const int64_t index :
        cache.blocks_near(center.file, center.position, radius / distortion.least_scale())) {
@@ -138,9 +144,10 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
       const float squared_distance =
           point[0] * point[0] + point[1] * point[1] + (spheres_ ? point[2] * point[2] : 0);
       if (!(squared_distance < squared_radius)) continue;
-      const int32_t label = data_.class_of(code_of(records, row));
+      const int32_t label = data_.label_of(code_of(records, row));
       // The centre is never thinned away, so that no sample is empty.
-      if (random.uniform() >= distortion.kept(label) && squared_distance > 1e-8F * squared_radius) continue;
+      if (random.uniform() >= distortion.kept(label % classes) && squared_distance > 1e-8F * squared_radius)
+        continue;
       point = distortion.disturbed(point, random);
       sample.points.insert(sample.points.end(), point.begin(), point.end());
       sample.features.insert(sample.features.end(), record + PointCache::first_feature,

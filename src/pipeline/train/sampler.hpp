@@ -11,8 +11,9 @@ namespace kpconv {
 struct RawSamples {
   std::vector<float> points;
   std::vector<float> features;
-  std::vector<int32_t> labels;  ///< Indices of classes, or -1 where a point is only context.
+  std::vector<int32_t> labels;  ///< From `TrainingData::label_of`, or -1 where a point is only context.
   std::vector<int64_t> starts{0};
+  std::vector<double> weights{1};  ///< From `TrainingData::weights`.
 };
 
 /// The same, subsampled at the model's cell and in the back end's memory.
@@ -25,7 +26,8 @@ struct Samples {
   Cells cells;  ///< Of the raw points.
   Array<float> points;
   Array<float> features;
-  Array<int32_t> labels;
+  /// For each weight, the indices of its points' classes. Other points have values that are no index.
+  std::vector<std::pair<double, Array<int32_t>>> labels;
   std::vector<int64_t> class_points;
 };
 

@@ -135,13 +135,31 @@ void TrainingData::standardize(std::vector<InputFeature>& features) const {
 }
 
 int32_t TrainingData::class_of(int32_t code) const {
-  const auto found = class_of_.find(code);
-  return found == class_of_.end() ? -1 : found->second;
+  const int32_t label = label_of(code);
+  return label < 0 ? -1 : label % static_cast<int32_t>(classes_.size());
+}
+
+int32_t TrainingData::label_of(int32_t code) const {
+  const auto found = label_of_.find(code);
+  return found == label_of_.end() ? -1 : found->second;
+}
+
+void TrainingData::weigh(const std::map<int32_t, double>& code_weights) {
+  std::set<double, std::greater<>> different{1};
+  for (const auto& [code, weight] : code_weights) {
+    require(label_of_.contains(code), "code {} has a weight, but is in no class", code);
+    different.insert(weight);
+  }
+  weights_.assign(different.begin(), different.end());
+  for (auto& [code, label] : label_of_) {
+    const double weight = code_weights.contains(code) ? code_weights.at(code) : 1;
+    label += static_cast<int32_t>(classes_.size() * (std::ranges::find(weights_, weight) - weights_.begin()));
+  }
 }
 
 void TrainingData::divide(std::vector<ClassGroup> classes, double hold_out) {
   classes_ = std::move(classes);
-  class_of_ = classes_by_code(classes_);
+  label_of_ = classes_by_code(classes_);
   const bool has_validation_files = files_ > training_files_;
   using Counts = std::map<int32_t, int64_t>;
   std::map<Square, Counts> candidates;

@@ -38,6 +38,16 @@ class TrainingData {
   /// Fixes the classes, and then the squares to validate on.
   void divide(std::vector<ClassGroup> classes, double hold_out);
 
+  /// Throws for a code that is in no class.
+  void weigh(const std::map<int32_t, double>& code_weights);
+
+  /// The different weights of the codes, heaviest first.
+  const std::vector<double>& weights() const { return weights_; }
+
+  /// The index of the code's class, plus the number of classes for each heavier weight; -1 if it is ignored.
+  /// A cell takes the lowest label on a tie, which is then the heaviest.
+  int32_t label_of(int32_t code) const;
+
   const PointCache& cache() const { return cache_; }
   const std::vector<ClassGroup>& classes() const { return classes_; }
   int32_t class_of(int32_t code) const;  ///< -1 if it is ignored.
@@ -63,7 +73,9 @@ class TrainingData {
   std::vector<Moments> moments_;
 
   std::vector<ClassGroup> classes_;
-  std::map<int32_t, int32_t> class_of_;
+
+  std::vector<double> weights_{1};
+  std::map<int32_t, int32_t> label_of_;
   std::set<Square> held_out_;
   double held_out_share_ = 0;
   std::vector<Square> validation_squares_;

@@ -29,7 +29,7 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
     for (size_t row = 0; row < raw.labels.size(); ++row) {
       if (raw.labels[row] < 0) continue;
       const int32_t winner = winner_of[cell_of[row]];
-      ++counts[{classes[raw.labels[row]].code, winner < 0 ? -1 : classes[winner].code}];
+      ++counts[{classes[raw.labels[row] % classes.size()].code, winner < 0 ? -1 : classes[winner].code}];
     }
   }
   return score(counts, data.classes());
