@@ -35,7 +35,20 @@ struct ReadArguments {
 struct SegmentArguments {
   std::vector<std::string> inputs;
   std::string output;
+  std::string format;
   std::string model;
+  std::string join = "adjacent";
+  std::string votes;
+  std::string skip;
+  std::string keep;
+  std::string only;
+  std::string map;
+  std::string preview;
+  bool keep_classified = false;
+  bool confidence = false;
+  bool probabilities = false;
+  bool restart = false;
+  bool json = false;
   DeviceArguments device;
   ReadArguments reading;
 };
@@ -66,6 +79,7 @@ struct TrainArguments {
   std::vector<std::string> maps;
   std::string features;
   std::string neighbor_limits;
+  std::string weights;
   std::string architecture = "rigid";
   std::map<std::string, std::string> numbers;  ///< By option.
   bool restart = false;

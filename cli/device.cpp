@@ -2,12 +2,36 @@
 
 #include <fmt/ranges.h>
 
-#include <kpconv/error.hpp>
+#include <chrono>
+#include <cmath>
 
+#include "describe.hpp"
 #include "messages.hpp"
 #include "outputs.hpp"
 
 namespace kpconv::cli {
+
+namespace {
+
+/// One bar for a job, with the time left at its pace so far.
+class JobProgress {
+ public:
+  bool operator()(std::int64_t done, std::int64_t total) {
+    const Clock::time_point now = Clock::now();
+    if (done == 0) start_ = now;
+    const double seconds = std::chrono::duration<double>(now - start_).count();
+    const double left = seconds * static_cast<double>(total - done) / static_cast<double>(done);
+    show_progress(done, total,
+                  done == 0 ? "estimating the time left" : duration_text(std::ceil(left)) + " left");
+    return !interrupted();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace
 
 Context open_context(const DeviceArguments& device) {
   ContextOptions options;
@@ -15,16 +39,8 @@ Context open_context(const DeviceArguments& device) {
   options.threads = device.threads;
   options.precision = device.precision == "fast" ? Precision::fast : Precision::standard;
   options.on_warning = [](const std::string& message) { say("kpconv: warning: {}", message); };
-  options.on_progress = [](std::int64_t done, std::int64_t total) {
-    show_progress(done, total);
-    return !interrupted();
-  };
-  try {
-    return Context(options);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::invalid_argument) throw WrongCall(error.what());
-    throw;
-  }
+  options.on_progress = JobProgress();
+  return Context(options);
 }
 
 Context open_and_announce(const DeviceArguments& device) {

@@ -3,11 +3,11 @@
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
 #include <kpconv/scores.hpp>
+#include <kpconv/survey.hpp>
 
 #include "commands.hpp"
 #include "describe.hpp"
 #include "device.hpp"
-#include "inputs.hpp"
 #include "json.hpp"
 #include "model_options.hpp"
 #include "reading.hpp"
@@ -26,7 +26,7 @@ using Codes = std::vector<std::int32_t>;
 fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
   if (!fs::is_directory(predicted)) return predicted;
   if (fs::exists(predicted / truth.filename())) return predicted / truth.filename();
-  std::vector<fs::path> found = clouds_in({predicted});
+  std::vector<fs::path> found = find_clouds({predicted});
   std::erase_if(found, [&](const fs::path& file) { return file.stem() != truth.stem(); });
   if (found.size() != 1) refuse(truth, fmt::format("has {} predictions in {}", found.size(), predicted));
   return found[0];
@@ -93,7 +93,7 @@ int run_evaluate(const EvaluateArguments& arguments) {
     if (fs::is_directory(files[pair]) && !fs::is_directory(files[pair + 1])) {
       throw WrongCall(fmt::format("the truth {} is a folder, and {} is not", files[pair], files[pair + 1]));
     }
-    for (const fs::path& file : clouds_in({files[pair]})) {
+    for (const fs::path& file : find_clouds({files[pair]})) {
       const fs::path other = prediction_for(file, files[pair + 1]);
       const Codes truth = read_labels(context, file, reading, true);
       const Codes predicted = read_labels(context, other, reading, false);

@@ -1,6 +1,7 @@
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
 #include <kpconv/model.hpp>
+#include <kpconv/survey.hpp>
 
 #include "commands.hpp"
 #include "describe.hpp"
@@ -33,12 +34,7 @@ Model load_with_options(const ImportArguments& arguments) {
                        .groups = parse_positive<int>(arguments.groups, "--groups"),
                        .conv_radius = parse_positive<double>(arguments.conv_radius, "--conv-radius")};
   options.neighbor_limits = parse_numbers<int>(arguments.neighbor_limits, "--neighbor-limits");
-  try {
-    return Model::load(arguments.input, options);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::invalid_argument) throw WrongCall(error.what());
-    throw;
-  }
+  return Model::load(arguments.input, options);
 }
 
 }  // namespace
@@ -47,7 +43,7 @@ int run_import(const ImportArguments& arguments) {
   const bool calibrates = !arguments.calibration_cloud.empty();
   std::vector<std::filesystem::path> inputs = model_files(arguments.input);
   if (calibrates) inputs.emplace_back(arguments.calibration_cloud);
-  refuse_overwriting(inputs, {arguments.output});
+  check_outputs(inputs, {arguments.output});
 
   Model model = load_with_options(arguments);
   if (calibrates) {

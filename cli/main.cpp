@@ -6,6 +6,7 @@
 #include <functional>
 
 #include <kpconv/context.hpp>
+#include <kpconv/error.hpp>
 
 #include "commands.hpp"
 #include "messages.hpp"
@@ -79,8 +80,12 @@ class CommandLine {
 
   void declare_segment() {
     CLI::App& to = command("segment", "Label point clouds", [this] { return run_segment(segment_); });
-    option(to, "INPUT", segment_.inputs, "FILE", "LAS, LAZ, PLY, PCD, text or KITTI .bin")->required();
+    option(to, "INPUT", segment_.inputs, "PATH",
+           "Clouds (LAS, LAZ, PLY, PCD, text, KITTI), folders of them, or @LIST")
+        ->required();
     option(to, "-o,--output", segment_.output, "PATH", "A file or, for several inputs, a folder")->required();
+    option(to, "--format", segment_.format, "EXTENSION",
+           "Of the files in that folder; the default is each input's");
     option(to, "--model", segment_.model, "PATH",
            "A model file or a training folder; the default labels airborne lidar");
     declare_device(to, segment_.device);
@@ -88,7 +93,27 @@ class CommandLine {
            "standard (the default), or fast on tensor cores")
         ->check(CLI::IsMember({"standard", "fast"}).description(""));
     option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
+    option(to, "--votes", segment_.votes, "N", "Average this many turned passes; the default is 1");
+    option(to, "--join", segment_.join, "WHICH",
+           "The files that lend each other margins: adjacent (the default), all or none")
+        ->check(CLI::IsMember({"adjacent", "all", "none"}).description(""));
+    to.add_flag("--restart", segment_.restart, "Also label the files that are up to date in the folder");
     declare_reading(to, segment_.reading);
+
+    to.option_defaults()->group("Classes");
+    option(to, "--skip", segment_.skip, "LIST",
+           "Keep these classes and hide them from the network: 7,18,withheld (the default) or none");
+    option(to, "--keep", segment_.keep, "LIST", "Keep these classes: 2,9");
+    CLI::Option* only = option(to, "--only", segment_.only, "LIST", "Relabel only these classes: 1,3,4,5");
+    to.add_flag("--keep-classified", segment_.keep_classified, "Keep existing classes, as --only 0,1 does")
+        ->excludes(only);
+    option(to, "--map", segment_.map, "LIST", "Write the model's codes as others, or not at all: 5=4,2=keep");
+
+    to.option_defaults()->group("Further output");
+    to.add_flag("--confidence", segment_.confidence, "Add the field class_confidence");
+    to.add_flag("--probabilities", segment_.probabilities, "Add a field probability_CODE for each class");
+    option(to, "--preview", segment_.preview, "FILE", "Draw the result from above, as a PNG");
+    to.add_flag("--json", segment_.json, "Print the summary as JSON");
   }
 
   void declare_train() {
@@ -124,7 +149,7 @@ class CommandLine {
 
     to.option_defaults()->group("Network");
     option(to, "--architecture", train_.architecture, "NAME",
-           "rigid (the default), deformable, kpconvd or kpconvx")
+           "rigid (the default), terrain, deformable, kpconvd or kpconvx")
         ->excludes(from);
     number("--width", "N", "Channels at the finest level; the default is 32")->excludes(from);
     number("--depth", "N", "Blocks in a level; the default is 2")->excludes(from);
@@ -142,6 +167,7 @@ class CommandLine {
     number("--learning-rate", "RATE", "The peak; the default is 0.01, or 0.002 with --from");
     number("--weight-decay", "RATE", "The default is 0.02");
     number("--balance", "POWER", "Weigh rare classes more, from 0 (the default) to 1 (all alike)");
+    option(to, "--weights", train_.weights, "LIST", "Weigh the points of some codes more or less: 3=4,1=0.5");
     number("--scale", "FACTOR", "How far samples grow or shrink in plan; the default is 1.2");
     number("--stretch", "FACTOR", "The same for each axis; the default is 1.1");
     number("--noise", "CELLS", "The default is 0.1");
@@ -225,6 +251,9 @@ int main(int argc, char** argv) {
   } catch (const WrongCall& error) {
     report(error);
     return exit_wrong_call;
+  } catch (const kpconv::Error& error) {
+    report(error);
+    return error.code() == kpconv::ErrorCode::invalid_argument ? exit_wrong_call : exit_failed_job;
   } catch (const std::exception& error) {
     report(error);
     return exit_failed_job;

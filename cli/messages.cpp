@@ -36,10 +36,10 @@ void report(const std::exception& error) {
 
 void show_progress(std::int64_t done, std::int64_t total, const std::string& note) {
   if (isatty(STDERR_FILENO) == 0 || total <= 0) return;
-  const int width = note.empty() ? 40 : 12;
-  const std::string rest = note.empty() ? "" : " " + note + "\x1b[K";
+  const int width = note.size() > 30 ? 12 : 40;
   const std::string filled(std::clamp<std::int64_t>(width * done / total, 0, width), '#');
-  std::fputs(fmt::format("\r[{:.<{}}] {:3}%{}", filled, width, 100 * done / total, rest).c_str(), stderr);
+  std::fputs(fmt::format("\r[{:.<{}}] {:3}% {}\x1b[K", filled, width, 100 * done / total, note).c_str(),
+             stderr);
   bar_is_shown = true;
 }
 

@@ -52,6 +52,21 @@ void name_las_classes(std::vector<ClassGroup>& classes) {
   }
 }
 
+std::map<std::int32_t, std::int32_t> parse_recoding(const std::string& text, const char* word) {
+  constexpr const char* option = "--map";
+  std::map<std::int32_t, std::int32_t> recode;
+  for (const std::string& item : split_list(text, ',', option)) {
+    const std::vector<std::string> sides = split_list(item, '=', option);
+    if (sides.size() != 2)
+      throw WrongCall(fmt::format("{}: '{}' is not CODE=CODE or CODE={}", option, item, word));
+    for (const std::string& code : split_list(sides[0], '+', option)) {
+      recode[parse_number<std::int32_t>(code, option)] =
+          sides[1] == word ? -1 : parse_number<std::int32_t>(sides[1], option);
+    }
+  }
+  return recode;
+}
+
 std::vector<InputFeature> parse_features(const std::string& text) {
   constexpr const char* option = "--features";
   const std::map<std::string, std::vector<std::string>> short_names = {

@@ -1,30 +1,13 @@
 #include "outputs.hpp"
 
-#include <fmt/format.h>
-#include <sys/stat.h>
-
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <map>
-#include <string>
-
-#include "commands.hpp"
 
 namespace kpconv::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Equal for two paths to one file, whether it exists or not.
-std::string identity(const fs::path& path) {
-  std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-  const fs::path& best = error ? path : resolved;
-  struct stat status {};
-  if (stat(best.c_str(), &status) != 0) return best.string();
-  return fmt::format("{}:{}", status.st_dev, status.st_ino);
-}
 
 std::atomic<int> held_signal{0};
 
@@ -64,22 +47,6 @@ std::vector<fs::path> model_files(const fs::path& model) {
     if (entry.path().extension() == ".tar") files.push_back(entry.path());
   }
   return files;
-}
-
-void refuse_overwriting(const std::vector<fs::path>& inputs, const std::vector<fs::path>& outputs) {
-  std::map<std::string, fs::path> read;
-  for (const fs::path& input : inputs) read.emplace(identity(input), input);
-  std::map<std::string, fs::path> written;
-  for (const fs::path& output : outputs) {
-    const std::string file = identity(output);
-    if (read.contains(file)) {
-      throw WrongCall(fmt::format("the output {} is the input {}; choose another output", output.string(),
-                                  read[file].string()));
-    }
-    if (!written.emplace(file, output).second) {
-      throw WrongCall(fmt::format("two inputs would both be written to {}", output.string()));
-    }
-  }
 }
 
 bool interrupted() { return held_signal != 0; }

@@ -11,10 +11,6 @@ namespace kpconv::cli {
 /// The files that loading this model file, checkpoint or training folder may read.
 std::vector<std::filesystem::path> model_files(const std::filesystem::path& model);
 
-/// Throws `WrongCall` if an output is an input, by any spelling or link, or if two outputs are one file.
-void refuse_overwriting(const std::vector<std::filesystem::path>& inputs,
-                        const std::vector<std::filesystem::path>& outputs);
-
 /// Runs an action that makes a temporary file. Ctrl-C and the like take effect once the file is gone.
 void without_interruption(const std::function<void()>& action);
 

@@ -1,14 +1,11 @@
-#include <chrono>
-#include <map>
-
-#include <kpconv/cloud.hpp>
-#include <kpconv/error.hpp>
-#include <kpconv/model.hpp>
+#include <kpconv/survey.hpp>
 
 #include "commands.hpp"
-#include "describe.hpp"
 #include "device.hpp"
+#include "job_summary.hpp"
+#include "lists.hpp"
 #include "messages.hpp"
+#include "model_options.hpp"
 #include "outputs.hpp"
 #include "reading.hpp"
 
@@ -16,119 +13,107 @@ namespace kpconv::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-fs::path name_in_folder(const fs::path& input) {
-  // A KITTI scan has no room for labels.
-  return input.extension() == ".bin" ? input.filename().replace_extension(".ply") : input.filename();
-}
-
-class Job {
- public:
-  Job(Context context, Model model, ReadOptions reading)
-      : context_(std::move(context)), model_(std::move(model)), reading_(std::move(reading)) {
-    for (const ClassInfo& entry : model_.info().classes) codes_.push_back(entry.code);
-  }
-
-  void label(const fs::path& input, const fs::path& output) {
-    Cloud cloud = Cloud::read(context_, input, reading_);
-    without_interruption([&] { cloud.check_writable(output, codes_); });
-    const Clock::time_point start = Clock::now();
-    const std::vector<std::int32_t> labels = segment(cloud, input);
-    const double seconds = seconds_since(start);
-    cloud.set_classification(labels);
-    without_interruption([&] { cloud.write(context_, output); });
-
-    result("Wrote {}: {} points", output.string(), cloud.size());
-    for (const std::int32_t code : labels) ++counts_[code];
-    points_ += cloud.size();
-    labelling_seconds_ += seconds;
-  }
-
-  void print_summary() {
-    const auto print_count = [&](const std::string& name, std::int64_t count) {
-      result("  {:<24} {:>12} {:6.1f}%", name, count, points_ == 0 ? 0 : 100.0 * count / points_);
-    };
-    for (const ClassInfo& entry : model_.info().classes) print_count(class_text(entry), counts_[entry.code]);
-    if (counts_.contains(-1)) print_count("not labelled", counts_[-1]);
-    const double seconds = seconds_since(start_);
-    std::string ids;
-    for (const DeviceInfo& device : context_.labelling_devices()) ids += (ids.empty() ? "" : ",") + device.id;
-    result("{} points in {:.2f} s on {}: {:.0f} points per second ({:.0f} without reading and writing)",
-           points_, seconds, ids, points_ / seconds, points_ == 0 ? 0 : points_ / labelling_seconds_);
-  }
-
- private:
-  std::vector<std::int32_t> segment(const Cloud& cloud, const fs::path& input) {
-    if (cloud.size() == 0) return {};
-    try {
-      if (model_.info().neighbor_limits.empty()) {
-        model_ = model_.calibrate(context_, cloud);
-        say("The model has no neighbour limits; estimated {} from {} for the whole job",
-            limits_text(model_.info()), input.string());
-      }
-      return model_.segment(context_, cloud);
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("{}: {}", input.string(), error.what()));
+void parse_skip(const std::string& text, SurveyOptions& options) {
+  if (text.empty()) return;
+  std::vector<std::int32_t>& codes = options.skip.emplace();
+  options.skip_withheld = false;
+  for (const std::string& item : split_list(text == "none" ? "" : text, ',', "--skip")) {
+    if (item == "withheld") {
+      options.skip_withheld = true;
+    } else {
+      codes.push_back(parse_number<std::int32_t>(item, "--skip"));
     }
   }
+}
 
-  Context context_;
-  Model model_;
-  ReadOptions reading_;
-  std::vector<std::int32_t> codes_;
-  std::map<std::int32_t, std::int64_t> counts_;
-  std::int64_t points_ = 0;
-  double labelling_seconds_ = 0;
-  Clock::time_point start_ = Clock::now();
-};
+SurveyOptions parse_options(const SegmentArguments& arguments) {
+  const std::map<std::string, Joining> joinings{
+      {"adjacent", Joining::adjacent}, {"all", Joining::all}, {"none", Joining::none}};
+  SurveyOptions options{
+      .reading = read_options(arguments.reading),
+      .joining = joinings.at(arguments.join),
+      .keep = parse_numbers<std::int32_t>(arguments.keep, "--keep"),
+      .only = parse_numbers<std::int32_t>(arguments.keep_classified ? "0,1" : arguments.only, "--only"),
+      .recode = parse_recoding(arguments.map, "keep"),
+      .confidence = arguments.confidence,
+      .probabilities = arguments.probabilities,
+      .restart = arguments.restart};
+  if (!arguments.votes.empty()) options.segment.votes = parse_positive<int>(arguments.votes, "--votes");
+  parse_skip(arguments.skip, options);
+  return options;
+}
+
+/// The library guards the clouds. These are the job's other files.
+void guard_other_files(const SegmentArguments& arguments, const Survey& survey) {
+  std::vector<fs::path> read =
+      arguments.model.empty() ? std::vector<fs::path>() : model_files(arguments.model);
+  std::vector<fs::path> written;
+  for (const std::string& input : arguments.inputs) {
+    if (input.starts_with('@')) read.emplace_back(input.substr(1));
+  }
+  for (const auto& [input, output] : survey.files) {
+    read.push_back(input);
+    written.push_back(output);
+  }
+  if (!arguments.preview.empty()) {
+    const fs::path preview = written.emplace_back(arguments.preview);
+    if (preview.extension() != ".png" && preview.extension() != ".PNG")
+      throw WrongCall(fmt::format("--preview: {} must end in .png", preview.string()));
+    // The job makes its output folder, and no other.
+    const fs::path folder = fs::absolute(preview).parent_path();
+    if (!fs::is_directory(folder) &&
+        (survey.records.empty() ||
+         fs::weakly_canonical(folder) != fs::weakly_canonical(fs::absolute(survey.records).parent_path())))
+      throw WrongCall(fmt::format("--preview: there is no folder {}", preview.parent_path().string()));
+  }
+  check_outputs(read, written);
+}
+
+void draw(Context& context, const std::vector<FileReport>& reports, const SurveyOptions& options,
+          const std::string& picture) {
+  std::vector<fs::path> clouds;
+  for (const FileReport& file : reports) {
+    // SemanticKITTI's labels have no coordinates, and their scan is not beside them.
+    if (!file.error && file.file.output.extension() != ".label") clouds.push_back(file.file.output);
+  }
+  if (clouds.empty()) throw Error(ErrorCode::io, "there is no labelled cloud to draw in " + picture);
+  write_preview(context, clouds, picture, {options.reading.units, {}, options.reading.decimal_mark});
+  say("Wrote {}", picture);
+}
 
 }  // namespace
 
 int run_segment(const SegmentArguments& arguments) {
-  const std::vector<fs::path> inputs(arguments.inputs.begin(), arguments.inputs.end());
-  const fs::path output = arguments.output;
-  std::error_code error;
-  const bool folder_exists = fs::is_directory(output, error);
-  const bool into_folder = inputs.size() > 1 || folder_exists || !output.has_filename();
-  std::vector<fs::path> outputs;
-  for (const fs::path& input : inputs)
-    outputs.push_back(into_folder ? output / name_in_folder(input) : output);
+  SurveyOptions options = parse_options(arguments);
+  const Survey survey =
+      plan_survey({arguments.inputs.begin(), arguments.inputs.end()}, arguments.output, arguments.format);
+  guard_other_files(arguments, survey);
 
-  std::vector<fs::path> read =
-      arguments.model.empty() ? std::vector<fs::path>() : model_files(arguments.model);
-  read.insert(read.end(), inputs.begin(), inputs.end());
-  refuse_overwriting(read, outputs);
-  if (into_folder && !folder_exists &&
-      (fs::exists(output, error) || output.extension() == outputs[0].extension())) {
-    throw WrongCall(
-        fmt::format("several inputs need a folder as the output, and {} names a file", output.string()));
-  }
-
-  const ReadOptions reading = read_options(arguments.reading);
   Context context = open_and_announce(arguments.device);
-  Job job(std::move(context), arguments.model.empty() ? Model::load() : Model::load(arguments.model),
-          reading);
-  if (into_folder && !fs::create_directories(output, error) && error) {
-    throw Error(ErrorCode::io,
-                fmt::format("cannot make the folder {}: {}", output.string(), error.message()));
-  }
-  size_t failed = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    try {
-      job.label(inputs[i], outputs[i]);
-    } catch (const std::exception& failure) {
-      report(failure);
-      ++failed;
+  const Model model = arguments.model.empty() ? Model::load() : Model::load(arguments.model);
+  const JobSummary summary(context, model.info(), options.recode);
+  options.on_file = [&](const FileReport& file) {
+    if (file.error) {
+      report(*file.error);
+    } else if (file.status == FileStatus::labelled && !arguments.json) {
+      result("Wrote {}: {} points", file.file.output.string(), file.points);
     }
-  }
-  if (failed < inputs.size()) job.print_summary();
-  if (failed > 0 && inputs.size() > 1) say("kpconv: error: {} of {} files failed", failed, inputs.size());
-  return failed == 0 ? exit_success : exit_failed_job;
+  };
+  int status = exit_success;
+  without_interruption([&] {
+    const std::vector<FileReport> reports = segment_files(context, model, survey, options);
+    if (arguments.json) {
+      summary.print_as_json(reports);
+    } else {
+      summary.print(reports);
+    }
+    const auto failed = std::ranges::count(reports, FileStatus::failed, &FileReport::status);
+    if (failed > 0) status = exit_failed_job;
+    if (failed > 0 && reports.size() > 1) say("kpconv: error: {} of {} files failed", failed, reports.size());
+    if (!arguments.preview.empty()) draw(context, reports, options, arguments.preview);
+  });
+  return status;
 }
 
 }  // namespace kpconv::cli

@@ -1,4 +1,5 @@
 #include <kpconv/cloud.hpp>
+#include <kpconv/survey.hpp>
 
 #include "commands.hpp"
 #include "device.hpp"
@@ -12,7 +13,7 @@ namespace kpconv::cli {
 int run_subsample(const SubsampleArguments& arguments) {
   const auto cell = parse_number<double>(arguments.cell, "--cell");
   if (cell <= 0) throw WrongCall(fmt::format("--cell must be positive, and it is {}", cell));
-  refuse_overwriting({arguments.input}, {arguments.output});
+  check_outputs({arguments.input}, {arguments.output});
 
   Context context = open_cpu();
   const Cloud cloud = Cloud::read(context, arguments.input, read_options(arguments.reading));

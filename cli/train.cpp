@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include <kpconv/error.hpp>
+#include <kpconv/survey.hpp>
 #include <kpconv/training.hpp>
 
 #include "commands.hpp"
 #include "describe.hpp"
 #include "device.hpp"
-#include "inputs.hpp"
 #include "lists.hpp"
 #include "messages.hpp"
 #include "model_options.hpp"
@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 std::vector<LabelledFile> labelled_files(const std::vector<std::string>& paths, const ReadOptions& reading) {
   std::vector<LabelledFile> files;
-  for (const fs::path& path : clouds_in(paths)) files.push_back({path, {}, reading});
+  for (const fs::path& path : find_clouds({paths.begin(), paths.end()})) files.push_back({path, {}, reading});
   return files;
 }
 
@@ -34,16 +34,7 @@ void apply_map(const std::string& text, std::vector<LabelledFile>& files,
   constexpr const char* option = "--map";
   const size_t colon = text.rfind(':');
   const std::string pattern = colon == std::string::npos ? "*" : text.substr(0, colon);
-  std::map<std::int32_t, std::int32_t> recode;
-  for (const std::string& item : split_list(text.substr(colon + 1), ',', option)) {
-    const std::vector<std::string> sides = split_list(item, '=', option);
-    if (sides.size() != 2)
-      throw WrongCall(fmt::format("{}: '{}' is not CODE=CODE or CODE=ignore", option, item));
-    for (const std::string& code : split_list(sides[0], '+', option)) {
-      recode[parse_number<std::int32_t>(code, option)] =
-          sides[1] == "ignore" ? -1 : parse_number<std::int32_t>(sides[1], option);
-    }
-  }
+  const std::map<std::int32_t, std::int32_t> recode = parse_recoding(text.substr(colon + 1), "ignore");
   if (recode.empty()) throw WrongCall(fmt::format("{}: '{}' replaces no code", option, text));
   bool matched = false;
   for (std::vector<LabelledFile>* list : {&files, &validation}) {
@@ -63,9 +54,11 @@ Architecture parse_architecture(const std::string& name) {
   const std::map<std::string, Architecture> known = {{"rigid", Architecture::rigid},
                                                      {"deformable", Architecture::deformable},
                                                      {"kpconvd", Architecture::kpconvd},
-                                                     {"kpconvx", Architecture::kpconvx}};
+                                                     {"kpconvx", Architecture::kpconvx},
+                                                     {"terrain", Architecture::terrain}};
   if (known.contains(name)) return known.at(name);
-  throw WrongCall(fmt::format("--architecture: '{}' is not rigid, deformable, kpconvd or kpconvx", name));
+  throw WrongCall(
+      fmt::format("--architecture: '{}' is not rigid, terrain, deformable, kpconvd or kpconvx", name));
 }
 
 TrainingOptions parse_options(const TrainArguments& arguments) {
@@ -77,6 +70,12 @@ TrainingOptions parse_options(const TrainArguments& arguments) {
       .architecture = parse_architecture(arguments.architecture),
       .restart = arguments.restart};
   name_las_classes(options.classes);
+  for (const std::string& item : split_list(arguments.weights, ',', "--weights")) {
+    const std::vector<std::string> sides = split_list(item, '=', "--weights");
+    if (sides.size() != 2) throw WrongCall(fmt::format("--weights: '{}' is not CODE=WEIGHT", item));
+    options.code_weights[parse_number<std::int32_t>(sides[0], "--weights")] =
+        parse_number<double>(sides[1], "--weights");
+  }
   const auto set = [&]<class Number>(const char* option, Number& value) {
     const std::string& text = arguments.numbers.at(option);
     if (!text.empty()) value = parse_number<Number>(text, option);
@@ -185,7 +184,7 @@ int run_train(const TrainArguments& arguments) {
     for (const LabelledFile& file : *list) read.push_back(file.path);
   }
   const TrainingFiles beside = training_files(arguments.output);
-  refuse_overwriting(read, {arguments.output, beside.log, beside.curves, beside.checkpoint});
+  check_outputs(read, {arguments.output, beside.log, beside.curves, beside.checkpoint});
   if (!arguments.from.empty()) {
     options.from = arguments.from == "default" && !fs::exists(arguments.from) ? Model::load()
                                                                               : Model::load(arguments.from);
@@ -199,7 +198,6 @@ int run_train(const TrainArguments& arguments) {
     try {
       print_result(train(context, files, arguments.output, options), arguments.output);
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::invalid_argument) throw WrongCall(error.what());
       if (error.code() != ErrorCode::cancelled) throw;
       say("kpconv: {}", error.what());
       status = exit_failed_job;

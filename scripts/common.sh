@@ -7,7 +7,7 @@ venv=$root/build/venv
 
 # Debian 12's packages.
 build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev
-  libtbb-dev libzip-dev nlohmann-json3-dev opencl-headers)
+  libstb-dev libtbb-dev libzip-dev nlohmann-json3-dev opencl-headers)
 test_packages=(catch2 libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 benchmark_packages=(libbenchmark-dev libopenblas-dev)

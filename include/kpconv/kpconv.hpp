@@ -12,4 +12,5 @@
 #include <kpconv/operators.hpp>
 #include <kpconv/scores.hpp>
 #include <kpconv/search.hpp>
+#include <kpconv/survey.hpp>
 #include <kpconv/training.hpp>

@@ -82,6 +82,10 @@ struct SegmentOptions {
   /// The side of a tile, rounded up to whole coarsest cells. 0 takes the model's; infinity runs a single
   /// pass. A model that runs on spheres ignores it.
   double tile_size = 0;
+  /// Averages the probabilities of this many passes, each turned about z by another angle. At most 1,000.
+  int votes = 1;
+  /// If present, `[N, classes]` in host memory. It receives each point's probabilities, or zeros.
+  View<float> probabilities{};
 };
 
 namespace detail {

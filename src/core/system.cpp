@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
-#include <random>
 #include <system_error>
 
 #include "core/fail.hpp"
@@ -40,6 +40,18 @@ bool read_all(int descriptor, std::uint64_t offset, std::span<std::byte> to) {
     if (done > 0) filled += done;
   }
   return true;
+}
+
+/// A writer locks its temporary file, and locks end with their process.
+void remove_if_abandoned(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (descriptor < 0) return;
+  struct stat opened {};
+  struct stat named {};
+  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && fstat(descriptor, &opened) == 0 &&
+      lstat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino)
+    unlink(path.c_str());
+  close(descriptor);
 }
 
 }  // namespace
@@ -73,6 +85,15 @@ void* allocate_pages(std::size_t bytes) {
 }
 
 void release_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+
+std::string file_identity(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  const std::filesystem::path& best = error ? path : resolved;
+  struct stat status {};
+  if (stat(best.c_str(), &status) != 0) return best.string();
+  return fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
 
 // O_NONBLOCK, so that a pipe with no writer is refused and does not hang.
 InputFile::InputFile(std::filesystem::path path)
@@ -121,15 +142,31 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
     fail(ErrorCode::io, "cannot write {}: it is {}", path_.string(),
          S_ISDIR(replaced.st_mode) ? "a folder" : "not a regular file");
   }
-  temporary_ = target_.parent_path() / fmt::format(".kpconv-{:08x}.part", std::random_device()());
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_with_errno();
+  size_t number = std::hash<std::string>()(target_.filename());
+  while (!claim(target_.parent_path() / fmt::format(".kpconv-{:016x}.part", number))) ++number;
   if (replaces) fchmod(descriptor_, replaced.st_mode & 0777);
 }
 
+/// False if another writer has the name.
+bool OutputFile::claim(const std::filesystem::path& temporary) {
+  remove_if_abandoned(temporary);
+  descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0 && errno == EEXIST) return false;
+  if (descriptor_ < 0) fail_with_errno();
+  // Until it is locked, another writer may take it for abandoned.
+  struct stat status {};
+  if ((flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+      (fstat(descriptor_, &status) == 0 && status.st_nlink == 0)) {
+    close(std::exchange(descriptor_, -1));
+    return false;
+  }
+  temporary_ = temporary;
+  return true;
+}
+
 OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void OutputFile::fail_with_errno() const {
@@ -148,9 +185,10 @@ void OutputFile::overwrite(std::uint64_t offset, std::span<const std::byte> byte
 }
 
 void OutputFile::commit() {
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
-  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+  // Closing gives up the lock, so it comes last.
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
+  close(std::exchange(descriptor_, -1));
 }
 
 ScratchFile::ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {
@@ -167,9 +205,10 @@ void ScratchFile::fail_with_errno() const {
   fail(ErrorCode::io, "cannot keep a scratch file in {}: {}", folder_.string(), reason);
 }
 
-std::uint64_t ScratchFile::append(std::span<const std::byte> bytes) {
-  if (!write_all(descriptor_, bytes)) fail_with_errno();
-  return std::exchange(size_, size_ + bytes.size());
+void ScratchFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
+  if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0 || !write_all(descriptor_, bytes))
+    fail_with_errno();
+  size_ = std::max(size_, offset + bytes.size());
 }
 
 void ScratchFile::read(std::uint64_t offset, std::span<std::byte> to) const {

@@ -43,6 +43,9 @@ std::filesystem::path library_folder();
 void* allocate_pages(std::size_t bytes);
 void release_pages(void* pages, std::size_t bytes);
 
+/// Equal for two paths to one file, whether it exists or not.
+std::string file_identity(const std::filesystem::path& path);
+
 /// A regular file, open for reading. Threads may share it.
 class InputFile {
  public:
@@ -67,6 +70,7 @@ class InputFile {
 };
 
 /// A file that appears under its name, whole, at `commit`, and otherwise not at all. A link is followed.
+/// What a killed process left of it is removed by the next attempt.
 class OutputFile {
  public:
   /// Throws `io` with the system's reason.
@@ -82,6 +86,7 @@ class OutputFile {
 
  private:
   [[noreturn]] void fail_with_errno() const;
+  bool claim(const std::filesystem::path& temporary);
 
   std::filesystem::path path_;
   std::filesystem::path target_;
@@ -99,8 +104,9 @@ class ScratchFile {
   ScratchFile& operator=(const ScratchFile&) = delete;
   ~ScratchFile();
 
-  /// Returns the offset of the bytes.
-  std::uint64_t append(std::span<const std::byte> bytes);
+  /// The end of what was written.
+  std::uint64_t size() const { return size_; }
+  void write(std::uint64_t offset, std::span<const std::byte> bytes);
   void read(std::uint64_t offset, std::span<std::byte> to) const;
 
  private:

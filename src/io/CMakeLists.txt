@@ -1,6 +1,6 @@
 target_sources(kpconv_objects PRIVATE
   cloud.cpp cloud_data.cpp cloud_stream.cpp cloud_subsample.cpp crs.cpp field.cpp formats.cpp
-  open_file.cpp rows.cpp text.cpp writer.cpp
+  open_file.cpp png.cpp rows.cpp text.cpp writer.cpp
   kitti.cpp
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
   pcd_read.cpp pcd_write.cpp
@@ -9,6 +9,10 @@ target_sources(kpconv_objects PRIVATE
 
 find_package(liblzf REQUIRED)
 target_link_libraries(kpconv_objects PUBLIC liblzf::liblzf)
+
+find_path(KPCONV_STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
+set_source_files_properties(png.cpp TARGET_DIRECTORY kpconv_objects
+  PROPERTIES COMPILE_OPTIONS "-isystem${KPCONV_STB_INCLUDE_DIR};-Wno-unused-function")
 
 find_package(LAZPERF QUIET)
 if(LAZPERF_FOUND)

@@ -12,15 +12,6 @@ auto formats() {
                     table_format(), kitti_format(), kitti_label_format()};
 }
 
-std::optional<Format> format_of_extension(const std::filesystem::path& path) {
-  for (const Format& format : formats()) {
-    for (std::string_view rest = format.extensions; !rest.empty();) {
-      if (same_name(path.extension().string(), take_word(rest))) return format;
-    }
-  }
-  return std::nullopt;
-}
-
 std::string format_list() {
   std::vector<std::string> names;
   for (const Format& format : formats())
@@ -29,6 +20,15 @@ std::string format_list() {
 }
 
 }  // namespace
+
+std::optional<Format> format_of_extension(const std::filesystem::path& path) {
+  for (const Format& format : formats()) {
+    for (std::string_view rest = format.extensions; !rest.empty();) {
+      if (same_name(path.extension().string(), take_word(rest))) return format;
+    }
+  }
+  return std::nullopt;
+}
 
 Format input_format(const InputFile& file) {
   const Bytes start = file.read(0, std::min<uint64_t>(file.size(), 4096));

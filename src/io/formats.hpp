@@ -114,6 +114,11 @@ Format table_format();
 Format kitti_format();
 Format kitti_label_format();
 
+/// The other file of a KITTI pair, which is read with this one if it exists. Empty for other formats.
+std::filesystem::path kitti_partner(const std::filesystem::path& path);
+
+/// Nothing if no format has the path's extension.
+std::optional<Format> format_of_extension(const std::filesystem::path& path);
 /// By the file's first bytes, else by its extension.
 Format input_format(const InputFile& file);
 /// By the extension.

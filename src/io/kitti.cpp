@@ -35,6 +35,12 @@ fs::path labels_of(fs::path scan) {
   return is_sequence && !is_present(beside) && is_present(apart.parent_path()) ? apart : beside;
 }
 
+/// The scan that labels go with.
+fs::path scan_of(fs::path labels) {
+  const fs::path beside = labels.replace_extension(".bin");
+  return is_present(beside) ? beside : in_sequence(beside, "velodyne");
+}
+
 void check_scan(const InputFile& file) {
   // Other formats share the extension, and their sizes can be multiples of 16 too.
   if (lower_case(file.path().filename().string()).ends_with(".pcd.bin")) {
@@ -88,12 +94,11 @@ Contents open_scan(const Input& input) {
 }
 
 Contents open_labels(const Input& input) {
-  const fs::path beside = fs::path(input.file.path()).replace_extension(".bin");
-  const fs::path apart = in_sequence(beside, "velodyne");
-  if (!is_present(beside) && !is_present(apart))
-    reject(input.file, "holds only labels, and its scan is neither {} nor {}", beside.string(),
-           apart.string());
-  const auto scan = std::make_shared<InputFile>(is_present(beside) ? beside : apart);
+  const fs::path path = scan_of(input.file.path());
+  if (!is_present(path))
+    reject(input.file, "holds only labels, and its scan is neither {} nor {}",
+           fs::path(input.file.path()).replace_extension(".bin").string(), path.string());
+  const auto scan = std::make_shared<InputFile>(path);
   return open_pair(*scan, &input.file, scan);
 }
 
@@ -188,6 +193,12 @@ std::unique_ptr<Sink> create(const Output& output, const CloudData& first, Outpu
 }
 
 }  // namespace
+
+fs::path kitti_partner(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".label") return scan_of(path);
+  return extension == ".bin" ? labels_of(path) : fs::path();
+}
 
 Format kitti_format() { return {"KITTI", ".bin", nullptr, open_scan, check, create<true>}; }
 Format kitti_label_format() {

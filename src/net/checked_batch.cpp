@@ -28,7 +28,7 @@ CheckedBatch::CheckedBatch(detail::ContextState& state, const Network& network, 
   LimitEstimate estimate(network);
   estimate.add(state.backend(), batch());
   estimated_limits_ = estimate.limits();
-  state.warn(estimate.warning());
+  state.warn(estimate.warning("this input"));
 }
 
 int64_t logit_rows(const ModelInfo& info, int64_t points, const Lengths& lengths) {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <string_view>
 
 #include "core/fail.hpp"
+#include "core/random.hpp"
 #include "net/safetensors.hpp"
 
 namespace kpconv {
@@ -245,6 +247,15 @@ StoredModel read_description(const Metadata& metadata, const std::string& file) 
   return model;
 }
 
+StoredModel stored_form(const Network& network) {
+  StoredModel model{network.info, network.cells, {}};
+  for (const Node& node : network.nodes) {
+    StoredNode& stored = model.graph.emplace_back(StoredNode{node, {}});
+    for (const int input : node.inputs) stored.input_names.push_back(network.nodes[input].name);
+  }
+  return model;
+}
+
 }  // namespace
 
 Network read_model_file(const std::filesystem::path& path, Appendix* appendix) {
@@ -286,12 +297,21 @@ Network completed(Network network, const std::filesystem::path& path) {
   return network;
 }
 
-void write_model_file(const Network& network, const std::filesystem::path& path, const Appendix& appendix) {
-  StoredModel model{network.info, network.cells, {}};
-  for (const Node& node : network.nodes) {
-    StoredNode& stored = model.graph.emplace_back(StoredNode{node, {}});
-    for (const int input : node.inputs) stored.input_names.push_back(network.nodes[input].name);
+std::string description_of(const Network& network) {
+  StoredModel model = stored_form(network);
+  return encode(model).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+uint64_t weights_digest(const Network& network) {
+  uint64_t sum = 0;
+  for (const auto& [name, tensor] : network.tensors) {
+    for (const float value : tensor.values) sum = Random(sum + std::bit_cast<uint32_t>(value)).next();
   }
+  return sum;
+}
+
+void write_model_file(const Network& network, const std::filesystem::path& path, const Appendix& appendix) {
+  StoredModel model = stored_form(network);
   std::map<std::string, Tensor> tensors = network.tensors;
   for (const auto& [name, tensor] : appendix.tensors) tensors[std::string(appendix_prefix) + name] = tensor;
   try {

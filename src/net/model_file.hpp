@@ -20,6 +20,10 @@ Network read_model_file(const std::filesystem::path& path, Appendix* appendix = 
 /// `complete_network` for one that came from `path`, so that what does not fit throws `invalid_file`.
 Network completed(Network network, const std::filesystem::path& path);
 
+/// Together, these tell networks apart. Checkpoints hold the digest, so it must never change.
+std::string description_of(const Network& network);
+uint64_t weights_digest(const Network& network);
+
 void write_model_file(const Network& network, const std::filesystem::path& path,
                       const Appendix& appendix = {});
 

@@ -89,12 +89,11 @@ std::vector<int> LimitEstimate::limits() const {
   return limits;
 }
 
-std::string LimitEstimate::warning() const {
+std::string LimitEstimate::warning(const std::string& source) const {
   return fmt::format(
-      "the model does not record its neighbour limits, so {} were estimated from this input; give those of "
-      "its "
-      "training for the same results everywhere",
-      fmt::join(limits(), ","));
+      "the model does not record its neighbour limits; estimated {} from {}. Give those of its training for "
+      "the same results everywhere",
+      fmt::join(limits(), ","), source);
 }
 
 }  // namespace kpconv

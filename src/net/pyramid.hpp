@@ -43,7 +43,7 @@ class LimitEstimate {
   std::vector<int> limits() const;
 
   /// Tells the user that `limits` were estimated, and how to do better.
-  std::string warning() const;
+  std::string warning(const std::string& source) const;
 
  private:
   std::vector<double> cells_;

@@ -1,11 +1,22 @@
 target_sources(kpconv_objects PRIVATE
+  labeller.cpp
   local_height.cpp
+  preview.cpp
   scan.cpp
   schedule.cpp
   scores.cpp
   segment.cpp
   spheres.cpp
+  squares.cpp
   suggest_cell.cpp
+  survey/job.cpp
+  survey/layout.cpp
+  survey/names.cpp
+  survey/piles.cpp
+  survey/records.cpp
+  survey/round.cpp
+  survey/rules.cpp
+  survey/shelf.cpp
   tiles.cpp
   train/architectures.cpp
   train/continuation.cpp

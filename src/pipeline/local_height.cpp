@@ -12,7 +12,7 @@ std::vector<double> local_heights(int64_t count, double input_radius,
     double own = INFINITY;
     double around = INFINITY;
   };
-  const double side = input_radius / 4;
+  const double side = local_height_reach(input_radius) / 2;
   std::map<std::pair<double, double>, Lowest> squares;
   std::vector<const Lowest*> square_of(count);
   auto last = squares.end();

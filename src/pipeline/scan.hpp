@@ -15,12 +15,18 @@ using Position = std::array<double, 3>;
 /// The axis of a feature that is a coordinate from the centre of the input sphere, or -1 for any other.
 int sphere_axis(const InputFeature& feature);
 
+/// The model's features that come from a cloud's fields, and not from its coordinates.
+std::vector<InputFeature> field_features(const ModelInfo& model);
+
 /// A raw cloud as a model reads it: coordinates in metres, and the features that it names.
 class Scan {
  public:
   /// Throws `model_mismatch` if the cloud is in degrees or lacks a feature. Without a cloud, the points are
-  /// in metres and have no fields.
-  Scan(View<const double> points, const Cloud* cloud, const ModelInfo& model);
+  /// in metres and have no fields. Messages count rows from `first_row`.
+  Scan(View<const double> points, const Cloud* cloud, const ModelInfo& model, int64_t first_row = 0);
+
+  /// Points in metres, with the scaled values of `field_features(model)`.
+  Scan(View<const double> points, View<const double> fields, const ModelInfo& model);
 
   int64_t size() const { return points_.rows; }
   int64_t feature_count() const { return std::ssize(columns_); }
@@ -29,11 +35,11 @@ class Scan {
     return {points_(row, 0) * metres_[0], points_(row, 1) * metres_[1], points_(row, 2) * metres_[2]};
   }
 
-  /// `centre` is that of the point's sphere.
-  void write_features(int64_t row, float* out, const Position& centre = {}) const {
+  /// `in_sphere` is the point's position from the centre of its sphere.
+  void write_features(int64_t row, float* out, const Position& in_sphere = {}) const {
     for (const Column& column : columns_) {
       const int axis = column.sphere_axis;
-      const double value = axis < 0 ? column.values(row) : point(row)[axis] - centre[axis];
+      const double value = axis < 0 ? column.values(row) : in_sphere[axis];
       *out++ = static_cast<float>(value * column.scale + column.offset);
     }
   }
@@ -46,7 +52,8 @@ class Scan {
     int sphere_axis = -1;  ///< If there is one, it stands for the values.
   };
 
-  Column column_for(const InputFeature& feature, const Cloud* cloud, double input_radius);
+  Column derived_column(const InputFeature& feature, double input_radius);
+  Column field_column(const InputFeature& feature, const Cloud* cloud, int64_t first_row);
 
   View<const double> points_;
   std::array<double, 3> metres_{1, 1, 1};

@@ -12,27 +12,35 @@ namespace {
 
 using detail::ContextState;
 
+struct Task {
+  size_t cover = 0;
+  Tile tile;
+};
+
 /// The tiles that wait for a device. The largest go first, so that the devices finish together.
 class TileQueue {
  public:
-  explicit TileQueue(std::vector<Tile> tiles) { add(std::move(tiles)); }
+  TileQueue(const Threads& threads, const Covers& covers) {
+    for (size_t cover = 0; cover < covers.size(); ++cover) add(cover, covers[cover]->tiles(threads));
+  }
 
   /// Nothing if no tile waits. With `wait`, only once none can come, or once a tile was finished meanwhile.
-  std::optional<Tile> take(bool wait) {
+  std::optional<Task> take(bool wait) {
     std::unique_lock lock(mutex_);
     if (wait && waiting_.empty() && taken_ > 0 && !stopped_) changed_.wait(lock);
     if (waiting_.empty() || stopped_) return {};
     std::ranges::pop_heap(waiting_, {}, size_of);
-    Tile tile = std::move(waiting_.back());
+    Task task = std::move(waiting_.back());
     waiting_.pop_back();
     ++taken_;
-    return tile;
+    return task;
   }
 
-  /// Ends a taken tile, and puts what is left of it in the queue.
-  void settle(std::vector<Tile> rest = {}) {
+  /// Ends a taken task, and puts what is left of it in the queue.
+  void settle(std::optional<Task>& task, std::vector<Tile> rest = {}) {
     const std::lock_guard lock(mutex_);
-    add(std::move(rest));
+    if (task) add(task->cover, std::move(rest));
+    task.reset();
     --taken_;
     changed_.notify_all();
   }
@@ -49,18 +57,18 @@ class TileQueue {
   }
 
  private:
-  static size_t size_of(const Tile& tile) { return tile.rows.size(); }
+  static size_t size_of(const Task& task) { return task.tile.rows.size(); }
 
-  void add(std::vector<Tile> tiles) {
+  void add(size_t cover, std::vector<Tile> tiles) {
     for (Tile& tile : tiles) {
-      waiting_.push_back(std::move(tile));
+      waiting_.push_back({cover, std::move(tile)});
       std::ranges::push_heap(waiting_, {}, size_of);
     }
   }
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Tile> waiting_;
+  std::vector<Task> waiting_;
   int64_t taken_ = 0;
   bool stopped_ = false;
 };
@@ -68,37 +76,35 @@ class TileQueue {
 /// One device's share of the work.
 class Lane {
  public:
-  Lane(const Cover& cover, const TileWork& work, TileQueue& queue)
-      : cover_(cover), work_(work), queue_(queue) {}
+  Lane(const Covers& covers, const TileWork& work, TileQueue& queue)
+      : covers_(covers), work_(work), queue_(queue) {}
 
   void run(ContextState& context, const std::function<void()>& report) {
     std::optional<Started> started;
     while (!queue_.over()) {
       next_ = queue_.take(!running_);
       std::optional<Uploaded> uploaded;
-      if (next_ && !cover_.too_large(*next_, 0))
-        uploaded.emplace(context, cover_.points_of(context.threads, *next_));
+      if (next_ && !covers_[next_->cover]->too_large(next_->tile, 0))
+        uploaded.emplace(context, covers_[next_->cover]->points_of(context.threads, next_->tile, work_.turn));
       if (started) {
         work_.finish(started->input, started->output);
         started.reset();
-        running_.reset();
-        queue_.settle();
+        queue_.settle(running_);
       }
       report();
-      if (uploaded) started = start(context, *uploaded);
+      if (next_ && uploaded) started = start(context, *next_, *uploaded);
       if (started) {
         running_.swap(next_);
       } else if (next_) {
-        queue_.settle(cover_.split(context.threads, *next_));
-        next_.reset();
+        queue_.settle(next_, covers_[next_->cover]->split(context.threads, next_->tile));
       }
     }
   }
 
   /// After `run` has thrown, returns the unfinished tiles to the queue.
   void give_back() {
-    for (std::optional<Tile>* tile : {&next_, &running_}) {
-      if (*tile) queue_.settle({*std::exchange(*tile, {})});
+    for (std::optional<Task>* task : {&next_, &running_}) {
+      if (*task) queue_.settle(*task, {std::move((*task)->tile)});
     }
   }
 
@@ -120,13 +126,15 @@ class Lane {
   };
 
   /// Nothing if the tile turns out to have too many cells.
-  std::optional<Started> start(ContextState& context, Uploaded& uploaded) const {
+  std::optional<Started> start(ContextState& context, const Task& task, Uploaded& uploaded) const {
+    const Cover& cover = *covers_[task.cover];
     Backend& backend = context.backend();
-    TileInput input{.context = &context, .owned_rows = std::move(uploaded.raw.owned_rows)};
+    TileInput input{
+        .context = &context, .cover = task.cover, .owned_rows = std::move(uploaded.raw.owned_rows)};
     const std::array<int64_t, 2> raw_starts{0, uploaded.raw.points.rows()};
     input.cells =
-        backend.group_cells({*uploaded.positions, raw_starts}, inverse_of_cell(cover_.cell()), input.starts);
-    if (cover_.too_large(*next_, input.cells.count)) return {};
+        backend.group_cells({*uploaded.positions, raw_starts}, inverse_of_cell(cover.cell()), input.starts);
+    if (cover.too_large(task.tile, input.cells.count)) return {};
     input.points = backend.allocate<float>(input.cells.count, 3);
     input.features = backend.allocate<float>(input.cells.count, uploaded.raw.features.cols());
     backend.cell_means(input.cells, *uploaded.positions, input.points);
@@ -135,11 +143,11 @@ class Lane {
     return Started{std::move(input), std::move(output)};
   }
 
-  const Cover& cover_;
+  const Covers& covers_;
   const TileWork& work_;
   TileQueue& queue_;
-  std::optional<Tile> next_;
-  std::optional<Tile> running_;
+  std::optional<Task> next_;
+  std::optional<Task> running_;
 };
 
 bool is_device_fault(const Error& error) {
@@ -166,14 +174,14 @@ void run_with_successors(ContextState& context, Lane& lane, const std::function<
 
 }  // namespace
 
-void for_each_tile(ContextState& context, const Cover& cover, const TileWork& work) {
-  TileQueue queue(cover.tiles(context.threads));
+void for_each_tile(ContextState& context, const Covers& covers, const TileWork& work) {
+  TileQueue queue(context.threads, covers);
   const auto report = [&] {
     context.pass_on_partners_warnings();
     if (work.report) work.report();
   };
   run_together(1 + static_cast<int>(context.partners.size()), [&](int index) {
-    Lane lane(cover, work, queue);
+    Lane lane(covers, work, queue);
     try {
       if (index == 0) return run_with_successors(context, lane, report);
       lane.run(context.partners[index - 1].state(), [] {});

@@ -9,9 +9,12 @@
 
 namespace kpconv {
 
+using Covers = std::vector<std::unique_ptr<Cover>>;
+
 /// A subsampled tile with its margin, on the device of `context`.
 struct TileInput {
   detail::ContextState* context = nullptr;
+  size_t cover = 0;  ///< Which it belongs to.
   Cells cells;
   Array<float> points;
   Array<float> features;
@@ -28,8 +31,9 @@ struct TileWork {
   std::function<void(const TileInput& tile, View<const float> started)> finish;
   /// Called on the caller's thread after a tile is finished.
   std::function<void()> report;
+  double turn = 0;  ///< As in `Cover::points_of`.
 };
 
-void for_each_tile(detail::ContextState& context, const Cover& cover, const TileWork& work);
+void for_each_tile(detail::ContextState& context, const Covers& covers, const TileWork& work);
 
 }  // namespace kpconv

@@ -12,8 +12,14 @@ bool needs_spheres(const Network& network) {
                              [](const InputFeature& feature) { return sphere_axis(feature) >= 0; });
 }
 
-Spheres::Spheres(const Threads& threads, const Network& network, const Scan& scan)
-    : Cover(network, scan), radius_(network.info.input_radius) {
+SquareGrid Spheres::grid(const Network& network) {
+  const double radius = network.info.input_radius;
+  return {.size = 32 * radius, .margin = radius, .smallest = 2 * radius};
+}
+
+Spheres::Spheres(const Threads& threads, const Network& network, const Piece& piece)
+    : Cover(network, piece), radius_(network.info.input_radius) {
+  const Scan& scan = *piece.scan;
   std::vector<std::map<Position, Rows>> found(divide_up(scan.size(), grain));
   threads.parallel_for(scan.size(), grain, [&](Chunk chunk) {
     auto& cubes = found[chunk.index];
@@ -41,7 +47,10 @@ Position Spheres::cube_of(const Position& point) const {
 std::vector<Tile> Spheres::tiles(const Threads& /*threads*/) const {
   std::vector<Tile> tiles;
   tiles.reserve(cubes_.size());
-  for (const auto& [cube, rows] : cubes_) tiles.push_back({.rows = rows});
+  for (const auto& [cube, rows] : cubes_) {
+    const Position first = scan().point(rows[0]);
+    if (!square() || square()->holds(first[0], first[1])) tiles.push_back({.rows = rows});
+  }
   return tiles;
 }
 
@@ -74,7 +83,7 @@ std::vector<const Spheres::Rows*> Spheres::cubes_around(const Position& cube) co
   return around;
 }
 
-TilePoints Spheres::points_of(const Threads& threads, const Tile& tile) const {
+TilePoints Spheres::points_of(const Threads& threads, const Tile& tile, double turn) const {
   const Position centre = centre_of(tile.rows);
   const std::vector<const Rows*> around = cubes_around(cube_of(scan().point(tile.rows[0])));
   std::vector<Rows> inside(around.size());
@@ -89,7 +98,7 @@ TilePoints Spheres::points_of(const Threads& threads, const Tile& tile) const {
   });
   Rows rows = tile.rows;
   for (const Rows& part : inside) rows.insert(rows.end(), part.begin(), part.end());
-  return gather(threads, rows, centre,
+  return gather(threads, rows, centre, turn,
                 [&](int64_t index, const Position&) { return index < std::ssize(tile.rows); });
 }
 

@@ -15,10 +15,13 @@ bool needs_spheres(const Network& network);
 /// within 0.87 of it, and within 0.71 on flat ground.
 class Spheres : public Cover {
  public:
-  Spheres(const Threads& threads, const Network& network, const Scan& scan);
+  /// Squares of whole cubes.
+  static SquareGrid grid(const Network& network);
+
+  Spheres(const Threads& threads, const Network& network, const Piece& piece);
 
   std::vector<Tile> tiles(const Threads& threads) const override;
-  TilePoints points_of(const Threads& threads, const Tile& tile) const override;
+  TilePoints points_of(const Threads& threads, const Tile& tile, double turn) const override;
 
  private:
   using Rows = std::vector<int32_t>;

@@ -4,22 +4,26 @@
 
 namespace kpconv {
 
+/// A square with more raw points than this, its margin included, is split in four.
+constexpr int64_t most_raw_points = 4'000'000;
+
 /// Squares of any height with a margin, on a grid fixed in map coordinates.
 class Tiling : public Cover {
  public:
   /// `tile_size` is as in `SegmentOptions`.
-  Tiling(const Network& network, const Scan& scan, double tile_size);
+  static SquareGrid grid(const Network& network, double tile_size);
+
+  Tiling(const Network& network, const Piece& piece, double tile_size);
 
   std::vector<Tile> tiles(const Threads& threads) const override;
-  TilePoints points_of(const Threads& threads, const Tile& tile) const override;
+  TilePoints points_of(const Threads& threads, const Tile& tile, double turn) const override;
   bool too_large(const Tile& tile, int64_t cells) const override;
   std::vector<Tile> split(const Threads& threads, const Tile& tile) const override;
 
  private:
-  std::vector<Tile> distribute(const Threads& threads, const Tile* parent, double size) const;
   Position anchor_of(const Tile& tile) const;
 
-  double size_;
+  SquareGrid grid_;
   int64_t most_cells_;
 };
 

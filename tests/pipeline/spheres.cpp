@@ -35,14 +35,14 @@ TEST_CASE("spheres: each holds the points within the radius, and each point has 
   const Model model = sign_model("1", true);
   const Scan scan(view(points), nullptr, {.features = {{"sphere_x"}, {"sphere_y"}, {"sphere_z"}}});
   const Threads threads(2);
-  const Spheres spheres(threads, *model.network(), scan);
+  const Spheres spheres(threads, *model.network(), {&scan});
   std::vector<int> owners(points.rows());
   const std::vector<Tile> tiles = spheres.tiles(threads);
   CHECK(tiles.size() == 64);
   for (const Tile& tile : tiles) {
     const Doubles own = points(tile.rows, Eigen::all);
     const Eigen::RowVector3d centre = (own.colwise().minCoeff() + own.colwise().maxCoeff()) / 2;
-    const TilePoints found = spheres.points_of(threads, tile);
+    const TilePoints found = spheres.points_of(threads, tile, 0);
     CHECK(found.points.rows() == ((points.rowwise() - centre).rowwise().norm().array() < 10).count());
     CHECK(as_eigen(found.features).rowwise().norm().maxCoeff() <= 10);
     check_close(as_eigen(found.features).topRows(own.rows()), Doubles(own.rowwise() - centre));

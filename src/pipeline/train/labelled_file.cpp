@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "pipeline/las_codes.hpp"
 #include "pipeline/scores.hpp"
 
 namespace kpconv {
@@ -15,9 +16,9 @@ int64_t read_labelled(Context& context, const LabelledFile& file, const Training
   if (!reader.header().has_field("classification")) {
     fail(ErrorCode::invalid_file, "{} has no labels: there is no field 'classification'", name);
   }
-  const bool las = reader.header().format().starts_with("LA");
+  const bool las = is_las(reader.header());
   std::set<int32_t> ignored(options.ignored_codes.begin(), options.ignored_codes.end());
-  if (las && options.classes.empty()) ignored.insert({0, 7, 18});
+  if (las && options.classes.empty()) ignored.insert({0, noise_codes[0], noise_codes[1]});
 
   // LAS keeps 0 for points that were never classified, unless the user gives it a meaning.
   const bool zero_counts = !las || file.recode.contains(0) || classes_by_code(options.classes).contains(0);

@@ -29,7 +29,8 @@ void PointCache::add(int file, const Scan& scan, std::span<const int32_t> codes,
       ++block.codes[codes[row]];
       record += width_;
     }
-    block.offset = file_.append(std::as_bytes(std::span(records)));
+    block.offset = file_.size();
+    file_.write(block.offset, std::as_bytes(std::span(records)));
     by_place_.emplace(place, std::ssize(blocks_));
     blocks_.push_back(std::move(block));
   }

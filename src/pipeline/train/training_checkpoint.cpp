@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
-#include "core/random.hpp"
+
 #include "net/model_file.hpp"
 
 namespace kpconv {
@@ -102,14 +102,6 @@ std::string describe_files(const std::vector<LabelledFile>& files) {
   return text;
 }
 
-uint64_t digest(const Network& network) {
-  uint64_t sum = 0;
-  for (const auto& [name, tensor] : network.tensors) {
-    for (const float value : tensor.values) sum = Random(sum + std::bit_cast<uint32_t>(value)).next();
-  }
-  return sum;
-}
-
 }  // namespace
 
 Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOptions& options) {
@@ -127,7 +119,7 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"input radius", fmt::to_string(options.input_radius)},
           {"neighbour limits", fmt::to_string(options.neighbor_limits)},
           {"architecture",
-           options.from ? fmt::format("from {:x}", digest(*options.from->network()))
+           options.from ? fmt::format("from {:x}", weights_digest(*options.from->network()))
                         : fmt::format("{} {} {} {} {}", static_cast<int>(options.architecture), options.width,
                                       options.depth, options.levels, options.most_channels)},
           {"length", options.steps > 0 ? fmt::format("{} steps", options.steps)
@@ -136,6 +128,7 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"learning rate", fmt::to_string(options.learning_rate)},
           {"weight decay", fmt::to_string(options.weight_decay)},
           {"balance", fmt::to_string(options.balance)},
+          {"weights of codes", fmt::format("{}", options.code_weights)},
           {"augmentation", fmt::format("{} {} {} {} {} {}", most.scale, most.stretch, most.noise,
                                        most.thinning, most.tilt, most.warp)},
           {"seed", fmt::to_string(options.seed)}};

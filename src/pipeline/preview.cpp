@@ -1,0 +1,161 @@
+#include <kpconv/scores.hpp>
+#include <kpconv/survey.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/system.hpp"
+#include "io/png.hpp"
+#include "pipeline/labeller.hpp"
+#include "pipeline/las_codes.hpp"
+#include "pipeline/survey/layout.hpp"
+
+namespace kpconv {
+namespace {
+
+namespace fs = std::filesystem;
+using Color = std::array<int, 3>;
+
+constexpr double most_pixels_across = 2400;
+constexpr int least_picture_side = 600;
+constexpr double points_in_a_pixel = 1.5;
+
+struct Pixel {
+  float height = NAN;
+  int32_t code = -1;
+
+  bool empty() const { return std::isnan(height); }
+};
+
+Color color_of(int32_t code) {
+  static const std::map<int32_t, Color> las{
+      {0, {190, 190, 190}}, {1, {170, 170, 170}}, {2, {222, 200, 158}},
+      {3, {170, 210, 110}}, {4, {115, 180, 85}},  {5, {70, 155, 75}},
+      {6, {222, 90, 70}},   {9, {90, 150, 220}},  {17, {150, 115, 190}}};
+  if (code < 0 || las.contains(code)) return las.at(std::max(code, 0));
+  // Steps of the golden angle keep the hues of nearby codes apart.
+  const auto channel = [&](double phase) {
+    return static_cast<int>(150 + 90 * std::cos(2.39996 * code + phase));
+  };
+  return {channel(0), channel(2.094), channel(4.189)};
+}
+
+/// The highest point of each pixel.
+class Raster {
+ public:
+  Raster(const survey::Box& box, int64_t points) : box_(box) {
+    const double east = box.high[0] - box.low[0];
+    const double north = box.high[1] - box.low[1];
+    side_ = std::max({std::sqrt(east / static_cast<double>(points) * north * points_in_a_pixel),
+                      std::max(east, north) / most_pixels_across, 1e-6});
+    width_ = static_cast<int>(east / side_) + 1;
+    height_ = static_cast<int>(north / side_) + 1;
+    pixels_.resize(size_t{1} * width_ * height_);
+  }
+
+  void add(const Position& point, int32_t code) {
+    if (!box_.holds(point[0], point[1])) return;
+    Pixel& pixel = pixels_[static_cast<int>((box_.high[1] - point[1]) / side_) * width_ +
+                           static_cast<int>((point[0] - box_.low[0]) / side_)];
+    if (!(pixel.height >= point[2])) pixel = {static_cast<float>(point[2]), code};
+  }
+
+  /// Gives a pixel that fell between points the middle one of its neighbours.
+  void fill_holes() {
+    std::vector<Pixel> filled = pixels_;
+    std::vector<Pixel> around;
+    for (int y = 0; y < height_; ++y) {
+      for (int x = 0; x < width_; ++x) {
+        if (!at(x, y).empty()) continue;
+        around.clear();
+        for (int i = 0; i < 9; ++i) {
+          if (const Pixel other = at(x + i % 3 - 1, y + i / 3 - 1); !other.empty()) around.push_back(other);
+        }
+        std::ranges::sort(around, {}, &Pixel::height);
+        if (around.size() >= 3) filled[y * width_ + x] = around[around.size() / 2];
+      }
+    }
+    pixels_ = std::move(filled);
+  }
+
+  io::Picture shaded() const {
+    const int zoom = std::max(1, least_picture_side / std::max(width_, height_));
+    io::Picture picture{zoom * width_, zoom * height_};
+    for (int y = 0; y < picture.height; ++y) {
+      for (int x = 0; x < picture.width; ++x) {
+        const Pixel pixel = at(x / zoom, y / zoom);
+        const double light = pixel.empty() ? 0 : light_at(x / zoom, y / zoom);
+        for (const int channel : color_of(pixel.code))
+          picture.rgb.push_back(pixel.empty() ? 255 : static_cast<uint8_t>(std::min(channel * light, 255.0)));
+      }
+    }
+    return picture;
+  }
+
+ private:
+  Pixel at(int x, int y) const {
+    return x < 0 || y < 0 || x >= width_ || y >= height_ ? Pixel() : pixels_[y * width_ + x];
+  }
+
+  /// 1 on flat ground, with the sun in the north-west.
+  double light_at(int x, int y) const {
+    const auto rise = [&](int dx, int dy) {
+      const double difference = at(x + dx, y + dy).height - at(x, y).height;
+      return std::isfinite(difference) ? difference / side_ : 0;
+    };
+    const double east = (rise(1, 0) - rise(-1, 0)) / 2;
+    const double south = (rise(0, 1) - rise(0, -1)) / 2;
+    return 0.6 + 0.4 * (1 + 0.7 * (east + south)) / std::sqrt(1 + east * east + south * south);
+  }
+
+  survey::Box box_;
+  double side_;
+  int width_;
+  int height_;
+  std::vector<Pixel> pixels_;
+};
+
+/// Visits the points that are drawn, in metres. Noise would hide what lies under it, and may lie far out.
+void for_each_point(Context& context, const std::vector<fs::path>& clouds, const ReadOptions& reading,
+                    const std::function<void(const Position&, int32_t)>& visit) {
+  for (const fs::path& path : clouds) {
+    CloudReader reader(context, path, reading);
+    const bool las = is_las(reader.header());
+    while (const std::optional<Cloud> batch = reader.next()) {
+      report_progress(context.state(), 0, 0);
+      if (batch->size() == 0) break;
+      const Scan scan(batch->points(), &*batch, {});
+      const std::vector<int32_t> codes = labels_of(*batch);
+      for (int64_t row = 0; row < scan.size(); ++row) {
+        const Position point = scan.point(row);
+        const bool noise = las && std::ranges::count(noise_codes, codes[row]) > 0;
+        if (!noise && std::abs(point[0]) + std::abs(point[1]) + std::abs(point[2]) < 1e12)
+          visit(point, codes[row]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void write_preview(Context& context, const std::vector<fs::path>& clouds, const fs::path& picture,
+                   const ReadOptions& reading) {
+  check_outputs(clouds, {picture});
+  OutputFile file(picture);
+  survey::Box box;
+  int64_t points = 0;
+  for_each_point(context, clouds, reading, [&](const Position& point, int32_t) {
+    box.include(point[0], point[1]);
+    ++points;
+  });
+  if (points == 0) box.include(0, 0);
+  Raster raster(box, std::max<int64_t>(points, 1));
+  for_each_point(context, clouds, reading,
+                 [&](const Position& point, int32_t code) { raster.add(point, code); });
+  raster.fill_holes();
+  file.write(io::as_png(raster.shaded()));
+  file.commit();
+}
+
+}  // namespace kpconv

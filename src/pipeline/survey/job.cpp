@@ -1,0 +1,427 @@
+/// `segment_files`. A file's turn reads it and the others that reach its squares, labels those squares, and
+/// reads it again to write it. So each square is labelled once, from all its points.
+
+#include <kpconv/survey.hpp>
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.hpp"
+#include "net/model_file.hpp"
+#include "pipeline/survey/records.hpp"
+#include "pipeline/survey/round.hpp"
+#include "pipeline/survey/rules.hpp"
+
+namespace kpconv {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace survey;
+
+/// Of a point's time, in sixths: reading it, labelling it, and reading it again to write it.
+enum Effort { reading = 1, labelling = 3, writing = 2, all_effort = 6 };
+
+struct File {
+  SurveyFile paths;
+  std::string stamp;
+  Extent extent;
+  int group = 0;
+  std::string key;  ///< Names all that its output depends on.
+
+  bool own = true;       ///< It belongs to this part of the survey.
+  bool pending = false;  ///< It is still to be written.
+  bool read = false;     ///< Or found to be unreadable.
+  bool lost = false;     ///< It could not be read, though it may be sound.
+  std::set<Place> places;
+  std::map<int, std::vector<Shelf::Item>> results;  ///< By batch.
+  int64_t effort = 0;
+  std::optional<FileReport> report;
+};
+
+/// Each file is opened several times, and its reader would say the same each time.
+class WarningsOnce {
+ public:
+  explicit WarningsOnce(ContextOptions& options) : options_(options), usual_(options.on_warning) {
+    options.on_warning = [this](const std::string& message) {
+      if (usual_ && said_.insert(message).second) usual_(message);
+    };
+  }
+  WarningsOnce(const WarningsOnce&) = delete;
+  WarningsOnce& operator=(const WarningsOnce&) = delete;
+  ~WarningsOnce() { options_.on_warning.swap(usual_); }
+
+ private:
+  ContextOptions& options_;
+  std::function<void(const std::string&)> usual_;
+  std::set<std::string> said_;
+};
+
+/// Runs an action, and returns what it throws if other files may still succeed.
+std::optional<Error> attempt(const std::function<void()>& action) {
+  try {
+    action();
+    return {};
+  } catch (const std::bad_alloc&) {
+    return Error(ErrorCode::out_of_memory, "out of memory");
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::device_failure ||
+        error.code() == ErrorCode::device_unavailable)
+      throw;
+    return error;
+  }
+}
+
+fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+class Job {
+ public:
+  Job(Context& context, const Model& model, const Survey& survey, const SurveyOptions& options)
+      : context_(context),
+        state_(context.state()),
+        options_(options),
+        network_(model.network()),
+        rules_(model.info(), options),
+        records_(survey.records),
+        shelf_(folder_of(survey.files[0].output)),
+        store_(state_.threads, shelf_, grid_of(*network_, options.segment),
+               std::ssize(field_features(model.info()))),
+        files_(survey.files.size()) {
+    for (size_t index = 0; index < files_.size(); ++index) files_[index].paths = survey.files[index];
+  }
+
+  std::vector<FileReport> run() {
+    const std::vector<int> order = arrange();
+    if (network_->info.neighbor_limits.empty()) estimate_limits();
+    resume();
+    report_progress();
+    for (size_t next = 0; next < order.size();) {
+      // Small files take their turn together, so that each device has a square.
+      std::vector<int> turn;
+      std::set<std::pair<int, Place>> squares;
+      for (; next < order.size() && squares.size() <= state_.partners.size(); ++next) {
+        File& file = files_[order[next]];
+        if (file.pending) read(order[next]);
+        if (!file.pending) continue;
+        turn.push_back(order[next]);
+        for (const Place& place : file.places) squares.emplace(file.group, place);
+      }
+      label(squares, {turn.begin(), turn.end()});
+      for (const int index : turn) write(files_[index]);
+      if (next < order.size()) piles_.erase(piles_.begin(), piles_.lower_bound(files_[order[next]].group));
+    }
+    std::vector<FileReport> reports;
+    for (const File& file : files_) {
+      if (file.own && file.report) reports.push_back(*file.report);
+    }
+    return reports;
+  }
+
+ private:
+  /// Measures all files, and returns those of this part in the order of work.
+  std::vector<int> arrange() {
+    std::vector<Box> boxes;
+    std::vector<std::optional<Error>> errors;
+    for (File& file : files_) {
+      report_progress();
+      errors.push_back(attempt([&] { measure(file); }));
+      boxes.push_back(file.extent.box);
+    }
+    const Layout layout = lay_out(boxes, options_.joining);
+    if (!layout.stacked.empty()) {
+      const auto [above, below] = layout.stacked[0];
+      state_.warn(fmt::format(
+          "{} covers the same ground as {}, so they are labelled apart{}; '--join all' labels them as one "
+          "cloud",
+          files_[above].paths.input.string(), files_[below].paths.input.string(),
+          layout.stacked.size() == 1 ? "" : fmt::format(", as are {} more", layout.stacked.size() - 1)));
+    }
+    std::vector<int> order;
+    for (int64_t position = 0; position < std::ssize(files_); ++position) {
+      const int index = layout.order[position];
+      File& file = files_[index];
+      file.group = layout.groups[index];
+      file.own = file.pending = position * options_.parts / std::ssize(files_) == options_.part;
+      if (file.own) order.push_back(index);
+      if (const std::optional<Error>& error = errors[index]) give_up_reading(file, *error);
+    }
+    return order;
+  }
+
+  CloudReader open(const File& file) {
+    CloudReader reader(context_, file.paths.input, options_.reading);
+    if (reader.size() > 0) rules_.check_input(reader.header());
+    return reader;
+  }
+
+  void measure(File& file) {
+    file.stamp = stamp_of(file.paths.input);
+    const std::string key = file.stamp + settings_of(options_.reading);
+    const bool may_join = files_.size() > 1 && options_.joining != Joining::none;
+    if (const std::optional<Extent> known = may_join ? records_.extent(file.paths, key) : std::nullopt) {
+      file.extent = *known;
+      return;
+    }
+    const CloudReader reader = open(file);
+    file.extent.points = reader.size();
+    // A driving scan's origin is its scanner.
+    if (!may_join || (options_.joining == Joining::adjacent && reader.header().format().starts_with("KITTI")))
+      return;
+    const std::optional<Bounds> stated = reader.stated_bounds();
+    if (const std::optional<Bounds> bounds = stated ? stated : reader.measure_bounds()) {
+      const double metres = reader.header().units().horizontal;
+      file.extent.box = {{bounds->min[0] * metres, bounds->min[1] * metres},
+                         {bounds->max[0] * metres, bounds->max[1] * metres}};
+    }
+    if (!stated && !reader.header().format().starts_with("KITTI"))
+      records_.keep(file.paths, key, file.extent);
+  }
+
+  /// Where a file's points may matter. Headers round their bounds.
+  Box reach_of(const File& file) const {
+    return file.extent.box.widened(store_.grid().margin + network_->info.cell);
+  }
+
+  bool are_neighbors(const File& a, const File& b) const {
+    return a.group == b.group && reach_of(a).meets(b.extent.box);
+  }
+
+  void estimate_limits() {
+    for (int index = 0; index < std::ssize(files_); ++index) {
+      LimitEstimate estimate(*network_);
+      const std::optional<Error> error = attempt([&] {
+        for (auto& [place, whole] : piles_of(index, [](const Place&) { return true; })) {
+          store_.for_each_part(std::move(whole), [&](Pile pile) {
+            add_to_estimate(state_, *network_, LoadedPile(store_, std::move(pile), network_->info).piece(),
+                            estimate);
+          });
+        }
+      });
+      if (error) give_up_reading(files_[index], *error);
+      if (error || estimate.empty()) continue;
+      state_.warn(estimate.warning(files_[index].paths.input.string()));
+      network_ = with_limits(*network_, estimate);
+      return;
+    }
+  }
+
+  void resume() {
+    const std::string job =
+        fmt::format("{} {} {} {}", version(), std::hash<std::string>()(description_of(*network_)),
+                    weights_digest(*network_), settings_of(options_));
+    int64_t total = 0;
+    for (File& file : files_) {
+      if (!file.pending) continue;
+      std::multiset<std::string> around;
+      for (const File& other : files_) {
+        if (are_neighbors(file, other)) around.insert(other.stamp);
+      }
+      file.key = job + file.stamp;
+      for (const std::string& stamp : around) file.key += ' ' + stamp;
+      std::optional<FileReport> done =
+          options_.restart ? std::nullopt : records_.report(file.paths, file.key);
+      if (done) end(file, std::move(*done));
+      if (!done) total += file.extent.points;
+    }
+    total_ = total;
+    done_ = 0;
+  }
+
+  /// Reads a file into the wanted squares.
+  Piles piles_of(int index, const std::function<bool(const Place&)>& wanted) {
+    File& file = files_[index];
+    CloudReader reader = open(file);
+    Piles piles;
+    Box box;
+    int64_t first_row = 0;
+    for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
+      if (batch->size() == 0) break;
+      int64_t count = 0;
+      const Array<double> records = rules_.records_of(*batch, first_row, count);
+      for (int64_t row = 0; row < count; ++row) box.include(records(row, 0), records(row, 1));
+      store_.add({records.data(), count, records.cols()}, {index, number}, store_.grid().size, wanted, piles);
+      first_row += batch->size();
+      spend(file, reading * batch->size());
+    }
+    const Box stated = file.extent.box.widened(network_->info.cell);
+    if (!stated.empty() && !box.empty() &&
+        !(stated.holds(box.low[0], box.low[1]) && stated.holds(box.high[0], box.high[1]))) {
+      state_.warn(file.paths.input.string() +
+                  " has points outside the bounds in its header, which its neighbours' labels may miss");
+    }
+    return piles;
+  }
+
+  void read(int index) {
+    File& file = files_[index];
+    if (std::exchange(file.read, true)) return;
+    if (file.pending) {
+      const auto check = [&] { rules_.check_output(open(file).header(), file.paths.output); };
+      if (const std::optional<Error> error = attempt(check)) give_up(file, *error);
+      if (!file.pending && file.extent.box.empty()) return;
+    }
+    const auto wanted = [&](const Place& place) {
+      const GridSquare square{place, store_.grid().size};
+      return file.pending || std::ranges::any_of(files_, [&](const File& other) {
+               return other.pending && other.group == file.group && reach_of(other).meets(square);
+             });
+    };
+    Piles found;
+    if (const std::optional<Error> error = attempt([&] { found = piles_of(index, wanted); }))
+      return give_up_reading(file, *error);
+    for (auto& [place, pile] : found) {
+      if (std::ranges::any_of(pile.runs, [](const Run& run) { return run.owned > 0; }))
+        file.places.insert(place);
+      Pile& all = piles_[file.group][place];
+      all.square = pile.square;
+      std::ranges::move(pile.runs, std::back_inserter(all.runs));
+    }
+  }
+
+  /// Takes a square's pile, once all files that reach it are in it.
+  Pile complete_pile(int group, const Place& place, std::set<int>& owners) {
+    for (int index = 0; index < std::ssize(files_); ++index) {
+      if (files_[index].group == group &&
+          reach_of(files_[index]).meets(GridSquare{place, store_.grid().size}))
+        read(index);
+    }
+    Pile pile = std::move(piles_[group][place]);
+    piles_[group].erase(place);
+    for (const Run& run : pile.runs) {
+      if (files_[run.source.file].places.erase(place) > 0) owners.insert(run.source.file);
+    }
+    // A cell's mean depends on the order of its points, which must not depend on the order of work.
+    std::ranges::stable_sort(pile.runs, {}, [](const Run& run) { return run.source.file; });
+    return pile;
+  }
+
+  /// If that fails, so do the `owners` and the other files with points in the squares that were taken.
+  void label(const std::set<std::pair<int, Place>>& squares, std::set<int> owners) {
+    const auto wanted = [&](const Run& run) { return run.owned > 0 && files_[run.source.file].pending; };
+    const auto take = [&](Source source, View<const int32_t> results) {
+      File& file = files_[source.file];
+      file.results[source.batch].push_back(
+          shelf_.put(std::as_bytes(std::span(results.data, results.rows * results.cols))));
+      spend(file, labelling * results.rows);
+    };
+    Round round(state_, network_, store_, options_.segment, rules_.need_probabilities(),
+                {wanted, take, [&] { report_progress(); }});
+    const std::optional<Error> error = attempt([&] {
+      for (const auto& [group, place] : squares)
+        store_.for_each_part(complete_pile(group, place, owners),
+                             [&](Pile pile) { round.add(std::move(pile)); });
+      round.finish();
+    });
+    for (const int index : owners) {
+      if (error) give_up(files_[index], *error);
+    }
+  }
+
+  void write(File& file) {
+    if (!file.pending) return;
+    FileReport report{.file = file.paths, .status = FileStatus::labelled};
+    const std::optional<Error> error = attempt([&] {
+      CloudReader reader = open(file);
+      const auto check_unchanged = [&] {
+        if (stamp_of(file.paths.input) != file.stamp)
+          fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
+      };
+      check_unchanged();
+      CloudWriter writer(reader, file.paths.output);
+      for (int number = 0; std::optional<Cloud> batch = reader.next(); ++number) {
+        rules_.apply(*batch, std::exchange(file.results[number], {}), report);
+        spend(file, writing * batch->size());
+        writer.write(*batch);
+      }
+      check_unchanged();
+      writer.finish();
+      report.points = reader.size();
+    });
+    if (error) return give_up(file, *error);
+    if (std::ranges::none_of(files_,
+                             [&](const File& other) { return other.lost && are_neighbors(file, other); }))
+      records_.keep(file.key, report);
+    end(file, std::move(report));
+  }
+
+  void give_up_reading(File& file, const Error& error) {
+    file.read = true;
+    file.lost = error.code() == ErrorCode::io || error.code() == ErrorCode::out_of_memory;
+    if (!file.pending && !file.extent.box.empty() && (!file.report || !file.report->error))
+      state_.warn(
+          fmt::format("{} lends its neighbours no margin: {}", file.paths.input.string(), error.what()));
+    give_up(file, error);
+  }
+
+  void give_up(File& file, const Error& error) {
+    if (!file.pending) return;
+    const std::string message = error.what();
+    const std::string name = file.paths.input.string();
+    const bool named = message.find(name) != std::string::npos ||
+                       message.find(file.paths.output.string()) != std::string::npos;
+    end(file, {.file = file.paths, .error = named ? error : Error(error.code(), name + ": " + message)});
+  }
+
+  void end(File& file, FileReport report) {
+    spend_quietly(file, all_effort * file.extent.points);
+    file.pending = false;
+    file.results.clear();
+    if (options_.on_file) options_.on_file(report);
+    file.report = std::move(report);
+  }
+
+  void spend_quietly(File& file, int64_t effort) {
+    if (!file.pending || total_ == 0) return;
+    effort = std::min(effort, all_effort * file.extent.points - file.effort);
+    file.effort += effort;
+    done_ += effort;
+  }
+
+  void spend(File& file, int64_t effort) {
+    spend_quietly(file, effort);
+    report_progress();
+  }
+
+  void report_progress() const { kpconv::report_progress(state_, done_ / all_effort, total_); }
+
+  Context& context_;
+  detail::ContextState& state_;
+  const SurveyOptions& options_;
+  std::shared_ptr<const Network> network_;
+  Rules rules_;
+  Records records_;
+  Shelf shelf_;
+  PileStore store_;
+  std::vector<File> files_;
+  std::map<int, Piles> piles_;  ///< By group.
+  int64_t total_ = 0;
+  int64_t done_ = 0;
+};
+
+}  // namespace
+
+std::vector<FileReport> segment_files(Context& context, const Model& model, const Survey& survey,
+                                      const SurveyOptions& options) {
+  require(options.part >= 0 && options.part < options.parts, "there is no part {} of {}, counted from 0",
+          options.part, options.parts);
+  require(!options.segment.probabilities.present(),
+          "files get their probabilities as fields, through the survey's own option");
+  check_labelling(context.state(), *model.network(), options.segment);
+  std::vector<fs::path> inputs;
+  std::vector<fs::path> outputs;
+  for (const auto& [input, output] : survey.files) {
+    inputs.push_back(input);
+    outputs.push_back(output);
+  }
+  check_outputs(inputs, outputs);
+  if (survey.files.empty()) return {};
+
+  const WarningsOnce warnings(context.state().options);
+  Job job(context, model, survey, options);
+  std::error_code error;
+  const fs::path folder = folder_of(survey.records);
+  if (!survey.records.empty() && !fs::create_directories(folder, error) && error)
+    fail(ErrorCode::io, "cannot make the folder {}: {}", folder.string(), error.message());
+  return job.run();
+}
+
+}  // namespace kpconv

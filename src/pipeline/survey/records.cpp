@@ -1,0 +1,111 @@
+#include "pipeline/survey/records.hpp"
+
+#include <fmt/ranges.h>
+
+#include "io/formats.hpp"
+#include "io/text.hpp"
+
+namespace kpconv::survey {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string size_and_time(const fs::path& path) {
+  std::error_code ignored;
+  return fmt::format("{}@{}", fs::file_size(path, ignored),
+                     fs::last_write_time(path, ignored).time_since_epoch().count());
+}
+
+std::string hashed(const std::string& text) { return fmt::format("{:016x}", std::hash<std::string>()(text)); }
+
+/// An output's own name may be as long as a name can be.
+std::string name_for(const SurveyFile& file, const char* kind) {
+  return hashed(file.output.filename()) + kind;
+}
+
+}  // namespace
+
+std::string stamp_of(const fs::path& path) {
+  return size_and_time(path) + ' ' + size_and_time(io::kitti_partner(path));
+}
+
+std::string settings_of(const ReadOptions& options) {
+  const Units units = options.units.value_or(Units{0, 0});
+  return fmt::format("{} {} {} {} {}", units.horizontal, units.vertical, units.degrees, options.columns,
+                     int{options.decimal_mark});
+}
+
+std::string settings_of(const SurveyOptions& options) {
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", settings_of(options.reading),
+                     options.segment.tile_size, options.segment.votes, options.skip.has_value(),
+                     options.skip.value_or(std::vector<int32_t>()), options.skip_withheld, options.keep,
+                     options.only, options.recode, options.confidence, options.probabilities);
+}
+
+std::optional<Extent> Records::extent(const SurveyFile& file, const std::string& key) const {
+  const std::vector<double> numbers = read(name_for(file, ".extent"), key);
+  if (numbers.size() != 5) return {};
+  return Extent{std::llround(numbers[0]), {{numbers[1], numbers[2]}, {numbers[3], numbers[4]}}};
+}
+
+void Records::keep(const SurveyFile& file, const std::string& key, const Extent& extent) const {
+  const auto& [low, high] = extent.box;
+  write(name_for(file, ".extent"), key,
+        {static_cast<double>(extent.points), low[0], low[1], high[0], high[1]});
+}
+
+std::optional<FileReport> Records::report(const SurveyFile& file, const std::string& key) const {
+  const std::vector<double> numbers = read(name_for(file, ".done"), key + stamp_of(file.output));
+  if (numbers.size() < 3) return {};
+  FileReport report{.file = file,
+                    .status = FileStatus::up_to_date,
+                    .points = std::llround(numbers[0]),
+                    .kept = std::llround(numbers[1]),
+                    .unlabelled = std::llround(numbers[2])};
+  for (size_t at = 3; at + 1 < numbers.size(); at += 2)
+    report.labelled[static_cast<int32_t>(std::lround(numbers[at]))] = std::llround(numbers[at + 1]);
+  return report;
+}
+
+void Records::keep(const std::string& key, const FileReport& report) const {
+  std::vector<int64_t> counts{report.points, report.kept, report.unlabelled};
+  for (const auto& [code, count] : report.labelled) counts.insert(counts.end(), {code, count});
+  write(name_for(report.file, ".done"), key + stamp_of(report.file.output), {counts.begin(), counts.end()});
+}
+
+/// A record is a line of numbers, then a hash of those and of the key.
+std::vector<double> Records::read(const std::string& name, const std::string& key) const {
+  if (folder_.empty()) return {};
+  io::Bytes bytes;
+  try {
+    const InputFile file(folder_ / name);
+    bytes = file.read(0, std::min<uint64_t>(file.size(), 1 << 20));
+  } catch (const Error&) {
+    return {};
+  }
+  std::string_view text = io::as_text(bytes);
+  std::string_view line = io::take_line(text, "\n");
+  if (io::take_word(text) != hashed(key + std::string(line))) return {};
+  std::vector<double> numbers;
+  while (const std::optional<double> number = io::parse_number(io::take_word(line)))
+    numbers.push_back(*number);
+  return numbers;
+}
+
+void Records::write(const std::string& name, const std::string& key,
+                    const std::vector<double>& numbers) const {
+  if (folder_.empty()) return;
+  const std::string line = fmt::format("{}", fmt::join(numbers, " "));
+  const std::string text = fmt::format("{}\n{}\n", line, hashed(key + line));
+  std::error_code ignored;
+  fs::create_directory(folder_, ignored);
+  try {
+    OutputFile file(folder_ / name);
+    file.write(std::as_bytes(std::span(text)));
+    file.commit();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace kpconv::survey

@@ -1,0 +1,45 @@
+#pragma once
+
+/// What a job notes beside its outputs, so that it need not be done again.
+
+#include <optional>
+#include <string>
+
+#include "pipeline/survey/layout.hpp"
+
+namespace kpconv::survey {
+
+/// Changes when the file does: its size and time, and those of a KITTI file's partner.
+std::string stamp_of(const std::filesystem::path& path);
+
+/// The options that change what is read, and all those that change what is written, as text.
+std::string settings_of(const ReadOptions& options);
+std::string settings_of(const SurveyOptions& options);
+
+struct Extent {
+  int64_t points = 0;
+  Box box;
+};
+
+/// Each record holds for one key, a text that names all that it depends on. One that is absent, damaged or
+/// cannot be written only costs time.
+class Records {
+ public:
+  /// Without a folder it keeps nothing.
+  explicit Records(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  std::optional<Extent> extent(const SurveyFile& file, const std::string& key) const;
+  void keep(const SurveyFile& file, const std::string& key, const Extent& extent) const;
+
+  /// The report of an output that is still as it was written.
+  std::optional<FileReport> report(const SurveyFile& file, const std::string& key) const;
+  void keep(const std::string& key, const FileReport& report) const;
+
+ private:
+  std::vector<double> read(const std::string& name, const std::string& key) const;
+  void write(const std::string& name, const std::string& key, const std::vector<double>& numbers) const;
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace kpconv::survey

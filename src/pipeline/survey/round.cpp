@@ -1,0 +1,124 @@
+#include "pipeline/survey/round.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/random.hpp"
+#include "core/views.hpp"
+#include "pipeline/tiles.hpp"
+
+namespace kpconv::survey {
+namespace {
+
+constexpr int64_t points_in_a_small_round = 1'000'000;
+
+View<const double> columns(const Array<double>& records, int64_t first, int64_t count) {
+  return {records.data() + first, records.rows(), count, records.cols()};
+}
+
+}  // namespace
+
+LoadedPile::LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model)
+    : store_(store),
+      pile_(std::move(pile)),
+      half_cell_(model.cell / 2),
+      records_(pile_.points() <= most_raw_points ? load() : load_thinned()),
+      scan_(columns(records_, 0, 3), columns(records_, first_field, store.width() - first_field), model) {}
+
+size_t LoadedPile::KeyHash::operator()(const Key& key) const {
+  uint64_t hash = 0;
+  for (const double value : key) hash = Random(hash ^ std::bit_cast<uint64_t>(value + 0.0)).next();
+  return hash;
+}
+
+/// A point inside the square needs a stand-in that is inside too.
+LoadedPile::Key LoadedPile::key_of(const double* record) const {
+  return {std::floor(record[0] / half_cell_), std::floor(record[1] / half_cell_),
+          std::floor(record[2] / half_cell_), pile_.square.holds(record[0], record[1]) ? 1.0 : 0.0};
+}
+
+Array<double> LoadedPile::load() {
+  Array<double> records(pile_.points(), store_.width());
+  int64_t first = 0;
+  for (const Run& run : pile_.runs) {
+    PileStore::read(run, {&records(first), run.points, records.cols()});
+    first += run.points;
+  }
+  return records;
+}
+
+Array<double> LoadedPile::load_thinned() {
+  std::vector<double> kept;
+  for (const Run& run : pile_.runs) {
+    const Array<double> records = store_.read(run);
+    for (int64_t row = 0; row < run.points; ++row) {
+      const double* const record = &records(row);
+      if (stand_ins_.try_emplace(key_of(record), static_cast<int32_t>(stand_ins_.size())).second)
+        kept.insert(kept.end(), record, record + records.cols());
+    }
+  }
+  Array<double> records(std::ssize(stand_ins_), store_.width());
+  std::ranges::copy(kept, records.begin());
+  return records;
+}
+
+void LoadedPile::spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
+                        const std::function<void(Source, View<const int32_t>)>& take) const {
+  const bool thinned = !stand_ins_.empty();
+  int64_t next = 0;
+  for (const Run& run : pile_.runs) {
+    const int64_t first = std::exchange(next, next + run.points);
+    if (!wanted(run)) continue;
+    const Array<double> all = thinned ? store_.read(run) : Array<double>();
+    Array<int32_t> results(run.points, first_probability + labels.probabilities.cols);
+    int64_t count = 0;
+    for (int64_t i = 0; i < run.points; ++i) {
+      const double* const record = thinned ? &all(i) : &records_(first + i);
+      if (thinned && !pile_.square.holds(record[0], record[1])) continue;
+      const int64_t row = thinned ? stand_ins_.at(key_of(record)) : first + i;
+      if (labels.classes(row) < 0) continue;
+      int32_t* const result = &results(count++);
+      result[result_row] = static_cast<int32_t>(record[row_column]);
+      result[result_class] = labels.classes(row);
+      for (int64_t index = 0; index < labels.probabilities.cols; ++index)
+        result[first_probability + index] = std::bit_cast<int32_t>(labels.probabilities(row, index));
+    }
+    take(run.source, {results.data(), count, results.cols()});
+  }
+}
+
+Round::Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,
+             const SegmentOptions& options, bool with_probabilities, Receiver receiver)
+    : context_(context),
+      network_(std::move(network)),
+      store_(store),
+      options_(options),
+      probabilities_(with_probabilities ? std::ssize(network_->info.classes) : 0),
+      receiver_(std::move(receiver)) {}
+
+void Round::add(Pile pile) {
+  if (std::ranges::none_of(pile.runs, receiver_.wanted)) return;
+  if (piles_.size() > context_.partners.size() && points_ + pile.points() > points_in_a_small_round) finish();
+  points_ += piles_.emplace_back(store_, std::move(pile), network_->info).size();
+  if (piles_.size() > context_.partners.size() && points_ > points_in_a_small_round) finish();
+}
+
+void Round::finish() {
+  const std::deque<LoadedPile> piles = std::exchange(piles_, {});
+  points_ = 0;
+  std::vector<Piece> pieces;
+  std::vector<Array<int32_t>> classes;
+  std::vector<Array<float>> probabilities;
+  std::vector<Labels> labels;
+  for (const LoadedPile& pile : piles) {
+    pieces.push_back(pile.piece());
+    labels.push_back({classes.emplace_back(pile.size(), 1)});
+    if (probabilities_ > 0)
+      labels.back().probabilities = probabilities.emplace_back(pile.size(), probabilities_);
+  }
+  label(context_, network_, options_, pieces, labels, [&](int64_t) { receiver_.report(); });
+  for (size_t index = 0; index < piles.size(); ++index)
+    piles[index].spread(labels[index], receiver_.wanted, receiver_.take);
+}
+
+}  // namespace kpconv::survey

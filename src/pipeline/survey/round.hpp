@@ -1,0 +1,75 @@
+#pragma once
+
+/// Labelling piles.
+
+#include <deque>
+#include <unordered_map>
+
+#include "pipeline/labeller.hpp"
+#include "pipeline/survey/piles.hpp"
+
+namespace kpconv::survey {
+
+/// A point's result is a row of 32-bit values: its row in its batch, its class's index, and the bits of any
+/// probabilities.
+enum ResultColumn { result_row, result_class, first_probability };
+
+/// A pile in memory. One that is too large even so, such as the ground round a terrestrial scanner, keeps one
+/// point for each half cell, which stands for the others there.
+class LoadedPile {
+ public:
+  LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model);
+
+  Piece piece() const { return {&scan_, pile_.square}; }
+  int64_t size() const { return scan_.size(); }
+
+  /// Hands over the results for the points that each wanted run has inside the square.
+  void spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
+              const std::function<void(Source, View<const int32_t>)>& take) const;
+
+ private:
+  using Key = std::array<double, 4>;
+  struct KeyHash {
+    size_t operator()(const Key& key) const;
+  };
+
+  Key key_of(const double* record) const;
+  Array<double> load();
+  Array<double> load_thinned();
+
+  const PileStore& store_;
+  Pile pile_;
+  double half_cell_;
+  std::unordered_map<Key, int32_t, KeyHash> stand_ins_;  ///< Empty unless it is thinned.
+  Array<double> records_;
+  Scan scan_;
+};
+
+/// Piles that are labelled together, so that each device has a tile and small ones share the cost of a call.
+class Round {
+ public:
+  struct Receiver {
+    std::function<bool(const Run&)> wanted;
+    std::function<void(Source, View<const int32_t>)> take;
+    std::function<void()> report;
+  };
+
+  Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,
+        const SegmentOptions& options, bool with_probabilities, Receiver receiver);
+
+  /// May first label those that were added before.
+  void add(Pile pile);
+  void finish();
+
+ private:
+  detail::ContextState& context_;
+  std::shared_ptr<const Network> network_;
+  const PileStore& store_;
+  SegmentOptions options_;
+  int64_t probabilities_;
+  Receiver receiver_;
+  std::deque<LoadedPile> piles_;
+  int64_t points_ = 0;
+};
+
+}  // namespace kpconv::survey

@@ -1,0 +1,144 @@
+#include "pipeline/survey/rules.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "core/views.hpp"
+#include "io/formats.hpp"
+#include "pipeline/las_codes.hpp"
+#include "pipeline/survey/round.hpp"
+
+namespace kpconv::survey {
+namespace {
+
+/// -1 for a point that has none.
+std::vector<int32_t> classes_of(const Cloud& batch) {
+  std::vector<int32_t> classes(batch.size(), -1);
+  if (!batch.has_field("classification")) return classes;
+  std::ranges::transform(batch.field("classification"), classes.begin(), [](double value) {
+    return std::abs(value) <= std::numeric_limits<int32_t>::max() ? static_cast<int32_t>(value) : -1;
+  });
+  return classes;
+}
+
+bool lists(const std::vector<int32_t>& codes, int32_t existing) {
+  return std::ranges::find(codes, std::max(existing, 0)) != codes.end();
+}
+
+std::string description_of(const ClassInfo& entry) {
+  const std::string named = "probability of " + entry.name;
+  return !entry.name.empty() && named.size() <= io::longest_field_text
+             ? named
+             : fmt::format("probability of class {}", entry.code);
+}
+
+}  // namespace
+
+Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
+    : model_(model), options_(options), fields_{.features = field_features(model)} {
+  for (const ClassInfo& entry : model.classes) codes_.push_back(entry.code);
+  for (const auto& [from, to] : options.recode) {
+    require(std::ranges::count(codes_, from) > 0, "the model has no code {} to replace; its codes are {}",
+            from, fmt::join(codes_, ", "));
+  }
+  for (int32_t& code : codes_) code = options.recode.contains(code) ? options.recode.at(code) : code;
+}
+
+void Rules::check_input(const Cloud& header) const { const Scan trial(header.points(), &header, fields_); }
+
+void Rules::check_output(const Cloud& header, const std::filesystem::path& output) const {
+  std::vector<int32_t> written;
+  std::ranges::copy_if(codes_, std::back_inserter(written), [](int32_t code) { return code >= 0; });
+  header.check_writable(output, written);
+}
+
+std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> classes) const {
+  std::vector<int32_t> codes = options_.skip.value_or(std::vector<int32_t>());
+  for (const int32_t code : noise_codes) {
+    // An indoor model's 7 is a chair.
+    const bool means_noise = is_las(batch) || std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
+    if (!options_.skip && means_noise) codes.push_back(code);
+  }
+  const std::vector<double> withheld =
+      options_.skip_withheld && batch.has_field("withheld") ? batch.field("withheld") : std::vector<double>();
+  std::vector<bool> skipped(classes.size());
+  for (size_t row = 0; row < classes.size(); ++row)
+    skipped[row] = lists(codes, classes[row]) || (!withheld.empty() && withheld[row] > 0);
+  return skipped;
+}
+
+bool Rules::protects(int32_t existing) const {
+  return lists(options_.keep, existing) || (!options_.only.empty() && !lists(options_.only, existing));
+}
+
+Array<double> Rules::records_of(const Cloud& batch, int64_t first_row, int64_t& count) const {
+  const Scan scan(batch.points(), &batch, fields_, first_row);
+  const std::vector<bool> left_out = skipped(batch, classes_of(batch));
+  Array<double> records(scan.size(), first_field + scan.feature_count());
+  std::vector<float> features(scan.feature_count());
+  count = 0;
+  for (int64_t row = 0; row < scan.size(); ++row) {
+    const Position point = scan.point(row);
+    if (left_out[row] || !std::isfinite(point[0] + point[1] + point[2])) continue;
+    double* const record = &records(count++);
+    std::ranges::copy(point, record);
+    record[row_column] = static_cast<double>(row);
+    scan.write_features(row, features.data());
+    std::ranges::copy(features, record + first_field);
+  }
+  return records;
+}
+
+void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const {
+  const size_t size = batch.size();
+  const int64_t width = need_probabilities() ? std::ssize(codes_) : 0;
+  std::vector<int32_t> winners(size, -1);
+  std::vector<float> probabilities(size * width);
+  for (const Shelf::Item& item : results) {
+    std::vector<int32_t> values(item.size() / sizeof(int32_t));
+    item.read(std::as_writable_bytes(std::span(values)));
+    for (size_t at = 0; at < values.size(); at += first_probability + width) {
+      const int64_t row = values[at + result_row];
+      winners[row] = values[at + result_class];
+      for (int64_t index = 0; index < width; ++index)
+        probabilities[row * width + index] = std::bit_cast<float>(values[at + first_probability + index]);
+    }
+  }
+
+  std::vector<int32_t> classes = classes_of(batch);
+  const std::vector<bool> left_out = skipped(batch, classes);
+  std::vector<int64_t> counts(codes_.size());
+  std::vector<double> field(options_.confidence ? size : 0);
+  for (size_t row = 0; row < size; ++row) {
+    const int32_t winner = winners[row];
+    if (left_out[row] || protects(classes[row]) || (winner >= 0 && codes_[winner] < 0)) {
+      ++report.kept;
+    } else if (winner < 0) {
+      classes[row] = -1;
+      ++report.unlabelled;
+    } else {
+      classes[row] = codes_[winner];
+      ++counts[winner];
+      if (options_.confidence) field[row] = probabilities[row * width + winner];
+    }
+  }
+  for (size_t index = 0; index < codes_.size(); ++index) {
+    if (codes_[index] >= 0) report.labelled[codes_[index]] += counts[index];
+  }
+
+  batch.set_classification(classes);
+  if (options_.confidence)
+    batch.set_field("class_confidence", field, FieldType::float32, "probability of the point's class");
+  for (int64_t index = 0; options_.probabilities && index < width; ++index) {
+    field.resize(size);
+    for (size_t row = 0; row < size; ++row) field[row] = probabilities[row * width + index];
+    const ClassInfo& entry = model_.classes[index];
+    batch.set_field(fmt::format("probability_{}", entry.code), field, FieldType::float32,
+                    description_of(entry));
+  }
+}
+
+}  // namespace kpconv::survey

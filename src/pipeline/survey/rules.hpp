@@ -1,0 +1,40 @@
+#pragma once
+
+/// Which points the network sees, and what is written for each.
+
+#include <span>
+
+#include <kpconv/survey.hpp>
+
+#include "pipeline/survey/shelf.hpp"
+
+namespace kpconv::survey {
+
+class Rules {
+ public:
+  /// Throws `invalid_argument` for options that do not suit the model.
+  Rules(const ModelInfo& model, const SurveyOptions& options);
+
+  bool need_probabilities() const { return options_.confidence || options_.probabilities; }
+
+  /// Throws if a file cannot be labelled by the model, or not be written to `output`.
+  void check_input(const Cloud& header) const;
+  void check_output(const Cloud& header, const std::filesystem::path& output) const;
+
+  /// A record for each point that the network sees.
+  Array<double> records_of(const Cloud& batch, int64_t first_row, int64_t& count) const;
+
+  /// Sets the batch's fields from its results, and counts its points.
+  void apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const;
+
+ private:
+  std::vector<bool> skipped(const Cloud& batch, std::span<const int32_t> classes) const;
+  bool protects(int32_t existing) const;
+
+  const ModelInfo& model_;
+  const SurveyOptions& options_;
+  ModelInfo fields_;            ///< The model with only the features that come from fields.
+  std::vector<int32_t> codes_;  ///< What each class is written as.
+};
+
+}  // namespace kpconv::survey
