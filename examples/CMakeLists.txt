@@ -1,6 +1,6 @@
 # A project of its own: cmake -S examples -B /tmp/examples -DCMAKE_PREFIX_PATH=<where kpconv is installed>
 cmake_minimum_required(VERSION 3.18)
-project(kpconv_examples LANGUAGES CXX)
+project(kpconv_examples LANGUAGES C CXX)
 set(CMAKE_CXX_STANDARD 17)
 
 if(NOT TARGET kpconv::kpconv)
@@ -11,6 +11,9 @@ foreach(name operators graph label_cloud make_village relabel)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE kpconv::kpconv)
 endforeach()
+
+add_executable(from_c from_c.c)
+target_link_libraries(from_c PRIVATE kpconv::kpconv)
 
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)

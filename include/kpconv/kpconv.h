@@ -601,6 +601,7 @@ KPCONV_API kpconv_status kpconv_reader_bounds(kpconv_reader* reader, int32_t mea
                                               const kpconv_matrix** result);
 
 /// The next whole blocks of the file: as many as fit in `points`, and at least one. Null after the last.
+/// After a failure, rewind before you read on.
 KPCONV_API kpconv_status kpconv_reader_next(kpconv_reader* reader, int64_t points, kpconv_cloud** batch);
 KPCONV_API kpconv_status kpconv_reader_rewind(kpconv_reader* reader);
 
@@ -734,6 +735,8 @@ KPCONV_API kpconv_status kpconv_model_compute(kpconv_context* context, const kpc
 typedef struct kpconv_segment_options {
   size_t size;
   double tile_size;  ///< 0 takes the model's; infinity runs a single pass.
+  int32_t votes;     ///< Averages this many passes, each turned about z by another angle. 0 takes 1.
+  const kpconv_matrix* probabilities;  ///< `[N, classes]` on the host: gets each point's, or zeros.
 } kpconv_segment_options;
 
 /// Labels a whole raw cloud of any extent. `labels` is `KPCONV_INT32 [N, 1]` on the host, and gets class
@@ -955,7 +958,8 @@ enum {
   KPCONV_ARCHITECTURE_RIGID = 0,
   KPCONV_ARCHITECTURE_DEFORMABLE = 1,
   KPCONV_ARCHITECTURE_KPCONVD = 2,
-  KPCONV_ARCHITECTURE_KPCONVX = 3
+  KPCONV_ARCHITECTURE_KPCONVX = 3,
+  KPCONV_ARCHITECTURE_TERRAIN = 4
 };
 
 /// What was chosen, once the files are read.
@@ -1007,6 +1011,8 @@ typedef struct kpconv_training_options {
   double learning_rate;
   double weight_decay;
   double balance;
+  kpconv_int32s weighted_codes;  ///< The loss of the points with these codes...
+  kpconv_doubles code_weights;   ///< ...is multiplied by these.
   uint64_t seed;
   double checkpoint_seconds;
 

@@ -74,6 +74,12 @@ NormOptions norm_options(const kpconv_norm_options* given) {
   return norm;
 }
 
+SegmentOptions segment_options(const kpconv_segment_options* given) {
+  const auto options = read_options(given);
+  return {options.tile_size, options.votes == 0 ? 1 : options.votes,
+          optional_view(options.probabilities, "the probabilities")};
+}
+
 ReadOptions reading_options(const kpconv_read_options* given) {
   const auto options = read_options(given);
   const std::string mark = optional_text(options.decimal_mark);

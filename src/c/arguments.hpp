@@ -2,6 +2,7 @@
 
 /// Checks a C caller's arguments and turns them into C++ ones. Shapes are left to the C++ calls.
 
+#include <map>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -86,11 +87,23 @@ auto vector_of(const List* list, const char* name) {
   return vector_of(list, name, [](auto value) { return value; });
 }
 
+/// Pairs each code with the value at its place.
+template <class Values>
+auto map_of(const kpconv_int32s& codes, const Values& values, const char* names) {
+  check_argument(codes.count == values.count, names, "must be equally long");
+  const std::vector<int32_t> keys = vector_of(&codes, names);
+  const auto mapped = vector_of(&values, names);
+  std::map<int32_t, typename decltype(mapped)::value_type> pairs;
+  for (size_t index = 0; index < keys.size(); ++index) pairs[keys[index]] = mapped[index];
+  return pairs;
+}
+
 std::vector<std::string> strings_of(const kpconv_strings* list, const char* name);
 std::vector<InputFeature> features_of(const kpconv_features& list);
 std::vector<ClassInfo> classes_of(const kpconv_classes& list);
 std::vector<ClassGroup> groups_of(const kpconv_class_groups* list);
 NormOptions norm_options(const kpconv_norm_options* given);
+SegmentOptions segment_options(const kpconv_segment_options* given);
 ReadOptions reading_options(const kpconv_read_options* given);
 
 }  // namespace kpconv::c

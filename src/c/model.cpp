@@ -12,12 +12,11 @@ View<const float> features_in(const kpconv_matrix* features) { return view(featu
 /// `cloud` is a `Cloud` or bare points.
 template <class Points>
 void segment(const Call& call, const Model& model, const Points& cloud, int64_t size,
-             const kpconv_segment_options* given, const kpconv_matrix* labels) {
-  const auto options = read_options(given);
+             const kpconv_segment_options* options, const kpconv_matrix* labels) {
   const View<int32_t> out = view<int32_t>(labels, "the labels");
   require(out.memory == Memory::host, "the labels must be in host memory");
   check_matrix(call->state().backend(), out, "the labels", size, 1);
-  const std::vector<int32_t> codes = model.segment(call, cloud, {.tile_size = options.tile_size});
+  const std::vector<int32_t> codes = model.segment(call, cloud, segment_options(options));
   call->copy(view_of(codes), out);
 }
 

@@ -43,23 +43,22 @@ kpconv_training_options default_options() {
 
 std::vector<LabelledFile> files_of(const kpconv_labelled_files* files) {
   return vector_of(files, "the files", [](const kpconv_labelled_file& given) {
-    LabelledFile file{.path = text(given.path, "a file's path"), .reading = reading_options(given.reading)};
-    const std::vector<int32_t> from = vector_of(&given.recode_from, "the codes to replace");
-    const std::vector<int32_t> to = vector_of(&given.recode_to, "the new codes");
-    check_argument(from.size() == to.size(), "recode_from and recode_to", "must be equally long");
-    for (size_t index = 0; index < from.size(); ++index) file.recode[from[index]] = to[index];
-    return file;
+    return LabelledFile{text(given.path, "a file's path"),
+                        map_of(given.recode_from, given.recode_to, "recode_from and recode_to"),
+                        reading_options(given.reading)};
   });
 }
 
 TrainingOptions options_of(kpconv_training_options given) {
-  TrainingOptions options{.classes = groups_of(&given.classes),
-                          .ignored_codes = vector_of(&given.ignored_codes, "the ignored codes"),
-                          .features = features_of(given.features),
-                          .neighbor_limits = vector_of(&given.neighbor_limits, "the neighbour limits"),
-                          .architecture = enum_of(given.architecture, Architecture::kpconvx, "architecture"),
-                          .validation = files_of(&given.validation),
-                          .restart = given.restart != 0};
+  TrainingOptions options{
+      .classes = groups_of(&given.classes),
+      .ignored_codes = vector_of(&given.ignored_codes, "the ignored codes"),
+      .features = features_of(given.features),
+      .neighbor_limits = vector_of(&given.neighbor_limits, "the neighbour limits"),
+      .architecture = enum_of(given.architecture, Architecture::terrain, "architecture"),
+      .validation = files_of(&given.validation),
+      .code_weights = map_of(given.weighted_codes, given.code_weights, "weighted_codes and code_weights"),
+      .restart = given.restart != 0};
   for_each_number(given, options, [](auto from, auto& to) { to = from; });
   if (given.from_model != nullptr) options.from = given.from_model->model;
   return options;

@@ -3,6 +3,7 @@
 import functools
 import tempfile
 from collections.abc import Iterable, Mapping
+from ctypes import pointer
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from ._context import Context, runner_of
 from ._library import Handle, check, decode, lib, result
 from ._model_info import Classes, Features, ModelInfo, class_list, feature_list, read_model_info
 from ._spaces import Device, Floats, Indices, Space, host, space_of
-from ._values import PathLike, int32s, int64s, path_of, strings, text
+from ._values import PathLike, int32s, int64s, path_of, strings, text, whole
 
 
 class LayerInfo(NamedTuple):
@@ -180,29 +181,58 @@ class Model:
             for it in layers.contents.read()
         }
 
-    def segment(
+    def _label(
         self,
         points: Cloud | ArrayLike,
-        *,
-        tile_size: float | None = None,
-        progress: Progress | None = None,
-        device: str | Context = "auto",
-    ) -> Indices:
-        """Labels a whole raw cloud: `[N, 3]` in metres, or a `Cloud`, which also brings its fields and units.
-
-        Returns a class code for each point, or -1 where a coordinate is not finite. `progress(done, total)`
-        is told the points labelled so far, and stops the work by raising.
-        """
+        with_probabilities: bool,
+        tile_size: float | None,
+        votes: int,
+        progress: Progress | None,
+        device: str | Context,
+    ) -> NDArray[Any]:
         given: Any
         if isinstance(points, Cloud):
             function, given, count = lib.kpconv_model_segment, handle_of(points), len(points)
         else:
             given = host().points(points, "points", "float64")
             function, count = lib.kpconv_model_segment_points, given.rows
-        labels, out = host().output((count,), "int32")
-        options = c.SegmentOptions(tile_size=tile_size)
-        runner_of(device).call(function, self._handle, given, options, out, progress=progress)
-        return labels
+        options = c.SegmentOptions(tile_size=tile_size, votes=whole(votes, "votes", 1))
+        values, labels = host().output((count,), "int32")
+        if with_probabilities:
+            values, probabilities = host().output((count, self._logits[1]))
+            options.probabilities = pointer(probabilities)
+        runner_of(device).call(function, self._handle, given, options, labels, progress=progress)
+        return values
+
+    def segment(
+        self,
+        points: Cloud | ArrayLike,
+        *,
+        tile_size: float | None = None,
+        votes: int = 1,
+        progress: Progress | None = None,
+        device: str | Context = "auto",
+    ) -> Indices:
+        """Labels a whole raw cloud: `[N, 3]` in metres, or a `Cloud`, which also brings its fields and units.
+
+        Returns a class code for each point, or -1 where a coordinate is not finite. `votes` averages passes
+        that are turned about z. `progress(done, total)` is told the points labelled so far, and stops the
+        work by raising.
+        """
+        return self._label(points, False, tile_size, votes, progress, device)
+
+    def probabilities(
+        self,
+        points: Cloud | ArrayLike,
+        *,
+        tile_size: float | None = None,
+        votes: int = 1,
+        progress: Progress | None = None,
+        device: str | Context = "auto",
+    ) -> Floats:
+        """As `segment`, but returns `[N, classes]` in the order of `info.classes`, with zeros in place of
+        -1."""
+        return self._label(points, True, tile_size, votes, progress, device)
 
     def _gradients(
         self, space: Space, function: Any, arguments: tuple[Any, ...], lengths: Any, batch_statistics: bool

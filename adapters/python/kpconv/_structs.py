@@ -28,7 +28,7 @@ PADDING = ("zero", "ignored")
 POOLING = ("max", "mean")
 FIELD_TYPE = ("uint8", "uint16", "int32", "float32", "float64")
 TASK = ("features", "segmentation", "classification")
-ARCHITECTURE = ("rigid", "deformable", "kpconvd", "kpconvx")
+ARCHITECTURE = ("rigid", "deformable", "kpconvd", "kpconvx", "terrain")
 
 
 def members(**types: Any) -> list[tuple[str, Any]]:
@@ -265,7 +265,7 @@ class LayerOutputs(List):
 
 
 class SegmentOptions(Options):
-    _fields_ = members(size=c_size_t, tile_size=c_double)
+    _fields_ = members(size=c_size_t, tile_size=c_double, votes=c_int32, probabilities=MatrixPointer)
 
 
 class NamedMatrix(Structure):
@@ -399,6 +399,8 @@ class TrainingOptions(Options):
         learning_rate=c_double,
         weight_decay=c_double,
         balance=c_double,
+        weighted_codes=Int32s,
+        code_weights=Doubles,
         seed=c_uint64,
         checkpoint_seconds=c_double,
         scale=c_double,

@@ -17,7 +17,7 @@ from ._model import Model
 from ._model_info import Features, ModelInfo, feature_list, read_model_info
 from ._scores import ClassGroup, Groups, Scores, group_list, read_group, read_scores
 from ._spaces import host
-from ._values import PathLike, choice, int32s, path_of
+from ._values import PathLike, choice, doubles, int32s, path_of
 
 
 class LabelledFile(NamedTuple):
@@ -145,6 +145,7 @@ def train(
     learning_rate: float | None = None,
     weight_decay: float | None = None,
     balance: float | None = None,
+    code_weights: Mapping[int, float] | None = None,
     augmentation: Augmentation | None = None,
     seed: int = 0,
     checkpoint_seconds: float | None = None,
@@ -156,12 +157,13 @@ def train(
 ) -> TrainingResult:
     """Trains a segmentation network, and keeps the best so far in the file `model_path`.
 
-    The options are those of `kpconv train`, and None leaves the choice to the library. `progress(done,
-    total)` counts the files as they are read. Ctrl-C, or an exception in `on_step`, saves a checkpoint after
-    the step, which the same call resumes.
+    The options are those of C++'s `TrainingOptions`, and None leaves the choice to the library.
+    `progress(done, total)` counts the files as they are read. Ctrl-C, or an exception in `on_step`, saves a
+    checkpoint after the step, which the same call resumes.
     """
     if from_model is not None and not isinstance(from_model, Model):
         from_model = Model.load(from_model)
+    weights = code_weights or {}
     options = c.TrainingOptions()
     check(lib.kpconv_training_options_init(options, sizeof(options)))
     options.update(
@@ -186,6 +188,8 @@ def train(
         learning_rate=learning_rate,
         weight_decay=weight_decay,
         balance=balance,
+        weighted_codes=int32s(list(weights), "code_weights"),
+        code_weights=doubles(list(weights.values()), "code_weights"),
         seed=seed,
         checkpoint_seconds=checkpoint_seconds,
         **(augmentation or Augmentation())._asdict(),

@@ -1,0 +1,121 @@
+"""The ctypes declarations against kpconv.h."""
+
+import ctypes
+import os
+import re
+import sys
+
+import kpconv
+import pytest
+from built import SOURCE, run
+from kpconv import _errors, _library, _structs
+
+HEADER = re.sub(r"//.*", "", (SOURCE / "include/kpconv/kpconv.h").read_text())
+STRUCTS = dict(re.findall(r"typedef struct (\w+) \{(.*?)\}", HEADER, re.S))
+HANDLES = re.findall(r"typedef struct (\w+) \1;", HEADER)
+ENUMS = dict(re.findall(r"typedef int32_t (\w+);\s*enum \{(.*?)\}", HEADER, re.S))
+SIMPLE = {
+    "void": None,
+    "void*": ctypes.c_void_p,
+    "char*": ctypes.c_char_p,
+    "double": ctypes.c_double,
+    "int32_t": ctypes.c_int32,
+    "int64_t": ctypes.c_int64,
+    "uint64_t": ctypes.c_uint64,
+    "size_t": ctypes.c_size_t,
+    **dict.fromkeys(ENUMS, ctypes.c_int32),
+    **{f"{handle}*": ctypes.c_void_p for handle in HANDLES},
+}
+
+
+def type_of(text):
+    name = re.sub(r"\bconst\b|\s", "", text)
+    if name in SIMPLE:
+        return SIMPLE[name]
+    if name.endswith("*"):
+        return ctypes.POINTER(type_of(name[:-1]))
+    return getattr(_structs, "".join(word.capitalize() for word in name.split("_")[1:]))
+
+
+def parameters(text):
+    return [] if text == "void" else [member(part)[1] for part in text.split(",")]
+
+
+def member(text):
+    if callback := re.fullmatch(r"(.*)\(\*(\w+)\)\((.*)\)", text.strip(), re.S):
+        return callback[2], ctypes.CFUNCTYPE(type_of(callback[1]), *parameters(callback[3]))
+    kind, name = re.fullmatch(r"(.*?)(\w+)", text.strip(), re.S).groups()
+    return name, type_of(kind)
+
+
+def test_every_struct_has_the_members_of_the_header():
+    assert len(STRUCTS) > 50
+    for name, body in STRUCTS.items():
+        assert type_of(name)._fields_ == [member(text) for text in body.split(";")[:-1]], name
+
+
+def test_every_function_has_the_prototype_of_the_header():
+    functions = re.findall(r"KPCONV_API ([^(;]*?)(kpconv_\w+)\(([^;]*)\);", HEADER)
+    assert len(functions) == HEADER.count("KPCONV_API")
+    for result, name, arguments in functions:
+        function = getattr(_library.lib, name)
+        assert (function.restype, list(function.argtypes)) == (type_of(result), parameters(arguments)), name
+
+
+def test_the_compiler_lays_the_structs_out_alike():
+    lines = ["#include <kpconv/kpconv.h>"]
+    for name in STRUCTS:
+        struct = type_of(name)
+        lines.append(f"static_assert(sizeof({name}) == {ctypes.sizeof(struct)});")
+        lines += [
+            f"static_assert(offsetof({name}, {it}) == {getattr(struct, it).offset});"
+            for it, _ in struct._fields_
+        ]
+    run(
+        os.environ["CXX"],
+        "-std=c++17",
+        "-fsyntax-only",
+        f"-I{SOURCE}/include",
+        "-xc++",
+        "-",
+        input="\n".join(lines),
+    )
+
+
+def test_no_option_struct_ends_in_padding():
+    """A member added there would not change the size."""
+    for struct in _structs.Options.__subclasses__():
+        last = getattr(struct, struct._fields_[-1][0])
+        assert last.offset + last.size == ctypes.sizeof(struct), struct
+
+
+@pytest.mark.parametrize("name", sorted(set(ENUMS) - {"kpconv_status"}))
+def test_an_enumeration_has_the_numbers_of_the_header(name):
+    constants = re.findall(r"_([A-Z0-9]+) = (\d+)", ENUMS[name])
+    names = getattr(_structs, name.removeprefix("kpconv_").upper())
+    assert list(enumerate(names)) == [(int(number), word.lower()) for word, number in constants]
+
+
+def test_each_status_has_its_exception():
+    statuses = {
+        int(number): word for word, number in re.findall(r"KPCONV_(\w+) = (\d+)", ENUMS["kpconv_status"])
+    }
+    for number, error in _errors.BY_STATUS.items():
+        expected = "FileAccess" if statuses[number] == "IO" else statuses[number].title().replace("_", "")
+        assert error is getattr(kpconv, expected + "Error")
+
+
+def test_importing_takes_only_numpy_and_the_standard_library():
+    code = """
+import sys, numpy
+before = set(sys.modules)
+import kpconv
+packages = {name.split(".")[0] for name in set(sys.modules) - before}
+print(kpconv.__version__, *packages - sys.stdlib_module_names - {"numpy"})
+"""
+    assert run(sys.executable, "-c", code).stdout.split() == [os.environ["KPCONV_VERSION"], "kpconv"]
+
+
+def test_a_missing_library_is_explained():
+    error = run(sys.executable, "-c", "import kpconv", env={"KPCONV_LIBRARY": "/absent.so"}, status=1).stderr
+    assert re.search("ImportError: .*/absent.so.*KPCONV_LIBRARY", error)
