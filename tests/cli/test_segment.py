@@ -32,7 +32,7 @@ def test_a_terminal_gets_a_progress_bar():
     with contextlib.suppress(OSError):
         while chunk := os.read(ours, 4096):
             shown += chunk
-    assert re.search(rb"\r\[#+\] 100%\r\x1b\[K", shown)
+    assert re.search(rb"\r\[#+\] 100% 0:00 left\x1b\[K\r", shown)
     assert "#" not in done.stdout
 
 
@@ -41,7 +41,7 @@ def test_several_inputs_go_into_a_folder_past_a_bad_one():
     np.array([(*point, 0.5) for point in PATCH], dtype="<f4").tofile("scan.bin")
     inputs = [write_las("a b.las"), "bad.las", "absent.las", write_ply("é.ply"), "scan.bin"]
     done = kpconv("segment", *inputs, "-o", "new/out", status=1)
-    assert sorted(os.listdir("new/out")) == ["a b.las", "scan.ply", "é.ply"]
+    assert sorted(os.listdir("new/out")) == [".kpconv", "a b.las", "scan.bin", "scan.label", "é.ply"]
     assert all(part in done.stderr for part in ("bad.las", "absent.las", "2 of 5 files failed"))
     assert "300 points in" in done.stdout
 
@@ -49,7 +49,13 @@ def test_several_inputs_go_into_a_folder_past_a_bad_one():
 def test_one_input_goes_into_a_folder_that_is_named_as_one():
     kpconv("segment", write_las("a.las"), "-o", "out/")
     kpconv("segment", shutil.copy("a.las", "b.las"), "-o", "out")
-    assert set(files()) == {"a.las", "b.las", "out", "out/a.las", "out/b.las"}
+    assert {name for name in files() if ".kpconv" not in name} == {
+        "a.las",
+        "b.las",
+        "out",
+        "out/a.las",
+        "out/b.las",
+    }
 
 
 def test_no_points_give_an_empty_output():

@@ -109,6 +109,7 @@ class Job {
       for (const int index : turn) write(files_[index]);
       if (next < order.size()) piles_.erase(piles_.begin(), piles_.lower_bound(files_[order[next]].group));
     }
+    report_progress();
     std::vector<FileReport> reports;
     for (const File& file : files_) {
       if (file.own && file.report) reports.push_back(*file.report);
@@ -182,7 +183,7 @@ class Job {
   }
 
   bool are_neighbors(const File& a, const File& b) const {
-    return a.group == b.group && reach_of(a).meets(b.extent.box);
+    return &a != &b && a.group == b.group && reach_of(a).meets(b.extent.box);
   }
 
   void estimate_limits() {
