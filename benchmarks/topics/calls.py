@@ -14,18 +14,24 @@ points = np.eye(4, 3, dtype=np.float32)
 features, weights = np.ones((4, 2), np.float32), np.ones((15, 2, 2), np.float32)
 table = kpconv.knn_search(points, points, 4)
 layer = (points.copy(), points, table, features, kpconv.make_kernel_points(15, 2.5), weights, 1.2)
+q, s, _, x, p, w = (array.astype(np.float64) for array in layer[:6])
 
 CALLS: dict[str, Work] = {
     "grid_subsample": lambda: kpconv.grid_subsample(points, 1),
     "radius_search": lambda: kpconv.radius_search(points, points, 2.5, 4),
     "knn_search": lambda: kpconv.knn_search(points, points, 4),
     "convolve": lambda: kpconv.convolve(*layer),
+    "convolve_float64": lambda: kpconv.convolve(q, s, table, x, p, w, 1.2),
     "convolve_backward": lambda: kpconv.convolve_backward(*layer, gradient=features),
 }
 
 
-def repeated(call: Work, _: Workload) -> Work:
-    return lambda: [call() for _ in range(REPEATS)]
+def repeated(call: Work, _workload: Workload) -> Work:
+    def work() -> None:
+        for _ in range(REPEATS):
+            call()
+
+    return work
 
 
 PEERS: dict[str, Peer] = {f"calls/{name}/numpy": partial(repeated, call) for name, call in CALLS.items()}

@@ -72,6 +72,8 @@ def test_any_layout_and_dtype_gives_the_same_bits(form):
 def test_broadcast_boolean_and_unsigned_arrays():
     ones = np.broadcast_to(np.float32(1), (40, 4))
     assert np.array_equal(kpconv.max_pool(ones, np.abs(TABLE).astype(np.uint64)), np.ones((40, 4)))
+    row = np.broadcast_arrays(np.float32([1, 2]), [[0, 0]])[0]
+    assert kpconv.global_average(row).tolist() == [[1, 2]]
     assert kpconv.global_average(np.array([[True], [False]])).tolist() == [[0.5]]
 
 

@@ -110,6 +110,8 @@ def global_average(
 def global_average_backward(lengths: ArrayLike, *, gradient: ArrayLike, device: Device = "cpu") -> Floats:
     space = space_of(device)
     dy, clouds = space.features(gradient, "gradient"), int64s(lengths, "lengths")
+    if clouds is None:
+        raise TypeError("lengths must be given, and is [N] for one cloud of N points")
     rows = sum(whole(length, "each of lengths") for length in clouds.read())
     return _run(space, lib.kpconv_global_average_backward, rows, dy.cols, clouds, dy)
 

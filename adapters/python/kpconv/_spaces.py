@@ -6,7 +6,7 @@ An element type is one of "float32", "float64", "int32" and "int64".
 import functools
 import math
 from abc import ABC, abstractmethod
-from ctypes import pointer
+from ctypes import addressof, c_char, pointer
 from typing import Any
 
 import numpy as np
@@ -173,7 +173,12 @@ class NumPySpace(Space):
                 or (cols > 1 and array.strides[1] != array.itemsize)
             ):
                 array, stride = array.copy(order="C"), cols
-        matrix = c.Matrix(array.ctypes.data, rows, cols, stride, TYPE_CODES[element])
+        try:
+            # Three times as quick, but only for arrays that are dense, writable and not empty.
+            address = addressof(c_char.from_buffer(array))
+        except (TypeError, ValueError):
+            address = array.ctypes.data
+        matrix = c.Matrix(address, rows, cols, stride, TYPE_CODES[element])
         matrix.owner = array
         return matrix
 
@@ -202,10 +207,16 @@ def _pooled(device: str) -> NumPySpace:
     return NumPySpace(pool(device))
 
 
+def _given_space(device: object) -> Space:
+    if not isinstance(device, Space):
+        raise TypeError(f'device must be a name such as "cpu", or a kpconv.Context, not {device!r}')
+    return device
+
+
 def space_of(device: Device) -> Space:
     if isinstance(device, str):
         return _pooled(device)
-    return device if isinstance(device, Space) else NumPySpace(runner_of(device))
+    return NumPySpace(runner_of(device)) if isinstance(device, Context) else _given_space(device)
 
 
 def host() -> Space:

@@ -77,6 +77,7 @@ class Matrix(Structure):
     _fields_ = members(
         data=c_void_p, rows=c_int64, cols=c_int64, stride=c_int64, type=c_int32, memory=c_int32
     )
+    __slots__ = ("owner", "shape")
     owner: Any  # Keeps `data` alive.
     shape: tuple[int, ...]  # Of the array that it views.
 

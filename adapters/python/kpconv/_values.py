@@ -84,13 +84,17 @@ def typed_array(value: ArrayLike, name: str, element: str) -> NDArray[Any]:
     if type(value) is np.ndarray and value.dtype is dtype:
         return value
     array = real_array(value, name)
-    if dtype.kind == "f" or np.can_cast(array.dtype, dtype):
-        return array.astype(dtype, order="K" if array.dtype == dtype else "C", copy=False)
+    if array.dtype == dtype:
+        return array
+    if element[0] == "f":
+        return array.astype(dtype, "C")
     if array.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
-            converted = array.astype(dtype, order="C")
+            converted = array.astype(dtype, "C")
     else:
-        converted = array.astype(dtype, order="C")
+        converted = array.astype(dtype, "C")
+    if array.itemsize < dtype.itemsize and array.dtype.kind != "f":
+        return converted
     wrong = converted != array
     if np.count_nonzero(wrong):
         raise InvalidArgumentError(
