@@ -123,7 +123,7 @@ TEST_CASE("forward: unknown limits are estimated to hold 90% of the rows", "[lar
       ContextOptions{.device = "cpu", .on_warning = [&](const std::string& text) { warning = text; }});
   CHECK(logits_of(unknown, context, points).allFinite());
   CAPTURE(warning, limit);
-  CHECK(warning.find("so " + std::to_string(limit) + ",") != std::string::npos);
+  CHECK(warning.find("estimated " + std::to_string(limit) + ",") != std::string::npos);
 }
 
 TEST_CASE("forward: input that does not fit is refused", "[large]") {
