@@ -127,6 +127,8 @@ enum {
   KPCONV_PRECISION_FAST = 1       ///< Tensor cores may round their inputs to 11 significant bits.
 };
 
+typedef void (*kpconv_work)(void* data);
+
 /// Callbacks are optional, run on the calling thread, get `user`, and must return normally.
 typedef struct kpconv_context_options {
   size_t size;
@@ -145,6 +147,9 @@ typedef struct kpconv_context_options {
   /// Return non-zero to end the call with `KPCONV_CANCELLED`. It is asked before and after each other
   /// callback, after each tile or training step, and at the poll interval in other long work on the CPU.
   int32_t (*should_stop)(void* user);
+  /// For a program that alternates these calls with OpenMP loops: its runtime's `GOMP_parallel`, which GCC's,
+  /// LLVM's and Intel's all have. CPU work then runs on those threads, and does not compete with them.
+  void (*openmp_parallel)(kpconv_work work, void* data, uint32_t threads, uint32_t flags);
 } kpconv_context_options;
 
 /// A device, its stream or threads, and scratch memory that calls reuse. Results in host memory are complete

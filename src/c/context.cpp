@@ -50,7 +50,9 @@ bool Session::should_stop() {
 Call::Call(const kpconv_context* context) : Call(required(context, "the context").session) {}
 
 Call::Call(std::shared_ptr<Session> shared)
-    : session(std::move(shared)), polling([this] { return session->should_stop(); }, session->poll_seconds) {
+    : session(std::move(shared)),
+      polling([this] { return session->should_stop(); }, session->poll_seconds),
+      threads(session->options_.openmp_parallel) {
   check_argument(!session->busy_.exchange(true), "the context",
                  "is in use by another call; give each thread or callback its own");
   session->stopped_ = false;

@@ -6,6 +6,7 @@
 
 #include "c/results.hpp"
 #include "core/interruption.hpp"
+#include "core/openmp.hpp"
 
 namespace kpconv::c {
 
@@ -51,6 +52,7 @@ class Call {
 
   const std::shared_ptr<Session> session;
   Interruptible polling;
+  OpenMpScope threads;
 };
 
 }  // namespace kpconv::c

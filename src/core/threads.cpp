@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/interruption.hpp"
+#include "core/openmp.hpp"
 #include "core/system.hpp"
 
 namespace kpconv {
@@ -79,6 +80,8 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
       throw;
     }
   };
+  // Always the whole team: GCC's runtime ends the threads that a smaller one leaves out.
+  if (OpenMpScope::active()) return OpenMpScope::run(count_, workers, work);
   arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
 }
 

@@ -3,6 +3,7 @@
 
 #include <kpconv/kpconv.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -174,6 +175,50 @@ TEST_CASE_METHOD(Line, "should_stop cancels a call and cannot use the busy conte
   rows = {};
   REQUIRE(search(context.get()) == KPCONV_OK);
   CHECK(rows == nearest);
+}
+
+TEST_CASE("a caller's OpenMP runtime gives the same rows with a team of any size") {
+  static unsigned team = 0;
+  static int regions = 0;
+  team = GENERATE(1U, 2U, 5U);
+  regions = 0;
+  const auto parallel = [](kpconv_work work, void* data, uint32_t /*threads*/, uint32_t /*flags*/) {
+    ++regions;
+    std::vector<std::jthread> others;
+    for (unsigned member = 1; member < team; ++member) others.emplace_back(work, data);
+    work(data);
+  };
+  constexpr int64_t count = 40000;
+  std::vector<float> xyz(3 * count);
+  for (size_t i = 0; i < xyz.size(); ++i) xyz[i] = std::sin(static_cast<float>(i * i % 100003));
+  const kpconv_matrix points{xyz.data(), count, 3};
+  // The loops of each cloud nest inside the loop over the clouds.
+  const std::vector<int64_t> lengths = GENERATE(std::vector{count}, std::vector<int64_t>{count - 9000, 9000});
+  const kpconv_int64s clouds{lengths.data(), std::ssize(lengths)};
+  const kpconv_search_options options{sizeof options, clouds, clouds};
+  const auto search = [&](const ContextPointer& context, std::vector<int32_t>& rows) {
+    const kpconv_matrix table{rows.data(), count, 4, 0, KPCONV_INT32};
+    return kpconv_radius_search(context.get(), &points, &points, 0.05, &options, &table);
+  };
+
+  std::vector<int32_t> expected(4 * count), found(4 * count);
+  REQUIRE(search(open(), expected) == KPCONV_OK);
+  const auto should_stop = [](void* stop) -> int32_t { return *static_cast<bool*>(stop) && regions > 0; };
+  bool stop = true;
+  const ContextPointer context =
+      open({.device = "cpu", .user = &stop, .should_stop = should_stop, .openmp_parallel = parallel});
+  REQUIRE(kpconv_context_set_poll_interval(context.get(), 0) == KPCONV_OK);
+  const kpconv_status first = search(context, found);
+  const kpconv_context_info* info = nullptr;
+  REQUIRE(kpconv_context_describe(context.get(), &info) == KPCONV_OK);
+  CHECK((regions > 0) == (info->threads > 1));
+  // In a larger team, the others may leave the calling thread no work to stop in.
+  if (info->threads > 1 && team == 1) CHECK(first == KPCONV_CANCELLED);
+  kpconv_free(info);
+
+  stop = false;
+  REQUIRE(search(context, found) == KPCONV_OK);
+  CHECK(std::ranges::equal(found, expected));
 }
 
 TEST_CASE("work that is cancelled at any point leaves its context and folder as they were") {

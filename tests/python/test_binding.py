@@ -21,6 +21,7 @@ SIMPLE = {
     "double": ctypes.c_double,
     "int32_t": ctypes.c_int32,
     "int64_t": ctypes.c_int64,
+    "uint32_t": ctypes.c_uint32,
     "uint64_t": ctypes.c_uint64,
     "size_t": ctypes.c_size_t,
     **dict.fromkeys(ENUMS, ctypes.c_int32),

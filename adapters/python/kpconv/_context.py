@@ -48,7 +48,14 @@ def devices() -> list[DeviceInfo]:
 class Session:
     """One C context with its callbacks, for one call at a time."""
 
-    def __init__(self, device: str, threads: int, precision: str, cuda_stream: int | None) -> None:
+    def __init__(
+        self,
+        device: str,
+        threads: int,
+        precision: str,
+        cuda_stream: int | None,
+        openmp_parallel: int | None = None,
+    ) -> None:
         self.callbacks = callbacks = Callbacks()
         self._options = c.ContextOptions(
             device=_values.text(device, "device"),
@@ -58,6 +65,7 @@ class Session:
             on_warning=c.OnWarning(callbacks.guard(warn)),
             on_progress=c.OnProgress(callbacks.guard(callbacks.report)),
             should_stop=c.ShouldStop(callbacks.should_stop()),
+            openmp_parallel=None if openmp_parallel is None else c.OpenMpParallel(openmp_parallel),
         )
         self.handle = Handle(lib.kpconv_context_destroy)
         self._polls = True
@@ -184,10 +192,16 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 @functools.cache
-def pool(device: str, threads: int = 0, precision: str = "standard", cuda_stream: int | None = None) -> Pool:
+def pool(
+    device: str,
+    threads: int = 0,
+    precision: str = "standard",
+    cuda_stream: int | None = None,
+    openmp_parallel: int | None = None,
+) -> Pool:
     """The shared sessions for these options. `cuda_stream` is a `cudaStream_t`, with 0 for the null
-    stream."""
-    return Pool(lambda: Session(device, threads, precision, cuda_stream))
+    stream. `openmp_parallel` is that function's address."""
+    return Pool(lambda: Session(device, threads, precision, cuda_stream, openmp_parallel))
 
 
 class Context:

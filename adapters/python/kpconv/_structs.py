@@ -9,6 +9,7 @@ from ctypes import (
     c_int32,
     c_int64,
     c_size_t,
+    c_uint32,
     c_uint64,
     c_void_p,
     sizeof,
@@ -114,6 +115,8 @@ class Devices(List):
 OnWarning = CFUNCTYPE(None, c_void_p, c_char_p)
 OnProgress = CFUNCTYPE(None, c_void_p, c_int64, c_int64)
 ShouldStop = CFUNCTYPE(c_int32, c_void_p)
+Work = CFUNCTYPE(None, c_void_p)
+OpenMpParallel = CFUNCTYPE(None, Work, c_void_p, c_uint32, c_uint32)
 
 
 class ContextOptions(Options):
@@ -127,6 +130,7 @@ class ContextOptions(Options):
         on_warning=OnWarning,
         on_progress=OnProgress,
         should_stop=ShouldStop,
+        openmp_parallel=OpenMpParallel,
     )
 
 
