@@ -1,19 +1,6 @@
-import os
-import sys
-
 import pytest
-from built import BUILD, SOURCE, run
-
-# Through the environment too, for the interpreters that tests start.
-os.environ["KPCONV_LIBRARY"] = str(BUILD / "lib/libkpconv.so")
-os.environ["PYTHONPATH"] = str(SOURCE / "adapters/python")
-os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
-sys.path.insert(0, os.environ["PYTHONPATH"])
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+from built import BUILD, run
+from from_sources import in_empty_folder  # noqa: F401
 
 
 @pytest.fixture(scope="session")
