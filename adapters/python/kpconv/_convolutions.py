@@ -15,6 +15,9 @@ from ._library import lib, result
 from ._spaces import Device, Floats, Space, host, optional, space_of
 from ._values import choice, int64s, real, real_pointer, whole
 
+# The layers' default: KPConv's usual extent is 1.2 cells, in a radius of 2.5.
+EXTENT_PER_RADIUS = 1.2 / 2.5
+
 
 class DeformationLoss(NamedTuple):
     """The regulariser is `2 * fit + repulse`."""

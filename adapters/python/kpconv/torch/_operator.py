@@ -1,0 +1,128 @@
+"""Registers the package's NumPy-style calls as custom ops. They run on tensors through a `TensorSpace`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._errors import OutOfMemoryError
+from ._space import POSITIONS, TensorSpace
+
+Lengths = Tensor | Sequence[int]
+
+# A layer waits for the check of its table, which a CUDA graph cannot record. The tag came with PyTorch 2.8.
+_OPTIONS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
+
+_COUNTS = ("lengths", "query_lengths", "support_lengths", "starts")
+_INDICES = ("table", "inverse", "labels")
+
+
+def _prepared(name: str, value: Any) -> Any:
+    """Makes the conversions that lose nothing. `TensorSpace` refuses any type that is still wrong."""
+    if name in _COUNTS:
+        return torch.as_tensor(value)
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{name} must be a tensor, not {type(value).__name__}; convert it with torch.as_tensor"
+        )
+    if name in POSITIONS:
+        return value.detach() if value.requires_grad else value
+    if name not in _INDICES:
+        return value.float() if value.dtype in (torch.float16, torch.bfloat16) else value
+    if value.dtype == torch.int64:
+        # An index that wrapped round could pass for a valid one.
+        return value.clamp(-(2**31), 2**31 - 1).int()
+    return value.int() if value.dtype in (torch.uint8, torch.int8, torch.int16) else value
+
+
+class Operator:
+    """The op `kpconv::name`. `fake` takes its parameters by name, and `compute` those and a `device`."""
+
+    def __init__(
+        self, name: str, parameters: str, results: str, compute: Callable[..., Any], fake: Callable[..., Any]
+    ) -> None:
+        declared = [parameter.split() for parameter in parameters.split(",")]
+        self.names = [name for _, name in declared]
+        self.is_tensor = [kind.startswith("Tensor") for kind, _ in declared]
+        self._compute = compute
+        self.definition = torch.library.custom_op(
+            f"kpconv::{name}", self._run, mutates_args=(), schema=f"({parameters}) -> {results}", **_OPTIONS
+        )
+        self.definition.register_fake(lambda *values: fake(**self._by_name(values)))
+        self.op = getattr(torch.ops.kpconv, name).default
+
+    def __call__(self, *values: Any) -> Any:
+        prepared = [
+            _prepared(self.names[i], value) if self.is_tensor[i] and value is not None else value
+            for i, value in enumerate(values)
+        ]
+        return self.op(*prepared)
+
+    def _by_name(self, values: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self.names, values, strict=True))
+
+    def _run(self, *values: Any) -> Any:
+        arguments = self._by_name(values)
+        for name in _COUNTS:
+            if arguments.get(name) is not None:
+                arguments[name] = arguments[name].tolist()
+        space = TensorSpace(values[0].device)
+        try:
+            return self._compute(**arguments, device=space)
+        except OutOfMemoryError:
+            if not values[0].is_cuda:
+                raise
+        # The library's scratch memory comes from the driver, and PyTorch keeps what its tensors have freed.
+        torch.cuda.empty_cache()
+        return self._compute(**arguments, device=space)
+
+
+class Layer(Operator):
+    """An op that gives `[rows, channels]`, with the op `kpconv::name_backward` for its gradients.
+
+    `backward` also takes `gradient` and `wanted`, and gives an attribute for each name in `wanted`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        parameters: str,
+        forward: Callable[..., Any],
+        backward: Callable[..., Any],
+        shape: Callable[..., tuple[int, int]],
+    ) -> None:
+        def fake(**arguments: Any) -> Tensor:
+            return arguments["features"].new_empty(shape(**arguments), dtype=torch.float32)
+
+        def compute_backward(wanted: list[bool], **arguments: Any) -> list[Tensor]:
+            names = self._chosen(wanted)
+            gradients = backward(**arguments, wanted=names)
+            return [getattr(gradients, name) for name in names]
+
+        def fake_backward(wanted: list[bool], **arguments: Any) -> list[Tensor]:
+            return [arguments[name].new_empty(arguments[name].shape) for name in self._chosen(wanted)]
+
+        super().__init__(name, parameters, "Tensor", forward, fake)
+        extended = f"{parameters}, Tensor gradient, bool[] wanted"
+        self._backward = Operator(f"{name}_backward", extended, "Tensor[]", compute_backward, fake_backward)
+        self.definition.register_autograd(self._differentiate, setup_context=self._save)
+
+    def _chosen(self, wanted: list[bool]) -> list[str]:
+        return [name for name, chosen in self._by_name(wanted).items() if chosen]
+
+    @staticmethod
+    def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in inputs))
+        ctx.settings = [None if isinstance(value, Tensor) else value for value in inputs]
+
+    def _differentiate(self, ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = [
+            setting if tensor is None else tensor
+            for tensor, setting in zip(ctx.saved_tensors, ctx.settings, strict=True)
+        ]
+        wanted = [
+            needed and name not in POSITIONS for name, needed in self._by_name(ctx.needs_input_grad).items()
+        ]
+        gradients = iter(self._backward.op(*inputs, gradient, wanted) if any(wanted) else ())
+        return tuple(next(gradients) if chosen else None for chosen in wanted)
