@@ -67,28 +67,49 @@ class Network:
     def unary(self, x: Tensor, prefix: str) -> Tensor:
         return self.norm(x @ self.state[f"{prefix}.mlp.weight"].T, f"{prefix}.batch_norm")
 
+    # The next five are what a fork can swap for ours.
+
+    def subsample(self, points: Points, cell: float) -> Points:
+        return subsample(points, cell)
+
+    def search(self, queries: Points, supports: Points, cap: int, radius: float) -> Tensor:
+        return search(queries, supports, cap, radius)
+
+    def convolve(
+        self, prefix: str, queries: Tensor, supports: Tensor, table: Tensor, x: Tensor, extent: float
+    ) -> Tensor:
+        kernel, weights = self.state[f"{prefix}.kernel_points"], self.state[f"{prefix}.weights"]
+        return convolve(queries, supports, table, x, kernel, weights, extent)
+
+    def max_pool(self, x: Tensor, table: Tensor) -> Tensor:
+        return gather(x, table).amax(1)
+
+    def upsample(self, x: Tensor, table: Tensor) -> Tensor:
+        return x[table[:, 0]]
+
     def forward(self, points: Points) -> Tensor:
         cell, x = self.cell, torch.ones(len(points), 1)
         skips: list[tuple[Tensor, Tensor]] = []
-        within = search(points, points, self.limits[0], 2.5 * cell)
+        within = self.search(points, points, self.limits[0], 2.5 * cell)
         for i, block in enumerate(ENCODER):
             p, strided = f"encoder_blocks.{i}", block.endswith("strided")
-            queries = subsample(points, 2 * cell) if strided else points
-            table = search(queries, points, self.limits[len(skips)], 2.5 * cell) if strided else within
+            queries = self.subsample(points, 2 * cell) if strided else points
+            table = self.search(queries, points, self.limits[len(skips)], 2.5 * cell) if strided else within
             y = act(self.unary(x, f"{p}.unary1")) if self.has(f"{p}.unary1") else x
-            kernel, weights = self.state[f"{p}.KPConv.kernel_points"], self.state[f"{p}.KPConv.weights"]
-            y = convolve(
-                torch.from_numpy(queries), torch.from_numpy(points), table, y, kernel, weights, 1.2 * cell
+            y = self.convolve(
+                f"{p}.KPConv", torch.from_numpy(queries), torch.from_numpy(points), table, y, 1.2 * cell
             )
             if block == "simple":
                 x = act(self.norm(y, f"{p}.batch_norm"))
                 continue
             y = self.unary(act(self.norm(y, f"{p}.batch_norm_conv")), f"{p}.unary2")
             if strided:
-                skips.append((x, search(points, queries, 1)[:, 0]))
-                x, points, cell = gather(x, table).amax(1), queries, 2 * cell
-                within = search(points, points, self.limits[len(skips)], 2.5 * cell)
+                skips.append((x, self.search(points, queries, 1, 5 * cell)))
+                x, points, cell = self.max_pool(x, table), queries, 2 * cell
+                within = self.search(points, points, self.limits[len(skips)], 2.5 * cell)
             x = act(y + (self.unary(x, f"{p}.unary_shortcut") if self.has(f"{p}.unary_shortcut") else x))
         for i, (skip, nearest) in enumerate(reversed(skips)):
-            x = act(self.unary(torch.cat([x[nearest], skip], 1), f"decoder_blocks.{2 * i + 1}"))
+            x = act(
+                self.unary(torch.cat([self.upsample(x, nearest), skip], 1), f"decoder_blocks.{2 * i + 1}")
+            )
         return self.unary(act(self.unary(x, "head_mlp")), "head_softmax")

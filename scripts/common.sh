@@ -120,3 +120,8 @@ build() {
   say "Building in build/$preset"
   cmake --build "$root/build/$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" >&2
 }
+
+# use_python_package PRESET: lets Python import kpconv from the sources, with the library of build/PRESET.
+use_python_package() {
+  export PYTHONPATH=$root/adapters/python KPCONV_LIBRARY=$root/build/$1/lib/libkpconv.so
+}

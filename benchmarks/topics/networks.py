@@ -7,8 +7,8 @@ from peers import Work, Workload, close_rows, on_every_workload, require_agreeme
 from report import Figures, Row
 
 
-def network_of(w: Workload, width: str) -> dense.Network:
-    return dense.Network(w.setup.scratch / f"{w.name}_{width}.safetensors", w.cell, w.limits)
+def network_of(w: Workload, width: str, kind: type[dense.Network] = dense.Network) -> dense.Network:
+    return kind(w.setup.scratch / f"{w.name}_{width}.safetensors", w.cell, w.limits)
 
 
 def dense_network(w: Workload, width: str) -> Work:

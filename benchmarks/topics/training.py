@@ -11,15 +11,17 @@ from report import Figures, Row
 from topics.networks import network_of
 
 
-def training_step(w: Workload, arrays: dict[str, Array]) -> Callable[[], float]:
+def training_step(
+    w: Workload, arrays: dict[str, Array], kind: type[dense.Network] = dense.Network
+) -> Callable[[], float]:
     """The peer is given its sample already cut out and distorted, and the labels of its cells."""
-    network = network_of(w, "narrow")
+    network = network_of(w, "narrow", kind)
     optimizer = torch.optim.AdamW(network.start_training(), lr=1e-4, betas=(0.9, 0.99), weight_decay=0)
     labels = torch.from_numpy(arrays["labels"][:, 0]).long()
 
     def step() -> float:
         optimizer.zero_grad()
-        logits = network.forward(dense.subsample(arrays["raw"], w.cell))
+        logits = network.forward(network.subsample(arrays["raw"], w.cell))
         loss = torch.nn.functional.cross_entropy(logits, labels)
         torch.autograd.backward(loss)
         optimizer.step()
