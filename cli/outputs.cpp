@@ -18,7 +18,11 @@ class SignalHold {
     struct sigaction note {};
     note.sa_handler = [](int signal) { held_signal = signal; };
     note.sa_flags = SA_RESTART;
-    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &note, &previous_[i]);
+    for (size_t i = 0; i < signals.size(); ++i) {
+      sigaction(signals[i], nullptr, &previous_[i]);
+      // A job under nohup outlives its terminal.
+      if (signals[i] != SIGHUP || previous_[i].sa_handler != SIG_IGN) sigaction(signals[i], &note, nullptr);
+    }
   }
   SignalHold(const SignalHold&) = delete;
   SignalHold& operator=(const SignalHold&) = delete;

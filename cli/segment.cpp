@@ -78,7 +78,10 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
     if (!file.error && file.file.output.extension() != ".label") clouds.push_back(file.file.output);
   }
   if (clouds.empty()) throw Error(ErrorCode::io, "there is no labelled cloud to draw in " + picture);
-  write_preview(context, clouds, picture, {options.reading.units, {}, options.reading.decimal_mark});
+  // Only text in its own format keeps its decimal mark.
+  const bool same_format = reports[0].file.input.extension() == reports[0].file.output.extension();
+  write_preview(context, clouds, picture,
+                {options.reading.units, {}, same_format ? options.reading.decimal_mark : '\0'});
   say("Wrote {}", picture);
 }
 

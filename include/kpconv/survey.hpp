@@ -61,7 +61,7 @@ struct FileReport {
   std::map<std::int32_t, std::int64_t>
       labelled;                 ///< The points that the model gave each code, after `recode`.
   std::int64_t kept = 0;        ///< The points that kept their class.
-  std::int64_t unlabelled = 0;  ///< The others: a coordinate is not finite.
+  std::int64_t unlabelled = 0;  ///< The others: they had none to keep, or are not finite.
 };
 
 /// Classes in these options are those that the points have already. A point without one counts as 0.
@@ -94,8 +94,9 @@ struct SurveyOptions {
 };
 
 /// Labels each input and writes its output, whole or not at all. Joined files get the labels that
-/// `Model::segment` gives them as one cloud. Each is read twice; in between, its points wait in a nameless
-/// file in the first output's folder. Unknown neighbour limits are estimated from the first readable file.
+/// `Model::segment` gives them as one cloud. Each is read to label it and to write it; in between, its points
+/// wait in a nameless file in the first output's folder. Unknown neighbour limits are estimated from the
+/// largest file.
 ///
 /// Returns a report for each of the part's files, in the survey's order. A file that cannot be read, labelled
 /// or written fails alone. Throws `invalid_argument` for a wrong option or what `check_outputs` refuses,

@@ -44,7 +44,7 @@ bool read_all(int descriptor, std::uint64_t offset, std::span<std::byte> to) {
 
 /// A writer locks its temporary file, and locks end with their process.
 void remove_if_abandoned(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (descriptor < 0) return;
   struct stat opened {};
   struct stat named {};

@@ -9,6 +9,7 @@ target_sources(kpconv_objects PRIVATE
   spheres.cpp
   squares.cpp
   suggest_cell.cpp
+  survey/inputs.cpp
   survey/job.cpp
   survey/layout.cpp
   survey/names.cpp

@@ -116,6 +116,45 @@ class Raster {
   std::vector<Pixel> pixels_;
 };
 
+/// The box round all points but a few strays.
+class Frame {
+ public:
+  void add(const Position& point) {
+    all_.include(point[0], point[1]);
+    if (points_++ % stride_ != 0) return;
+    for (int axis = 0; axis < 2; ++axis) sample_[axis].push_back(point[axis]);
+    if (sample_[0].size() < most_samples) return;
+    for (std::vector<double>& values : sample_) {
+      for (size_t i = 0; i < most_samples / 2; ++i) values[i] = values[2 * i];
+      values.resize(most_samples / 2);
+    }
+    stride_ *= 2;
+  }
+
+  int64_t points() const { return points_; }
+
+  survey::Box box() {
+    survey::Box box = all_;
+    for (int axis = 0; axis < 2; ++axis) {
+      std::vector<double>& values = sample_[axis];
+      std::ranges::sort(values);
+      const double low = values[values.size() / 1000];
+      const double high = values[values.size() - 1 - values.size() / 1000];
+      if (box.low[axis] < low - (high - low) / 2) box.low[axis] = low;
+      if (box.high[axis] > high + (high - low) / 2) box.high[axis] = high;
+    }
+    return box;
+  }
+
+ private:
+  static constexpr size_t most_samples = 1 << 17;
+
+  survey::Box all_;
+  std::array<std::vector<double>, 2> sample_;
+  int64_t points_ = 0;
+  int64_t stride_ = 1;
+};
+
 /// Visits the points that are drawn, in metres. Noise would hide what lies under it, and may lie far out.
 void for_each_point(Context& context, const std::vector<fs::path>& clouds, const ReadOptions& reading,
                     const std::function<void(const Position&, int32_t)>& visit) {
@@ -143,14 +182,10 @@ void write_preview(Context& context, const std::vector<fs::path>& clouds, const 
                    const ReadOptions& reading) {
   check_outputs(clouds, {picture});
   OutputFile file(picture);
-  survey::Box box;
-  int64_t points = 0;
-  for_each_point(context, clouds, reading, [&](const Position& point, int32_t) {
-    box.include(point[0], point[1]);
-    ++points;
-  });
-  if (points == 0) box.include(0, 0);
-  Raster raster(box, std::max<int64_t>(points, 1));
+  Frame frame;
+  for_each_point(context, clouds, reading, [&](const Position& point, int32_t) { frame.add(point); });
+  if (frame.points() == 0) frame.add({});
+  Raster raster(frame.box(), frame.points());
   for_each_point(context, clouds, reading,
                  [&](const Position& point, int32_t code) { raster.add(point, code); });
   raster.fill_holes();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/views.hpp"
 #include "pipeline/local_height.hpp"
@@ -81,7 +82,8 @@ Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud,
   const std::vector<double>& values = fields_.emplace_back(cloud->field(name));
   for (int64_t row = 0; row < size(); ++row) {
     const auto [x, y, z] = point(row);
-    if (!std::isfinite(values[row]) && std::isfinite(x + y + z)) {
+    if (!(std::abs(values[row] * feature.scale) <= std::numeric_limits<float>::max()) &&
+        std::isfinite(x + y + z)) {
       fail(ErrorCode::model_mismatch,
            "the field '{}', which the model reads, is {} in row {} (counted from 0)", name, values[row],
            first_row + row);

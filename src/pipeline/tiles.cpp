@@ -9,8 +9,11 @@ namespace {
 /// A tile is split in four if the widest layer that has a row for each cell would have more values.
 constexpr int64_t most_values = 32'000'000;
 
-/// In coarsest cells. With this margin, 99.99% of an airborne scan's labels equal those of a single pass.
-constexpr int margin_cells = 2;
+/// Two coarsest cells, or one in a deep network, where two would be much of a tile. With this margin, 99.99%
+/// of an airborne scan's labels equal those of a single pass.
+double margin_of(const Network& network) {
+  return (network.cells.size() <= 5 ? 2 : 1) * network.cells.back();
+}
 
 int64_t finest_width(const Network& network) {
   const std::vector<NodeShape>& shapes = network.shapes;
@@ -36,8 +39,8 @@ SquareGrid Tiling::grid(const Network& network, double tile_size) {
   if (tile_size == 0) tile_size = std::max(32 * coarsest, 1024 * network.cells.front());
   // The tolerance keeps a size that is a whole number of cells from being rounded up to one more.
   return {.size = std::max(1.0, std::ceil(tile_size / coarsest - 1e-9)) * coarsest,
-          .margin = margin_cells * coarsest,
-          .smallest = 2 * margin_cells * coarsest};
+          .margin = margin_of(network),
+          .smallest = 2 * margin_of(network)};
 }
 
 Tiling::Tiling(const Network& network, const Piece& piece, double tile_size)

@@ -96,6 +96,55 @@ def test_scans_of_the_same_ground_are_labelled_apart():
     assert not np.array_equal(labels_of("out/second.las"), labels_of("alone.las"))
 
 
+def test_files_whose_bounds_overlap_are_joined_if_their_points_do_not():
+    points = np.concatenate([yard((x, y), 3000) for x in (0, 30, 60) for y in (0, 30, 60)])
+    segment(write_scan("whole.las", points), "-o", "whole_out.las")
+    above = points[:, 1] > points[:, 0]
+    write_scan("in/above.las", points[above])
+    write_scan("in/below.las", points[~above])
+    assert "same ground" not in kpconv("segment", "in", "-o", "out").stderr
+    assert np.array_equal(labels_of("out/above.las"), labels_of("whole_out.las")[above])
+    assert done_again("in", "-o", "out") == set()
+
+
+def test_text_tiles_are_told_from_notes():
+    write_scan("in/a.copc.laz", yard())
+    np.savetxt("in/b.txt", yard((30, 0)), header="x y z")
+    np.savetxt("in/c.CSV", yard((60, 0))[:5], delimiter=",", newline="\r\n")
+    Path("in/index.csv").write_text("tile,x,y,z\na.laz,0,0,0\n")
+    segment("in", "-o", "out")
+    assert sorted(os.listdir("out")) == [".kpconv", "a.laz", "b.txt", "c.CSV"]
+
+
+def test_other_points_of_the_same_size_and_time_are_out_of_date():
+    for shift, expected in [(0, {"a"}), (0, set()), (0.1, {"a"})]:
+        os.utime(write_scan("in/a.las", yard() + shift), (1e9, 1e9))
+        assert done_again("in", "-o", "out") == expected
+
+
+def test_a_job_under_nohup_outlives_its_terminal(survey):
+    hang_up = {"LD_PRELOAD": str(BUILD / "lib/libwrite_faults.so"), "WRITE_FAULT": str(int(signal.SIGHUP))}
+    summary = segment(
+        survey, "-o", "out", env=hang_up, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    )
+    assert summary["labelled"] == 3
+
+
+def test_degrees_without_a_crs_are_refused_unless_a_unit_is_given():
+    np.savetxt("in.xyz", yard() / [80000, 111000, 1] + [4.9, 52.3, 0])
+    refused("segment", "in.xyz", "-o", "out.xyz", status=1, says=["in.xyz", "degrees", "--units m"])
+    assert segment("in.xyz", "-o", "out.xyz", "--units", "m")["points"] == 6000
+
+
+def test_options_that_miss_are_named():
+    assert "count as class 0" in kpconv("segment", write_ply("bare.ply"), "-o", "a.ply", "--only", "1").stderr
+    assert segment("bare.ply", "-o", "a.ply", "--only", "1", "--confidence")["unlabelled"] == len(PATCH)
+    assert "keeps probabilities" in kpconv("segment", "a.ply", "-o", "b.ply").stderr
+    text = Path(write_ply("cc.ply", labels=[9, 1] * 50)).read_text()
+    Path("cc.ply").write_text(text.replace("classification", "scalar_Classification"))
+    assert segment("cc.ply", "-o", "c.ply", "--keep", "9")["kept"] == 50
+
+
 def test_a_header_with_wrong_bounds_still_labels_every_point(survey):
     write_scan("in/z.las", np.concatenate([yard((60, 0)), yard((9000, 0))]))
     with open("in/z.las", "r+b") as file:
@@ -176,7 +225,8 @@ def test_a_bad_file_is_reported_and_the_others_go_on(survey):
     whole = Path("in/b.laz").read_bytes()
     Path("in/b.laz").write_bytes(whole[:-3000] + bytes(2900) + whole[-100:])
     Path("in/d.laz").write_text("<html>")
-    summary = segment(survey, "-o", "out", status=1)
+    assert "out/a.laz may have a seam" in kpconv("segment", survey, "-o", "out", status=1).stderr
+    summary = segment(survey, "-o", "out", "--restart", status=1)
     assert statuses(summary) == {"a": "labelled", "b": "failed", "c": "labelled", "d": "failed"}
     assert (summary["failed"], summary["points"]) == (2, 12000)
     assert "in/d.laz is not a" in summary["files"][3]["error"]
@@ -320,7 +370,7 @@ def read_png(path):
 
 
 def test_a_preview_shows_the_whole_survey_with_north_up():
-    write_scan("in/south.las", yard())
+    write_scan("in/south.las", np.concatenate([yard(), [[-9000, 0, 0]]]))
     write_scan("in/north.las", yard((0, 90)) * [1, 1, 0])
     segment("in", "-o", "out")
     segment("in", "-o", "out", "--preview", "out/top.png")

@@ -171,12 +171,18 @@ TEST_CASE("survey: tiles with buffers are joined, and scans of one place are not
   using survey::Box;
   const std::vector<Box> boxes{
       {{0, 0}, {90, 90}}, {{900, 0}, {990, 90}}, {{50, 0}, {140, 90}}, {{5, 5}, {20, 20}}, {}};
-  const survey::Layout layout = survey::lay_out(boxes, Joining::adjacent);
+  const auto lay_out = [&](Joining joining) {
+    return survey::lay_out(boxes, joining, [](int file) {
+      CHECK((file == 0 || file == 3));
+      return survey::Footprint{{1, 2, 3}};
+    });
+  };
+  const survey::Layout layout = lay_out(Joining::adjacent);
   CHECK(layout.groups == std::vector{0, 0, 0, 1, 2});
   CHECK(layout.order == std::vector{0, 2, 1, 3, 4});
   CHECK(layout.stacked == std::vector<std::pair<int, int>>{{3, 0}});
-  CHECK(survey::lay_out(boxes, Joining::all).groups == std::vector{0, 0, 0, 0, 1});
-  CHECK(survey::lay_out(boxes, Joining::none).groups == std::vector{0, 1, 2, 3, 4});
+  CHECK(lay_out(Joining::all).groups == std::vector{0, 0, 0, 0, 1});
+  CHECK(lay_out(Joining::none).groups == std::vector{0, 1, 2, 3, 4});
 }
 
 TEST_CASE("survey: the shelf gives back what was put, and uses its room again") {

@@ -3,14 +3,16 @@
 
 #include <kpconv/survey.hpp>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "core/fail.hpp"
 #include "net/model_file.hpp"
-#include "pipeline/survey/records.hpp"
+#include "pipeline/survey/inputs.hpp"
 #include "pipeline/survey/round.hpp"
-#include "pipeline/survey/rules.hpp"
 
 namespace kpconv {
 namespace {
@@ -31,7 +33,7 @@ struct File {
   bool own = true;       ///< It belongs to this part of the survey.
   bool pending = false;  ///< It is still to be written.
   bool read = false;     ///< Or found to be unreadable.
-  bool lost = false;     ///< It could not be read, though it may be sound.
+  std::optional<ErrorCode> unreadable;
   std::set<Place> places;
   std::map<int, std::vector<Shelf::Item>> results;  ///< By batch.
   int64_t effort = 0;
@@ -76,12 +78,12 @@ fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.
 class Job {
  public:
   Job(Context& context, const Model& model, const Survey& survey, const SurveyOptions& options)
-      : context_(context),
-        state_(context.state()),
+      : state_(context.state()),
         options_(options),
         network_(model.network()),
         rules_(model.info(), options),
         records_(survey.records),
+        inputs_(context, options, rules_, records_),
         shelf_(folder_of(survey.files[0].output)),
         store_(state_.threads, shelf_, grid_of(*network_, options.segment),
                std::ssize(field_features(model.info()))),
@@ -124,10 +126,14 @@ class Job {
     std::vector<std::optional<Error>> errors;
     for (File& file : files_) {
       report_progress();
-      errors.push_back(attempt([&] { measure(file); }));
+      file.stamp = stamp_of(file.paths.input);
+      const bool may_join = files_.size() > 1 && options_.joining != Joining::none;
+      errors.push_back(attempt([&] { file.extent = inputs_.extent(file.paths, may_join); }));
       boxes.push_back(file.extent.box);
     }
-    const Layout layout = lay_out(boxes, options_.joining);
+    const Layout layout = lay_out(boxes, options_.joining, [&](int index) {
+      return inputs_.footprint(files_[index].paths, network_->info.cell);
+    });
     if (!layout.stacked.empty()) {
       const auto [above, below] = layout.stacked[0];
       state_.warn(fmt::format(
@@ -148,35 +154,6 @@ class Job {
     return order;
   }
 
-  CloudReader open(const File& file) {
-    CloudReader reader(context_, file.paths.input, options_.reading);
-    if (reader.size() > 0) rules_.check_input(reader.header());
-    return reader;
-  }
-
-  void measure(File& file) {
-    file.stamp = stamp_of(file.paths.input);
-    const std::string key = file.stamp + settings_of(options_.reading);
-    const bool may_join = files_.size() > 1 && options_.joining != Joining::none;
-    if (const std::optional<Extent> known = may_join ? records_.extent(file.paths, key) : std::nullopt) {
-      file.extent = *known;
-      return;
-    }
-    const CloudReader reader = open(file);
-    file.extent.points = reader.size();
-    // A driving scan's origin is its scanner.
-    if (!may_join || (options_.joining == Joining::adjacent && reader.header().format().starts_with("KITTI")))
-      return;
-    const std::optional<Bounds> stated = reader.stated_bounds();
-    if (const std::optional<Bounds> bounds = stated ? stated : reader.measure_bounds()) {
-      const double metres = reader.header().units().horizontal;
-      file.extent.box = {{bounds->min[0] * metres, bounds->min[1] * metres},
-                         {bounds->max[0] * metres, bounds->max[1] * metres}};
-    }
-    if (!stated && !reader.header().format().starts_with("KITTI"))
-      records_.keep(file.paths, key, file.extent);
-  }
-
   /// Where a file's points may matter. Headers round their bounds.
   Box reach_of(const File& file) const {
     return file.extent.box.widened(store_.grid().margin + network_->info.cell);
@@ -186,8 +163,12 @@ class Job {
     return &a != &b && a.group == b.group && reach_of(a).meets(b.extent.box);
   }
 
+  /// From the largest file, since a sliver at a survey's edge has few neighbours.
   void estimate_limits() {
-    for (int index = 0; index < std::ssize(files_); ++index) {
+    std::vector<int> by_size(files_.size());
+    std::iota(by_size.begin(), by_size.end(), 0);
+    std::ranges::stable_sort(by_size, std::greater(), [&](int index) { return files_[index].extent.points; });
+    for (const int index : by_size) {
       LimitEstimate estimate(*network_);
       const std::optional<Error> error = attempt([&] {
         for (auto& [place, whole] : piles_of(index, [](const Place&) { return true; })) {
@@ -207,8 +188,8 @@ class Job {
 
   void resume() {
     const std::string job =
-        fmt::format("{} {} {} {}", version(), std::hash<std::string>()(description_of(*network_)),
-                    weights_digest(*network_), settings_of(options_));
+        hashed(fmt::format("{} {} {} {} {}", version(), description_of(*network_), weights_digest(*network_),
+                           settings_of(options_), static_cast<int>(state_.options.precision)));
     int64_t total = 0;
     for (File& file : files_) {
       if (!file.pending) continue;
@@ -216,8 +197,7 @@ class Job {
       for (const File& other : files_) {
         if (are_neighbors(file, other)) around.insert(other.stamp);
       }
-      file.key = job + file.stamp;
-      for (const std::string& stamp : around) file.key += ' ' + stamp;
+      file.key = hashed(fmt::format("{} {} {}", job, file.stamp, fmt::join(around, " ")));
       std::optional<FileReport> done =
           options_.restart ? std::nullopt : records_.report(file.paths, file.key);
       if (done) end(file, std::move(*done));
@@ -230,22 +210,12 @@ class Job {
   /// Reads a file into the wanted squares.
   Piles piles_of(int index, const std::function<bool(const Place&)>& wanted) {
     File& file = files_[index];
-    CloudReader reader = open(file);
     Piles piles;
-    Box box;
-    int64_t first_row = 0;
-    for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
-      if (batch->size() == 0) break;
-      int64_t count = 0;
-      const Array<double> records = rules_.records_of(*batch, first_row, count);
-      for (int64_t row = 0; row < count; ++row) box.include(records(row, 0), records(row, 1));
-      store_.add({records.data(), count, records.cols()}, {index, number}, store_.grid().size, wanted, piles);
-      first_row += batch->size();
-      spend(file, reading * batch->size());
-    }
-    const Box stated = file.extent.box.widened(network_->info.cell);
-    if (!stated.empty() && !box.empty() &&
-        !(stated.holds(box.low[0], box.low[1]) && stated.holds(box.high[0], box.high[1]))) {
+    const Box box = inputs_.read(file.paths, [&](int batch, int64_t points, View<const double> records) {
+      store_.add(records, {index, batch}, store_.grid().size, wanted, piles);
+      spend(file, reading * points);
+    });
+    if (!file.extent.box.empty() && !file.extent.box.widened(network_->info.cell).holds(box)) {
       state_.warn(file.paths.input.string() +
                   " has points outside the bounds in its header, which its neighbours' labels may miss");
     }
@@ -256,7 +226,7 @@ class Job {
     File& file = files_[index];
     if (std::exchange(file.read, true)) return;
     if (file.pending) {
-      const auto check = [&] { rules_.check_output(open(file).header(), file.paths.output); };
+      const auto check = [&] { rules_.check_output(state_, inputs_.open(file.paths).header(), file.paths); };
       if (const std::optional<Error> error = attempt(check)) give_up(file, *error);
       if (!file.pending && file.extent.box.empty()) return;
     }
@@ -321,7 +291,7 @@ class Job {
     if (!file.pending) return;
     FileReport report{.file = file.paths, .status = FileStatus::labelled};
     const std::optional<Error> error = attempt([&] {
-      CloudReader reader = open(file);
+      CloudReader reader = inputs_.open(file.paths);
       const auto check_unchanged = [&] {
         if (stamp_of(file.paths.input) != file.stamp)
           fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
@@ -338,28 +308,34 @@ class Job {
       report.points = reader.size();
     });
     if (error) return give_up(file, *error);
-    if (std::ranges::none_of(files_,
-                             [&](const File& other) { return other.lost && are_neighbors(file, other); }))
-      records_.keep(file.key, report);
+    // A neighbour that may be sound, and was only out of reach, will not look different next time.
+    bool lasting = true;
+    for (const File& other : files_) {
+      if (!other.unreadable || !are_neighbors(file, other)) continue;
+      state_.warn(fmt::format("{} may have a seam, since its neighbour {} could not be read",
+                              file.paths.output.string(), other.paths.input.string()));
+      lasting = lasting && other.unreadable != ErrorCode::io && other.unreadable != ErrorCode::out_of_memory;
+    }
+    if (lasting) records_.keep(file.key, report);
     end(file, std::move(report));
   }
 
   void give_up_reading(File& file, const Error& error) {
     file.read = true;
-    file.lost = error.code() == ErrorCode::io || error.code() == ErrorCode::out_of_memory;
-    if (!file.pending && !file.extent.box.empty() && (!file.report || !file.report->error))
-      state_.warn(
-          fmt::format("{} lends its neighbours no margin: {}", file.paths.input.string(), error.what()));
+    file.unreadable = error.code();
     give_up(file, error);
   }
 
   void give_up(File& file, const Error& error) {
     if (!file.pending) return;
-    const std::string message = error.what();
-    const std::string name = file.paths.input.string();
-    const bool named = message.find(name) != std::string::npos ||
-                       message.find(file.paths.output.string()) != std::string::npos;
-    end(file, {.file = file.paths, .error = named ? error : Error(error.code(), name + ": " + message)});
+    const auto& [input, output] = file.paths;
+    std::string message = error.what();
+    if (message.find(input.string()) == std::string::npos &&
+        message.find(output.string()) == std::string::npos)
+      message = input.string() + ": " + message;
+    std::error_code ignored;
+    if (fs::is_regular_file(output, ignored)) message += fmt::format("; the older {} stays", output.string());
+    end(file, {.file = file.paths, .error = Error(error.code(), message)});
   }
 
   void end(File& file, FileReport report) {
@@ -384,12 +360,12 @@ class Job {
 
   void report_progress() const { kpconv::report_progress(state_, done_ / all_effort, total_); }
 
-  Context& context_;
   detail::ContextState& state_;
   const SurveyOptions& options_;
   std::shared_ptr<const Network> network_;
   Rules rules_;
   Records records_;
+  Inputs inputs_;
   Shelf shelf_;
   PileStore store_;
   std::vector<File> files_;

@@ -1,12 +1,19 @@
 #include "pipeline/survey/layout.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "core/random.hpp"
 
 namespace kpconv::survey {
 namespace {
 
+constexpr size_t footprint_size = 512;
+constexpr double cells_in_a_footprint_square = 4;
+
 /// Tiles with a buffer overlap too, but not as far as their centres.
-bool lie_on_each_other(const Box& a, const Box& b) {
+bool may_lie_on_each_other(const Box& a, const Box& b) {
   return a.holds(b.centre(0), b.centre(1)) || b.holds(a.centre(0), a.centre(1));
 }
 
@@ -33,7 +40,38 @@ bool Box::meets(const GridSquare& square) const {
       square.place[0], square.place[1]);
 }
 
-Layout lay_out(const std::vector<Box>& boxes, Joining joining) {
+void Footprint::add(View<const double> points, double cell) {
+  for (int64_t row = 0; row < points.rows; ++row) {
+    uint64_t bits = 0;
+    for (const double index : place_of(points(row, 0), points(row, 1), cells_in_a_footprint_square * cell))
+      bits = Random(bits ^ std::bit_cast<uint64_t>(index + 0.0)).next();
+    const auto hash = static_cast<uint32_t>(bits);
+    if (hashes.size() == footprint_size && hash >= hashes.back()) continue;
+    const auto place = std::ranges::lower_bound(hashes, hash);
+    if (place == hashes.end() || *place != hash) hashes.insert(place, hash);
+    if (hashes.size() > footprint_size) hashes.pop_back();
+  }
+}
+
+bool Footprint::overlaps(const Footprint& other) const {
+  uint32_t limit = std::numeric_limits<uint32_t>::max();
+  for (const Footprint* sample : {this, &other}) {
+    if (sample->hashes.size() == footprint_size) limit = std::min(limit, sample->hashes.back());
+  }
+  const std::span own(hashes.begin(), std::ranges::upper_bound(hashes, limit));
+  const std::span theirs(other.hashes.begin(), std::ranges::upper_bound(other.hashes, limit));
+  std::vector<uint32_t> common;
+  std::ranges::set_intersection(own, theirs, std::back_inserter(common));
+  return 10 * common.size() >= std::min(own.size(), theirs.size());
+}
+
+Layout lay_out(const std::vector<Box>& boxes, Joining joining,
+               const std::function<Footprint(int)>& footprint_of) {
+  std::map<int, Footprint> footprints;
+  const auto footprint = [&](int file) -> const Footprint& {
+    if (!footprints.contains(file)) footprints.emplace(file, footprint_of(file));
+    return footprints.at(file);
+  };
   Layout layout{.groups = std::vector<int>(boxes.size())};
   std::vector<std::vector<int>> groups;
   std::vector<int> alone;
@@ -44,7 +82,8 @@ Layout lay_out(const std::vector<Box>& boxes, Joining joining) {
     }
     const auto group = std::ranges::find_if(groups, [&](const std::vector<int>& members) {
       const auto under = std::ranges::find_if(members, [&](int member) {
-        return joining == Joining::adjacent && lie_on_each_other(boxes[file], boxes[member]);
+        return joining == Joining::adjacent && may_lie_on_each_other(boxes[file], boxes[member]) &&
+               footprint(file).overlaps(footprint(member));
       });
       if (under != members.end() && &members == groups.data()) layout.stacked.emplace_back(file, *under);
       return under == members.end();

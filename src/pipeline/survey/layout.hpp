@@ -26,8 +26,22 @@ struct Box {
     high = {std::max(high[0], x), std::max(high[1], y)};
   }
   bool holds(double x, double y) const { return low[0] <= x && x <= high[0] && low[1] <= y && y <= high[1]; }
+  bool holds(const Box& other) const {
+    return other.empty() || (holds(other.low[0], other.low[1]) && holds(other.high[0], other.high[1]));
+  }
   bool meets(const Box& other) const;
   bool meets(const GridSquare& square) const;
+};
+
+/// A sample of the ground that a file's points cover: the lowest hashes of its occupied small squares. Two
+/// files' samples pick the same squares where they overlap.
+struct Footprint {
+  std::vector<uint32_t> hashes;  ///< Ascending.
+
+  /// `cell` is the model's.
+  void add(View<const double> points, double cell);
+  /// Whether they have more ground in common than a border. Also if the samples are too small to tell.
+  bool overlaps(const Footprint& other) const;
 };
 
 struct Layout {
@@ -39,7 +53,9 @@ struct Layout {
   std::vector<std::pair<int, int>> stacked;
 };
 
-/// A file with an empty box is joined to none.
-Layout lay_out(const std::vector<Box>& boxes, Joining joining);
+/// A file with an empty box is joined to none. A footprint is asked for, once, only where boxes leave a
+/// doubt.
+Layout lay_out(const std::vector<Box>& boxes, Joining joining,
+               const std::function<Footprint(int)>& footprint_of);
 
 }  // namespace kpconv::survey

@@ -18,8 +18,32 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+/// Tells a text cloud from a note or an index, by a line well past any header.
+bool holds_numbers(const fs::path& path) {
+  try {
+    const InputFile file(path);
+    const io::Bytes bytes = file.read(0, std::min<uint64_t>(file.size(), 16384));
+    std::string_view text = io::as_text(bytes);
+    if (bytes.size() < file.size()) text = text.substr(0, text.find_last_of("\r\n"));
+    text = io::trimmed(text);
+    text.remove_prefix(text.find_last_of("\r\n") + 1);
+    return text.size() >= 5 &&
+           text.find_first_not_of("0123456789+-.eENAna,;|\" \t") == std::string_view::npos;
+  } catch (const Error&) {
+    // The job will report it.
+    return true;
+  }
+}
+
+fs::path name_in_folder(const fs::path& input, const std::string& extension) {
+  fs::path name = input.filename();
+  // No output has COPC's index, and some readers go by the name.
+  if (io::same_name(name.stem().extension().string(), ".copc"))
+    name = name.stem().replace_extension(name.extension());
+  return extension.empty() ? name : name.replace_extension(extension);
+}
+
 std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
-  // Beside other clouds, a text file is more likely a note or an index.
   std::vector<fs::path> clouds;
   std::vector<fs::path> texts;
   std::error_code error;
@@ -29,7 +53,7 @@ std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
     if (path.filename().string().starts_with('.') || is_folder(path) || !io::format_of_extension(path))
       continue;
     if (extension == ".label" && fs::exists(fs::path(path).replace_extension(".bin"), error)) continue;
-    (extension == ".txt" || extension == ".csv" ? texts : clouds).push_back(path);
+    ((extension == ".txt" || extension == ".csv") && !holds_numbers(path) ? texts : clouds).push_back(path);
   }
   if (error) fail(ErrorCode::io, "cannot read the folder {}: {}", folder.string(), error.message());
   if (clouds.empty()) clouds = std::move(texts);
@@ -118,11 +142,13 @@ Survey plan_survey(const std::vector<fs::path>& inputs, const fs::path& output,
           "several inputs need a folder as the output, and {} names a file", output.string());
   require(extension.empty() || io::format_of_extension(fs::path("name").replace_extension(extension)),
           "no format has the extension '{}'; try las, laz, ply, pcd, csv or label", extension);
-  Survey survey{.records = output / ".kpconv"};
-  for (const fs::path& cloud : clouds) {
-    fs::path name = cloud.filename();
-    survey.files.push_back({cloud, output / (extension.empty() ? name : name.replace_extension(extension))});
+  for (const fs::path& input : inputs) {
+    require(!fs::equivalent(input, output, ignored), "the output {} is the input {}; choose another output",
+            output.string(), input.string());
   }
+  Survey survey{.records = output / ".kpconv"};
+  for (const fs::path& cloud : clouds)
+    survey.files.push_back({cloud, output / name_in_folder(cloud, extension)});
   return survey;
 }
 

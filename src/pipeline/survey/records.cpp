@@ -10,23 +10,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string size_and_time(const fs::path& path) {
-  std::error_code ignored;
-  return fmt::format("{}@{}", fs::file_size(path, ignored),
-                     fs::last_write_time(path, ignored).time_since_epoch().count());
+/// Archives may give all files one time, and LAS files with as many points have one size.
+std::string outline_of(const fs::path& path) {
+  try {
+    const InputFile file(path);
+    const uint64_t end = std::min<uint64_t>(file.size(), 16384);
+    std::error_code ignored;
+    return fmt::format("{} {} {} {}", file.size(),
+                       fs::last_write_time(path, ignored).time_since_epoch().count(),
+                       io::as_text(file.read(0, end)), io::as_text(file.read(file.size() - end, end)));
+  } catch (const Error&) {
+    return {};
+  }
 }
-
-std::string hashed(const std::string& text) { return fmt::format("{:016x}", std::hash<std::string>()(text)); }
 
 /// An output's own name may be as long as a name can be.
 std::string name_for(const SurveyFile& file, const char* kind) {
-  return hashed(file.output.filename()) + kind;
+  return hashed(file.output.filename().string()) + kind;
 }
 
 }  // namespace
 
+std::string hashed(std::string_view text) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(text));
+}
+
 std::string stamp_of(const fs::path& path) {
-  return size_and_time(path) + ' ' + size_and_time(io::kitti_partner(path));
+  const fs::path partner = io::kitti_partner(path);
+  return hashed(outline_of(path) + (partner.empty() ? "" : outline_of(partner)));
 }
 
 std::string settings_of(const ReadOptions& options) {
@@ -52,6 +63,17 @@ void Records::keep(const SurveyFile& file, const std::string& key, const Extent&
   const auto& [low, high] = extent.box;
   write(name_for(file, ".extent"), key,
         {static_cast<double>(extent.points), low[0], low[1], high[0], high[1]});
+}
+
+Footprint Records::footprint(const SurveyFile& file, const std::string& key) const {
+  Footprint footprint;
+  for (const double number : read(name_for(file, ".footprint"), key))
+    footprint.hashes.push_back(static_cast<uint32_t>(std::llround(number)));
+  return footprint;
+}
+
+void Records::keep(const SurveyFile& file, const std::string& key, const Footprint& footprint) const {
+  write(name_for(file, ".footprint"), key, {footprint.hashes.begin(), footprint.hashes.end()});
 }
 
 std::optional<FileReport> Records::report(const SurveyFile& file, const std::string& key) const {

@@ -9,8 +9,12 @@
 
 namespace kpconv::survey {
 
-/// Changes when the file does: its size and time, and those of a KITTI file's partner.
+/// Changes when the file does: a hash of its size, its time and both its ends, and of a KITTI file's
+/// partner's.
 std::string stamp_of(const std::filesystem::path& path);
+
+/// Keys are made of these, so that they stay short.
+std::string hashed(std::string_view text);
 
 /// The options that change what is read, and all those that change what is written, as text.
 std::string settings_of(const ReadOptions& options);
@@ -30,6 +34,9 @@ class Records {
 
   std::optional<Extent> extent(const SurveyFile& file, const std::string& key) const;
   void keep(const SurveyFile& file, const std::string& key, const Extent& extent) const;
+
+  Footprint footprint(const SurveyFile& file, const std::string& key) const;
+  void keep(const SurveyFile& file, const std::string& key, const Footprint& footprint) const;
 
   /// The report of an output that is still as it was written.
   std::optional<FileReport> report(const SurveyFile& file, const std::string& key) const;

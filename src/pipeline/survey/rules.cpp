@@ -14,11 +14,24 @@
 namespace kpconv::survey {
 namespace {
 
+constexpr const char* confidence_name = "class_confidence";
+
+std::string probability_name(const ClassInfo& entry) { return fmt::format("probability_{}", entry.code); }
+
+/// Null if there is none. The second is CloudCompare's.
+const char* class_field(const Cloud& cloud) {
+  for (const char* name : {"classification", "scalar_Classification"}) {
+    if (cloud.has_field(name)) return name;
+  }
+  return nullptr;
+}
+
 /// -1 for a point that has none.
 std::vector<int32_t> classes_of(const Cloud& batch) {
   std::vector<int32_t> classes(batch.size(), -1);
-  if (!batch.has_field("classification")) return classes;
-  std::ranges::transform(batch.field("classification"), classes.begin(), [](double value) {
+  const char* const field = class_field(batch);
+  if (field == nullptr) return classes;
+  std::ranges::transform(batch.field(field), classes.begin(), [](double value) {
     return std::abs(value) <= std::numeric_limits<int32_t>::max() ? static_cast<int32_t>(value) : -1;
   });
   return classes;
@@ -49,10 +62,18 @@ Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
 
 void Rules::check_input(const Cloud& header) const { const Scan trial(header.points(), &header, fields_); }
 
-void Rules::check_output(const Cloud& header, const std::filesystem::path& output) const {
+void Rules::check_output(const detail::ContextState& context, const Cloud& header,
+                         const SurveyFile& file) const {
   std::vector<int32_t> written;
   std::ranges::copy_if(codes_, std::back_inserter(written), [](int32_t code) { return code >= 0; });
-  header.check_writable(output, written);
+  header.check_writable(file.output, written);
+  if (class_field(header) == nullptr && !(options_.keep.empty() && options_.only.empty()))
+    context.warn(file.input.string() + " has no field 'classification', so all its points count as class 0");
+  if ((!options_.confidence && header.has_field(confidence_name)) ||
+      (!options_.probabilities && header.has_field(probability_name(model_.classes[0])))) {
+    context.warn(file.output.string() +
+                 " keeps probabilities that describe its input's labels, not the new ones");
+  }
 }
 
 std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> classes) const {
@@ -102,6 +123,7 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
     item.read(std::as_writable_bytes(std::span(values)));
     for (size_t at = 0; at < values.size(); at += first_probability + width) {
       const int64_t row = values[at + result_row];
+      if (row >= batch.size()) fail(ErrorCode::io, "the file changed while it was labelled");
       winners[row] = values[at + result_class];
       for (int64_t index = 0; index < width; ++index)
         probabilities[row * width + index] = std::bit_cast<float>(values[at + first_probability + index]);
@@ -115,7 +137,7 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
   for (size_t row = 0; row < size; ++row) {
     const int32_t winner = winners[row];
     if (left_out[row] || protects(classes[row]) || (winner >= 0 && codes_[winner] < 0)) {
-      ++report.kept;
+      ++(classes[row] < 0 ? report.unlabelled : report.kept);
     } else if (winner < 0) {
       classes[row] = -1;
       ++report.unlabelled;
@@ -131,13 +153,12 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
 
   batch.set_classification(classes);
   if (options_.confidence)
-    batch.set_field("class_confidence", field, FieldType::float32, "probability of the point's class");
+    batch.set_field(confidence_name, field, FieldType::float32, "probability of the point's class");
   for (int64_t index = 0; options_.probabilities && index < width; ++index) {
     field.resize(size);
     for (size_t row = 0; row < size; ++row) field[row] = probabilities[row * width + index];
     const ClassInfo& entry = model_.classes[index];
-    batch.set_field(fmt::format("probability_{}", entry.code), field, FieldType::float32,
-                    description_of(entry));
+    batch.set_field(probability_name(entry), field, FieldType::float32, description_of(entry));
   }
 }
 

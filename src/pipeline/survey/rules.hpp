@@ -17,9 +17,9 @@ class Rules {
 
   bool need_probabilities() const { return options_.confidence || options_.probabilities; }
 
-  /// Throws if a file cannot be labelled by the model, or not be written to `output`.
+  /// Throws if a file cannot be labelled by the model, or not be written. Warns of options that miss.
   void check_input(const Cloud& header) const;
-  void check_output(const Cloud& header, const std::filesystem::path& output) const;
+  void check_output(const detail::ContextState& context, const Cloud& header, const SurveyFile& file) const;
 
   /// A record for each point that the network sees.
   Array<double> records_of(const Cloud& batch, int64_t first_row, int64_t& count) const;

@@ -1,0 +1,87 @@
+#include "pipeline/survey/inputs.hpp"
+
+#include "core/fail.hpp"
+#include "io/field.hpp"
+#include "pipeline/labeller.hpp"
+
+namespace kpconv::survey {
+namespace {
+
+/// A file need not say that it is in degrees. Taken as metres, it is a needle within the range of longitudes.
+bool looks_like_degrees(const Box& box, const io::Range& heights, int64_t points) {
+  const double across = std::max(box.high[0] - box.low[0], box.high[1] - box.low[1]);
+  return points >= 100 && Box{{-180, -90}, {360, 90}}.holds(box) && across > 0 && across < 0.2 &&
+         heights.high - heights.low > 100 * across;
+}
+
+}  // namespace
+
+CloudReader Inputs::open(const SurveyFile& file) const {
+  CloudReader reader(context_, file.input, options_.reading);
+  if (reader.size() > 0) rules_.check_input(reader.header());
+  return reader;
+}
+
+Extent Inputs::extent(const SurveyFile& file, bool may_join) const {
+  const std::string key = stamp_of(file.input) + settings_of(options_.reading);
+  if (const std::optional<Extent> known = may_join ? records_.extent(file, key) : std::nullopt) return *known;
+  const CloudReader reader = open(file);
+  Extent extent{reader.size()};
+  // A driving scan's origin is its scanner.
+  const bool driving = reader.header().format().starts_with("KITTI");
+  if (!may_join || (driving && options_.joining == Joining::adjacent)) return extent;
+  const std::optional<Bounds> stated = reader.stated_bounds();
+  if (const std::optional<Bounds> bounds = stated ? stated : reader.measure_bounds()) {
+    const double metres = reader.header().units().horizontal;
+    extent.box = {{bounds->min[0] * metres, bounds->min[1] * metres},
+                  {bounds->max[0] * metres, bounds->max[1] * metres}};
+  }
+  if (!stated && !driving) records_.keep(file, key, extent);
+  return extent;
+}
+
+Footprint Inputs::footprint(const SurveyFile& file, double cell) const {
+  const std::string key = fmt::format("{} {} {}", stamp_of(file.input), settings_of(options_), cell);
+  Footprint footprint = records_.footprint(file, key);
+  if (!footprint.hashes.empty()) return footprint;
+  try {
+    read(file, [&](int, int64_t, View<const double> records) {
+      footprint.add(records, cell);
+      report_progress(context_.state(), 0, 0);
+    });
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) throw;
+    return {};
+  }
+  records_.keep(file, key, footprint);
+  return footprint;
+}
+
+Box Inputs::read(const SurveyFile& file,
+                 const std::function<void(int, int64_t, View<const double>)>& take) const {
+  CloudReader reader = open(file);
+  Box box;
+  io::Range heights;
+  int64_t first_row = 0;
+  for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
+    if (batch->size() == 0) break;
+    int64_t count = 0;
+    const Array<double> records = rules_.records_of(*batch, first_row, count);
+    for (int64_t row = 0; row < count; ++row) {
+      box.include(records(row, 0), records(row, 1));
+      heights.low = std::min(heights.low, records(row, 2));
+      heights.high = std::max(heights.high, records(row, 2));
+    }
+    take(number, batch->size(), {records.data(), count, records.cols()});
+    first_row += batch->size();
+  }
+  if (!options_.reading.units && reader.header().crs().empty() &&
+      looks_like_degrees(box, heights, first_row)) {
+    fail(ErrorCode::model_mismatch,
+         "the coordinates seem to be in degrees; project the cloud first, or give '--units m' if they are "
+         "metres");
+  }
+  return box;
+}
+
+}  // namespace kpconv::survey

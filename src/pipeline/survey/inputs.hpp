@@ -1,0 +1,34 @@
+#pragma once
+
+/// Opening a survey's inputs, and finding where they lie.
+
+#include "pipeline/survey/records.hpp"
+#include "pipeline/survey/rules.hpp"
+
+namespace kpconv::survey {
+
+class Inputs {
+ public:
+  Inputs(Context& context, const SurveyOptions& options, const Rules& rules, const Records& records)
+      : context_(context), options_(options), rules_(rules), records_(records) {}
+
+  /// Throws if the model cannot label the file.
+  CloudReader open(const SurveyFile& file) const;
+
+  /// The box is empty for a file that is joined to no other.
+  Extent extent(const SurveyFile& file, bool may_join) const;
+
+  /// Empty if the file cannot be read.
+  Footprint footprint(const SurveyFile& file, double cell) const;
+
+  /// Calls `take` with each batch's number, its size and its records, and returns the box round those.
+  Box read(const SurveyFile& file, const std::function<void(int, int64_t, View<const double>)>& take) const;
+
+ private:
+  Context& context_;
+  const SurveyOptions& options_;
+  const Rules& rules_;
+  const Records& records_;
+};
+
+}  // namespace kpconv::survey
