@@ -174,6 +174,7 @@ class CommandLine {
     number("--thinning", "FACTOR", "How far points are thinned; the default is 3");
     number("--tilt", "SLOPE", "The steepest added slope; the default is 0.4");
     number("--warp", "SLOPE", "The same for added hills; the default is 0.4");
+    number("--halls", "SHARE", "Raise a large flat building in this share of the samples; the default is 0");
     declare_reading(to, train_.reading);
   }
 

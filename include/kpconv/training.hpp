@@ -34,7 +34,7 @@ enum class Architecture {
   deformable,  ///< The same, with deformable convolutions at the two coarsest levels.
   kpconvd,     ///< Depthwise blocks on the k nearest neighbours.
   kpconvx,     ///< The same with attention.
-  terrain,     ///< `rigid`, whose finest level also sorts neighbours into thin layers by their height.
+  terrain,     ///< `rigid`, with a finer first level that sorts neighbours into thin layers by their height.
 };
 
 /// How far samples are varied, each at random. They are also turned about z and mirrored.
@@ -45,6 +45,9 @@ struct Augmentation {
   double thinning = 3;   ///< The largest factor by which points are thinned.
   double tilt = 0.4;     ///< The steepest slope that is added to the heights.
   double warp = 0.4;     ///< The same for hills and valleys.
+  /// The share of the samples in which a large hall is raised. It needs LAS's codes 2 and 6 among the
+  /// classes.
+  double halls = 0;
 };
 
 /// What was chosen, once the files are read.

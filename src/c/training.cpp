@@ -32,6 +32,7 @@ void for_each_number(kpconv_training_options& in_c, TrainingOptions& options, co
   visit(in_c.thinning, options.augmentation.thinning);
   visit(in_c.tilt, options.augmentation.tilt);
   visit(in_c.warp, options.augmentation.warp);
+  visit(in_c.halls, options.augmentation.halls);
 }
 
 kpconv_training_options default_options() {

@@ -22,6 +22,7 @@ target_sources(kpconv_objects PRIVATE
   train/architectures.cpp
   train/continuation.cpp
   train/distortion.cpp
+  train/hall.cpp
   train/history.cpp
   train/labelled_file.cpp
   train/learner.cpp

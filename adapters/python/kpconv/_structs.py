@@ -414,6 +414,7 @@ class TrainingOptions(Options):
         thinning=c_double,
         tilt=c_double,
         warp=c_double,
+        halls=c_double,
         on_start=OnStart,
         on_step=OnStep,
     )

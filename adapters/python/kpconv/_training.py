@@ -39,6 +39,7 @@ class Augmentation(NamedTuple):
     thinning: float | None = None  # The largest factor by which points are thinned.
     tilt: float | None = None  # The steepest slope that is added to the heights.
     warp: float | None = None  # The same for hills and valleys.
+    halls: float | None = None  # The share of the samples in which a large hall is raised.
 
 
 class TrainingPlan(NamedTuple):

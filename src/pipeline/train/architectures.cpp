@@ -30,6 +30,10 @@ constexpr float branch_weight = 0.2F;
 /// ground, which the usual kernel hardly notices.
 constexpr std::array layer_heights{0.1, 0.2, 0.33, 0.5, 0.8, 1.2, 1.8};
 
+/// The terrain network's input is subsampled this much finer than its first level's kernels suggest, so that
+/// fewer cells mix grass with ground.
+constexpr double terrain_refinement = 1.25;
+
 bool is_depthwise(Architecture architecture) {
   return architecture == Architecture::kpconvd || architecture == Architecture::kpconvx;
 }
@@ -45,6 +49,7 @@ class Builder {
  public:
   Builder(const GraphOptions& graph, const TrainingOptions& options)
       : graph_(graph), cells_(graph.cells), options_(options), random_(options.seed) {
+    if (options.architecture == Architecture::terrain) cells_[0] *= terrain_refinement;
     const Value input{Graph::input, std::ssize(graph.features)};
     const bool depthwise = is_depthwise(options.architecture);
     const Value last = depthwise ? depthwise_network(input) : residual_network(input);
@@ -141,9 +146,10 @@ class Builder {
     Value x = act(norm(convolve(input, 0, false, options_.width / 2)));
     if (terrain) {
       const Value layers = act(norm(convolve_layers(input, options_.width / 2, true)));
-      x = {graph_.concat(x.layer, layers.layer), x.channels + layers.channels};
+      x = unary({graph_.concat(x.layer, layers.layer), x.channels + layers.channels}, options_.width);
+    } else {
+      x = bottleneck(x, 0, false, options_.width);
     }
-    x = bottleneck(x, 0, false, options_.width);
     for (int block = 2; block < options_.depth; ++block) x = bottleneck(x, 0, false, options_.width);
     std::vector<Value> skips;
     for (int level = 1; level < options_.levels; ++level) {
@@ -225,7 +231,8 @@ Network new_network(const ModelInfo& model, const TrainingOptions& options) {
   GraphOptions graph{Task::segmentation, {}, options.neighbor_limits, model.features, model.classes,
                      model.input_radius};
   for (int level = 0; level < options.levels; ++level) {
-    graph.cells.push_back(std::ldexp(model.cell, level));
+    const bool coarser = level > 0 && options.architecture == Architecture::terrain;
+    graph.cells.push_back(std::ldexp(model.cell, level) * (coarser ? terrain_refinement : 1));
     if (is_depthwise(options.architecture) && options.neighbor_limits.empty()) {
       graph.neighbor_limits.push_back(std::min(12 + 4 * level, 20));
     }

@@ -56,9 +56,11 @@ Distortion::Distortion(const Augmentation& most, const ModelInfo& model, Random&
   }
 
   noise_ = static_cast<float>(most.noise * model.cell * random.uniform());
-  // Scanners differ in how much they see of each class, such as of the ground under trees.
-  const double kept = std::pow(most.thinning, -strength());
+  has_hall_ = most.halls > 0 && random.uniform() < most.halls;
+  // The middle of a large roof is only learnt from wide samples.
+  const double kept = std::pow(most.thinning, has_hall_ ? -random.uniform() : -strength());
   widening_ = std::clamp(std::pow(along * across / kept, widening_power), 1.0, most_widening);
+  // Scanners differ in how much they see of each class, such as of the ground under trees.
   for (size_t index = 0; index <= model.classes.size(); ++index) {
     kept_.push_back(static_cast<float>(kept * std::pow(std::min(most.thinning, 2.0), -strength())));
   }

@@ -21,12 +21,13 @@ class Distortion {
   double least_scale() const { return least_scale_; }
 
   /// How much wider a sample may be, now that it is sparser, and still have about its usual number of cells.
-  /// The
-  /// coarse levels learn of large objects from such samples, at no cost.
+  /// The coarse levels learn of large objects from such samples, at no cost.
   double widening() const { return widening_; }
 
   /// The share to keep of the points of a class, or of the ignored ones for -1.
   float kept(int32_t label) const { return kept_.empty() ? 1 : kept_[label + 1]; }
+
+  bool has_hall() const { return has_hall_; }
 
   /// Turns, mirrors and scales.
   Point moved(const Point& point) const {
@@ -53,6 +54,7 @@ class Distortion {
   float slope_y_ = 0;
   std::vector<Wave> waves_;
   float noise_ = 0;
+  bool has_hall_ = false;
   std::vector<float> kept_;
 };
 

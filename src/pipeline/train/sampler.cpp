@@ -7,6 +7,7 @@
 #include "ops/arguments.hpp"
 #include "pipeline/local_height.hpp"
 #include "pipeline/spheres.hpp"
+#include "pipeline/train/hall.hpp"
 
 namespace kpconv {
 namespace {
@@ -67,6 +68,8 @@ Sampler::Sampler(const TrainingData& data, const Network& network, const Augment
       stacks_(trains_on_stacks(network)),
       augmentation_(augmentation),
       seed_(seed) {
+  require(augmentation.halls == 0 || std::min(data.label_of(ground_code), data.label_of(building_code)) >= 0,
+          "halls need the codes {} (ground) and {} (building) among the classes", ground_code, building_code);
   std::map<int32_t, CodeBlocks> holders;
   const std::vector<PointCache::Block>& blocks = data.cache().blocks();
   double total = 0;
@@ -156,6 +159,10 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
     }
   }
   sample.starts.push_back(std::ssize(sample.labels));
+  if (distortion.has_hall()) {
+    raise_hall(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
+               data_.label_of(building_code), radius, random);
+  }
   finish_features(center, sample);
   // Left at the origin, the surface through the centre would lie on a border of the cells of every level.
   Distortion::Point off_grid{};

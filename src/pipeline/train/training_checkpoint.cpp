@@ -129,8 +129,8 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"weight decay", fmt::to_string(options.weight_decay)},
           {"balance", fmt::to_string(options.balance)},
           {"weights of codes", fmt::format("{}", options.code_weights)},
-          {"augmentation", fmt::format("{} {} {} {} {} {}", most.scale, most.stretch, most.noise,
-                                       most.thinning, most.tilt, most.warp)},
+          {"augmentation", fmt::format("{} {} {} {} {} {} {}", most.scale, most.stretch, most.noise,
+                                       most.thinning, most.tilt, most.warp, most.halls)},
           {"seed", fmt::to_string(options.seed)}};
 }
 
