@@ -17,7 +17,7 @@ void add_exports(Suite& suite, const Workload& w, Exports& exports) {
   const RawSamples raw = step.sample();
   Samples samples(suite.one_thread.state().backend(), raw, suite.model(w, "narrow").info());
   exports["raw"] = {{std::ssize(raw.labels), 3}, raw.points};
-  exports["labels"] = tensor_of(samples.labels);
+  exports["labels"] = tensor_of(samples.labels.front().second);
   // The later losses check the gradients and the optimiser.
   exports["losses"] = {
       {3}, {static_cast<float>(step.run()), static_cast<float>(step.run()), static_cast<float>(step.run())}};
