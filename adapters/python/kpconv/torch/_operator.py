@@ -46,8 +46,10 @@ class Operator:
         self.names = [name for _, name in declared]
         self.is_tensor = [kind.startswith("Tensor") for kind, _ in declared]
         self._compute = compute
+        # Older versions of PyTorch would try to compile the kernel itself after a graph break.
+        kernel = torch.compiler.disable(self._run)
         self.definition = torch.library.custom_op(
-            f"kpconv::{name}", self._run, mutates_args=(), schema=f"({parameters}) -> {results}", **_OPTIONS
+            f"kpconv::{name}", kernel, mutates_args=(), schema=f"({parameters}) -> {results}", **_OPTIONS
         )
         self.definition.register_fake(lambda *values: fake(**self._by_name(values)))
         self.op = getattr(torch.ops.kpconv, name).default
