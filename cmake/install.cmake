@@ -2,7 +2,16 @@
 
 include(CMakePackageConfigHelpers)
 
-install(TARGETS kpconv EXPORT kpconv)
+if(KPCONV_WHEEL)
+  # A wheel would hold a copy of the library for each link to it. So it has one name, and a linker script.
+  set_property(TARGET kpconv PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
+  install(TARGETS kpconv EXPORT kpconv LIBRARY NAMELINK_SKIP)
+  file(GENERATE OUTPUT libkpconv.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:kpconv>)\n")
+  install(FILES ${PROJECT_BINARY_DIR}/libkpconv.so TYPE LIB)
+  install(DIRECTORY ${KPCONV_LICENCES}/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kpconv/licences OPTIONAL)
+else()
+  install(TARGETS kpconv EXPORT kpconv)
+endif()
 install(DIRECTORY include/kpconv TYPE INCLUDE)
 install(FILES ${KPCONV_BUNDLED_MODEL} models/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/kpconv)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kpconv)

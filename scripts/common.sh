@@ -58,26 +58,26 @@ install_python_packages() {
 }
 
 # Debian has no laz-perf. conda-forge's works with the system's C++ library, so it is installed alone, where
-# the presets look. Its first build is named, because a rebuild may need a newer C++ library.
+# the presets look.
 install_lazperf() {
-  local prefix=$root/build/lazperf spec='laz-perf=3.4.0=*_0' tool
+  local prefix=$root/build/lazperf specs=$root/scripts/requirements/conda-lazperf.txt tool
   [[ -f $prefix/installed ]] && return
   mkdir -p "$root/build"
   for tool in micromamba mamba conda py-rattler; do
     [[ $tool == py-rattler ]] || have "$tool" || continue
-    say "Installing $spec from conda-forge with $tool"
+    say "Installing laz-perf from conda-forge with $tool"
     rm -rf "$prefix"
     if [[ $tool == py-rattler ]]; then
       install_python_packages "$root/scripts/requirements/rattler.txt"
-      "$venv/bin/python3" "$root/scripts/install_conda_package.py" "$spec" "$prefix" >&2 || continue
+      "$venv/bin/python3" "$root/scripts/install_conda_packages.py" "$specs" "$prefix" --alone >&2 || continue
     else
       "$tool" create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix "$prefix" \
-        "$spec" >&2 || continue
+        --file "$specs" >&2 || continue
     fi
     touch "$prefix/installed"
     return
   done
-  die "could not install $spec from conda-forge; docs/installing.md tells how to build without it"
+  die "could not install laz-perf from conda-forge; docs/installing.md tells how to build without it"
 }
 
 # Each takes further Debian packages to install in the same step.
