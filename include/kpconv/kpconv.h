@@ -939,6 +939,93 @@ typedef struct kpconv_scores {
 KPCONV_API kpconv_status kpconv_score(const kpconv_label_counts* counts, const kpconv_class_groups* classes,
                                       const kpconv_scores** result);
 
+// ---- Surveys ----
+
+typedef struct kpconv_survey_file {
+  const char* input;
+  const char* output;
+} kpconv_survey_file;
+
+typedef struct kpconv_survey_files {
+  const kpconv_survey_file* items;
+  int64_t count;
+} kpconv_survey_files;
+
+typedef struct kpconv_survey {
+  kpconv_survey_files files;
+  const char* records;  ///< The folder where a job notes what it has finished. Empty for none.
+} kpconv_survey;
+
+/// Finds the clouds in `inputs`, which are files, folders and "@LIST"s, names their outputs, and writes
+/// nothing. `output` is a folder, or a file for a single input. `extension`, such as "laz", may be null.
+/// Gives `KPCONV_IO` for a folder or list with no cloud.
+KPCONV_API kpconv_status kpconv_plan_survey(const kpconv_strings* inputs, const char* output,
+                                            const char* extension, const kpconv_survey** result);
+
+/// Which files are labelled as one cloud.
+typedef int32_t kpconv_joining;
+enum {
+  KPCONV_JOIN_ADJACENT = 0,  ///< All, except KITTI scans and files that lie on top of each other.
+  KPCONV_JOIN_ALL = 1,
+  KPCONV_JOIN_NONE = 2
+};
+
+typedef struct kpconv_file_report {
+  kpconv_survey_file file;
+  kpconv_status status;
+  int32_t up_to_date;  ///< An earlier job wrote the output, and counted its points.
+  const char* error;   ///< Why it failed, or empty.
+  int64_t points;
+  kpconv_int32s codes;     ///< The model gave these codes, after recoding...
+  kpconv_int64s labelled;  ///< ...to this many points each.
+  int64_t kept;            ///< The points that kept their class.
+  int64_t unlabelled;      ///< The others: a coordinate is not finite.
+} kpconv_file_report;
+
+typedef struct kpconv_file_reports {
+  const kpconv_file_report* items;
+  int64_t count;
+} kpconv_file_reports;
+
+/// Classes in these options are those that the points have already.
+typedef struct kpconv_survey_options {
+  size_t size;
+  const kpconv_segment_options* segment;
+  const kpconv_read_options* reading;
+  /// These points keep their class, and the network does not see them. Null means noise: 7 and 18.
+  const kpconv_int32s* skip;
+  kpconv_int32s keep;         ///< These keep their class, and the network sees them.
+  kpconv_int32s only;         ///< If there are any, so do all others.
+  kpconv_int32s recode_from;  ///< These of the model's codes are written...
+  kpconv_int32s recode_to;    ///< ...as these. With a negative one, the point keeps its class.
+  kpconv_joining joining;
+  int32_t label_withheld;  ///< Without it, withheld points are skipped too.
+  int32_t confidence;      ///< Adds the field "class_confidence".
+  int32_t probabilities;   ///< Adds a field "probability_CODE" for each of the model's classes.
+  int32_t restart;         ///< Labels the files that are up to date too.
+  /// Labels only one of `parts` groups of the files, counted from 0, with the labels of the whole job. Parts
+  /// may run at the same time, on any machines. 0 parts are taken for 1.
+  int32_t part;
+  int32_t parts;
+  /// Gets the context's `user`, as each file ends. The report is valid until it returns.
+  void (*on_file)(void* user, const kpconv_file_report* report);
+} kpconv_survey_options;
+
+/// Labels each input in bounded memory, with margins from its neighbours, and writes its output whole or not
+/// at all. With `records`, which may be null, a job that was stopped resumes.
+///
+/// A file that cannot be read, labelled or written fails alone: the call gives `KPCONV_OK`, so check each
+/// report's `status`. The call gives `KPCONV_IO` if it cannot make the output folder, and
+/// `KPCONV_MODEL_MISMATCH` for a model that labels no points.
+KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpconv_model* model,
+                                              const kpconv_survey_files* files, const char* records,
+                                              const kpconv_survey_options* options,
+                                              const kpconv_file_reports** result);
+
+/// Draws labelled clouds from above, as a PNG. May fail as reading and writing files do.
+KPCONV_API kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds,
+                                              const char* picture, const kpconv_read_options* reading);
+
 // ---- Training ----
 
 /// A round cell that keeps at most half of the distinct `points`, `KPCONV_FLOAT64 [N, 3]` on the host.

@@ -14,3 +14,17 @@ def hamlet(tmp_path_factory):
     las.points = las.points[(las.xyz[:, :2] - las.header.mins[:2] < 60).all(axis=1)]
     las.write(folder / "hamlet.las")
     return folder / "hamlet.las"
+
+
+@pytest.fixture(scope="session")
+def tiles(hamlet):
+    """A folder with the hamlet cut into nine files."""
+    import laspy
+
+    folder = hamlet.parent / "tiles"
+    folder.mkdir()
+    las = laspy.read(hamlet)
+    places = (las.xyz[:, :2] - las.header.mins[:2]) // 20.01 @ [3, 1]
+    for place in range(9):
+        las[places == place].write(folder / f"{place}.las")
+    return folder

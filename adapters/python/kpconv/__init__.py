@@ -64,6 +64,7 @@ from ._search import (
     radius_search,
     radius_search_ragged,
 )
+from ._survey import FileReport, segment_files, write_preview
 from ._training import (
     Augmentation,
     LabelledFile,
@@ -91,6 +92,7 @@ __all__ = [
     "DeviceUnavailableError",
     "Error",
     "FileAccessError",
+    "FileReport",
     "Graph",
     "InputFeature",
     "InvalidArgumentError",
@@ -149,7 +151,9 @@ __all__ = [
     "radius_search",
     "radius_search_ragged",
     "score",
+    "segment_files",
     "selftest",
     "suggest_cell",
     "train",
+    "write_preview",
 ]

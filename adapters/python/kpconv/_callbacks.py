@@ -1,8 +1,10 @@
 """Runs Python code inside a library call, where no exception can pass."""
 
+import contextlib
 import inspect
 import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from ._errors import KPConvWarning
@@ -50,8 +52,25 @@ class Callbacks:
         return generator.send
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Of this thread only, which `warnings.catch_warnings` cannot do."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: bytes) -> None:
     """Blames the first line outside this package."""
+    if (messages := _collected.get()) is not None:
+        messages.append(decode(message))
+        return
     level = 1
     frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__package__") == __package__:

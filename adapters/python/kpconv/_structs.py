@@ -29,6 +29,7 @@ PADDING = ("zero", "ignored")
 POOLING = ("max", "mean")
 FIELD_TYPE = ("uint8", "uint16", "int32", "float32", "float64")
 TASK = ("features", "segmentation", "classification")
+JOINING = ("adjacent", "all", "none")
 ARCHITECTURE = ("rigid", "deformable", "kpconvd", "kpconvx", "terrain")
 
 
@@ -342,6 +343,60 @@ class ClassScores(List):
 
 class Scores(Structure):
     _fields_ = members(classes=ClassScores, scored_points=c_int64, mean_iou=c_double)
+
+
+class SurveyFile(Structure):
+    _fields_ = members(input=c_char_p, output=c_char_p)
+
+
+class SurveyFiles(List):
+    _fields_ = list_of(SurveyFile)
+
+
+class Survey(Structure):
+    _fields_ = members(files=SurveyFiles, records=c_char_p)
+
+
+class FileReport(Structure):
+    _fields_ = members(
+        file=SurveyFile,
+        status=c_int32,
+        up_to_date=c_int32,
+        error=c_char_p,
+        points=c_int64,
+        codes=Int32s,
+        labelled=Int64s,
+        kept=c_int64,
+        unlabelled=c_int64,
+    )
+
+
+class FileReports(List):
+    _fields_ = list_of(FileReport)
+
+
+OnFile = CFUNCTYPE(None, c_void_p, POINTER(FileReport))
+
+
+class SurveyOptions(Options):
+    _fields_ = members(
+        size=c_size_t,
+        segment=POINTER(SegmentOptions),
+        reading=POINTER(ReadOptions),
+        skip=POINTER(Int32s),
+        keep=Int32s,
+        only=Int32s,
+        recode_from=Int32s,
+        recode_to=Int32s,
+        joining=c_int32,
+        label_withheld=c_int32,
+        confidence=c_int32,
+        probabilities=c_int32,
+        restart=c_int32,
+        part=c_int32,
+        parts=c_int32,
+        on_file=OnFile,
+    )
 
 
 class LabelledFile(Structure):
