@@ -38,7 +38,7 @@ def test_several_devices_give_the_labels_of_one(village):
         assert np.mean(labels_of(name) == labels_of("one.las")) >= 0.999
 
 
-@pytest.mark.parametrize("architecture", ["deformable", "kpconvx"])
+@pytest.mark.parametrize("architecture", ["terrain", "deformable", "kpconvx"])
 def test_training_follows_the_cpu_and_repeats(village, architecture):
     small = [
         "--width=8",

@@ -59,7 +59,37 @@ def test_a_model_learns_the_village_and_leaves_its_log(village):
     assert evaluate(village, "out.las")["mean_iou"] > 0.85
 
 
-@pytest.mark.parametrize("architecture", ["rigid", "deformable", "kpconvd", "kpconvx"])
+def test_a_weight_decides_what_cannot_be_told_apart():
+    """A quarter of the cells are 3, scattered among the 2s."""
+    las = laspy.read(write_steps("steps.las", [2, 6]))
+    low = (np.random.default_rng(1).random(len(las)) < 0.25) & (las.classification == 2)
+    las.classification = np.where(low, 3, las.classification)
+    las.write("steps.las")
+    for weights, expected in [("3=1", 2), ("3=20", 6), ("2=0.05", 6)]:
+        options = [
+            "--classes",
+            "2,6+3",
+            "--weights",
+            weights,
+            "--cell",
+            "0.1",
+            "--radius",
+            "2",
+            "--hold-out",
+            "0",
+        ]
+        kpconv("train", "steps.las", "-o", "m", "--steps", "40", *options, *SMALL, *LEVEL)
+        kpconv("segment", "steps.las", "-o", "out.las", "--model", "m")
+        assert np.mean(labels_of("out.las")[low] == expected) > 0.9
+    refused("train", "steps.las", "-o", "n", "--weights", "4=2", status=2, says="code 4 has a weight")
+
+
+def test_halls_need_ground_and_buildings():
+    cloud = write_steps("steps.las", [2, 9])
+    refused("train", cloud, "-o", "m", "--halls", "0.5", status=2, says="6 (building)")
+
+
+@pytest.mark.parametrize("architecture", ["rigid", "terrain", "deformable", "kpconvd", "kpconvx"])
 def test_each_architecture_tells_shapes_apart(architecture):
     cloud = write_steps("steps.las", [2, 6, 9])
     done = kpconv(

@@ -37,12 +37,21 @@ void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, i
   const double pitch = at_times(0.25);
   const double half_bay = std::min(half_width, between(4, 30));
   const double noise = between(0.01, 0.1);
+  // Ground as bare as the roof leaves only the step between them to learn from.
+  const bool paved = random.below(2) == 0;
+  const double slope = paved ? at_times(0.05) : 0;
   // A scanner sees only the walls that face it. Their points are taken from a strip along each.
   const std::array strips{at_times(1), at_times(1), at_times(1), at_times(1)};
   for (int64_t row = 0; row < points.rows; ++row) {
     float* const point = points.row(row);
     auto [along, across] = local(point);
-    if (!inside({along, across})) continue;
+    const double roughness = noise * (random.uniform() - random.uniform());
+    if (!inside({along, across})) {
+      if (!paved) continue;
+      point[2] = static_cast<float>(floor + slope * point[0] + roughness);
+      labels[row] = ground;
+      continue;
+    }
     double above = height + pitch * std::abs(std::remainder(across + half_width, 2 * half_bay));
     const bool at_end = half_length - std::abs(along) < strips[along < 0 ? 0 : 1];
     const bool at_side = half_width - std::abs(across) < strips[across < 0 ? 2 : 3];
@@ -55,7 +64,7 @@ void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, i
     across += centre[1];
     point[0] = static_cast<float>(cosine * along - sine * across);
     point[1] = static_cast<float>(sine * along + cosine * across);
-    point[2] = static_cast<float>(floor + above + noise * (random.uniform() - random.uniform()));
+    point[2] = static_cast<float>(floor + slope * point[0] + above + roughness);
     labels[row] = building;
   }
 }

@@ -15,8 +15,9 @@ constexpr int32_t ground_code = 2;
 constexpr int32_t building_code = 6;
 
 /// Moves the points in a random rectangle to the roof and walls of a hall, and gives them the label
-/// `building`. One wall always crosses the sample, which lies within `radius` of the z axis. Does nothing if
-/// the rectangle holds no point with the label `ground` to stand on.
+/// `building`. At times the ground round it is levelled. One wall always crosses the sample, which lies
+/// within `radius` of the z axis. Does nothing if the rectangle holds no point with the label `ground` to
+/// stand on.
 void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
                 double radius, Random& random);
 

@@ -1,0 +1,35 @@
+#include "pipeline/train/hall.hpp"
+
+#include <algorithm>
+
+#include "operators/matrices.hpp"
+#include "support/catch.hpp"
+
+namespace kpconv::test {
+
+TEST_CASE("halls: stand on the ground, with an edge in the sample") {
+  int with_both = 0;
+  for (int seed = 0; seed < 50; ++seed) {
+    Floats points = random_floats(4000, 3, 30, seed);
+    points.col(2).setConstant(100);
+    std::vector<int32_t> labels(points.rows(), -1);
+    Random random(seed);
+    raise_hall(output(points), labels, 0, 1, 30, random);
+    REQUIRE(points.col(2).maxCoeff() == 100);
+
+    std::ranges::fill(labels, 0);
+    raise_hall(output(points), labels, 0, 1, 30, random);
+    int64_t raised = 0;
+    for (int64_t row = 0; row < points.rows(); ++row) {
+      // Levelled ground slopes by up to 5%.
+      if (labels[row] == 0) REQUIRE(std::abs(points(row, 2) - 100) < 1.7);
+      if (labels[row] == 1 && points(row, 2) > 101) ++raised;
+    }
+    const int64_t building = std::ranges::count(labels, 1);
+    CHECK(raised >= 0.8 * building);
+    with_both += building > 100 && building < 3900 ? 1 : 0;
+  }
+  CHECK(with_both == 50);
+}
+
+}  // namespace kpconv::test
