@@ -295,6 +295,11 @@ def test_wrong_calls(change, error, message, mode):
         mode(lambda: kp.convolve(**arguments | change))()
 
 
+def test_features_for_other_points(mode):
+    with pytest.raises(ValueError, match="features has 2 rows, but there are 1 points"):
+        mode(lambda: kp.grid_subsample(on_x(0), 1, features=[[1.0], [2.0]]))()
+
+
 def test_a_layer_with_wrong_inputs():
     with pytest.raises(ValueError, match=r"\[queries, supports, table, features\]"):
         kp.KPConv(1, 1)(on_x(0))

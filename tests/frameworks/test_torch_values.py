@@ -83,6 +83,14 @@ def test_map_coordinates_are_subsampled_in_double():
     assert_equal(kp.grid_subsample(points, 0.125).points, points)
 
 
+def test_labels_and_features_that_do_not_fit(device):
+    assert_equal(kp.grid_subsample(line(0, 0, 0), 1, labels=tensor([9, 4, 9])).labels, [9])
+    with pytest.raises(ValueError, match="fit int32"):
+        kp.grid_subsample(line(0), 1, labels=tensor([2**40]))
+    with pytest.raises(ValueError, match="features has 2 rows, but there are 1 points"):
+        kp.grid_subsample(line(0), 1, features=column(1, 2))
+
+
 def test_farthest_points(device):
     assert_equal(kp.farthest_point_sample(line(0, 1, 9, 4, 7, 8), 3, [4, 2], [1, 0]), [1, 2, 3, 4, 5, -1])
 
@@ -261,6 +269,8 @@ def test_no_points(device):
         ({"features": torch.zeros(3, 1)}, ValueError, r"features is \[3, 1\]"),
         ({"table": torch.zeros(1, 2)}, TypeError, r"table must be torch.int32.*\.int\(\)"),
         ({"weights": torch.zeros(1, 2, 1)}, ValueError, r"weights must have the shape \[1, 1, Cout\]"),
+        ({"features": None}, TypeError, "features must be a tensor"),
+        ({"weights": torch.ones(1, 1, 1, device="meta")}, ValueError, r"weights is on meta.*\.to\(device\)"),
         ({"influence": "cubic"}, ValueError, "gaussian"),
         ({"extent": 0}, ValueError, "extent must be positive"),
     ],

@@ -23,6 +23,9 @@ def _cell_means(features: TensorLike, inverse: tf.Tensor, count: tf.Tensor) -> t
         return LayerGradients(_layers.pool_cells_backward(**rest))
 
     inputs = tensors(features=features, inverse=inverse) | {"count": count}
+    rows, points = size(inputs["features"], 0), size(inverse, 0)
+    if None not in (rows, points) and rows != points:
+        raise ValueError(f"features has {rows} rows, but there are {points} points")
     shape = [None, size(inputs["features"], -1)]
     return layer("pool_cells", _layers.pool_cells, backward, inputs, shape, pooling="mean")
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._errors import OutOfMemoryError
-from ._space import POSITIONS, TensorSpace
+from ._space import POSITIONS, TensorSpace, check_device
 
 Lengths = Tensor | Sequence[int]
 
@@ -15,7 +15,7 @@ Lengths = Tensor | Sequence[int]
 _OPTIONS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 
 _COUNTS = ("lengths", "query_lengths", "support_lengths", "starts")
-_INDICES = ("table", "inverse", "labels")
+_INDICES = ("table", "inverse")
 
 
 def _prepared(name: str, value: Any) -> Any:
@@ -44,25 +44,33 @@ class Operator:
     ) -> None:
         declared = [parameter.split() for parameter in parameters.split(",")]
         self.names = [name for _, name in declared]
-        self.is_tensor = [kind.startswith("Tensor") for kind, _ in declared]
-        self._compute = compute
+        self._kinds = [kind for kind, _ in declared]
+        self._compute, self._fake = compute, fake
         # Older versions of PyTorch would try to compile the kernel itself after a graph break.
         kernel = torch.compiler.disable(self._run)
         self.definition = torch.library.custom_op(
             f"kpconv::{name}", kernel, mutates_args=(), schema=f"({parameters}) -> {results}", **_OPTIONS
         )
-        self.definition.register_fake(lambda *values: fake(**self._by_name(values)))
+        self.definition.register_fake(self._run_fake)
         self.op = getattr(torch.ops.kpconv, name).default
 
     def __call__(self, *values: Any) -> Any:
         prepared = [
-            _prepared(self.names[i], value) if self.is_tensor[i] and value is not None else value
-            for i, value in enumerate(values)
+            _prepared(name, value) if kind == "Tensor" or (kind == "Tensor?" and value is not None) else value
+            for kind, name, value in zip(self._kinds, self.names, values, strict=False)
         ]
         return self.op(*prepared)
 
     def _by_name(self, values: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.names, values, strict=True))
+
+    def _run_fake(self, *values: Any) -> Any:
+        arguments = self._by_name(values)
+        # One meta tensor brings a call here, which must not give uninitialised memory for the real ones.
+        for name, value in arguments.items():
+            if isinstance(value, Tensor) and name not in _COUNTS:
+                check_device(value, name, values[0].device)
+        return self._fake(**arguments)
 
     def _run(self, *values: Any) -> Any:
         arguments = self._by_name(values)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import _search as arrays
+from .._errors import InvalidArgumentError
 from ._layers import cloud_count, pool_cells
 from ._operator import Lengths, Operator
 
@@ -22,11 +23,18 @@ def _indices(like: Tensor, *shape: int) -> Tensor:
     return like.new_empty(shape, dtype=torch.int32)
 
 
-def _subsample(points: Tensor, **rest: Any) -> tuple[Tensor, ...]:
-    made = arrays.grid_subsample(points, **rest)
+def _narrowed(labels: Tensor) -> Tensor:
+    narrow = labels.int()
+    if not torch.equal(narrow.to(labels.dtype), labels):
+        raise InvalidArgumentError("labels must hold integers that fit int32; number them with torch.unique")
+    return narrow
+
+
+def _subsample(points: Tensor, labels: Tensor | None, **rest: Any) -> tuple[Tensor, ...]:
+    made = arrays.grid_subsample(points, labels=None if labels is None else _narrowed(labels), **rest)
     # An op cannot return None.
-    labels = _indices(points, 0) if made.labels is None else made.labels
-    return made.points, torch.from_numpy(made.lengths), labels, made.inverse
+    votes = _indices(points, 0) if made.labels is None else made.labels
+    return made.points, torch.from_numpy(made.lengths), votes, made.inverse
 
 
 def _fake_subsample(
@@ -62,6 +70,9 @@ def grid_subsample(
     `features`, `[N, C]`, are averaged, with a gradient. Of `labels`, the commonest wins, the lowest on a tie.
     """
     means, new_lengths, votes, inverse = _grid_subsample(points, cell, lengths, labels)
+    # Compiled code may not know the sizes yet, and leaves this to `pool_cells`.
+    if features is not None and not torch.compiler.is_compiling() and len(features) != len(points):
+        raise InvalidArgumentError(f"features has {len(features)} rows, but there are {len(points)} points")
     pooled = None if features is None else pool_cells(features, inverse, means.shape[0], "mean")
     return Subsampled(means, new_lengths, pooled, None if labels is None else votes, inverse)
 

@@ -47,6 +47,14 @@ def _runner_of(device: torch.device) -> Runner:
     )
 
 
+def check_device(value: Tensor, name: str, first: torch.device) -> None:
+    if value.device != first:
+        raise InvalidArgumentError(
+            f"{name} is on {value.device}, but the first tensor is on {first}; "
+            "move all tensors and the module to one device with .to(device)"
+        )
+
+
 def _type_advice(name: str, found: torch.dtype, element: str) -> str:
     if element == "int32":
         return "convert it with .int()"
@@ -68,11 +76,7 @@ class TensorSpace(Space):
         self._memory = c.MEMORY.index("host" if device.type == "cpu" else "device")
 
     def convert(self, value: Tensor, name: str, element: str) -> Tensor:
-        if value.device != self._device:
-            raise InvalidArgumentError(
-                f"{name} is on {value.device}, but the first tensor is on {self._device}; "
-                "move all tensors and the module to one device with .to(device)"
-            )
+        check_device(value, name, self._device)
         if value.dtype != getattr(torch, element):
             advice = _type_advice(name, value.dtype, element)
             raise TypeError(f"{name} must be torch.{element}, not {value.dtype}; {advice}")
