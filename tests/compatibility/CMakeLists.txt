@@ -1,0 +1,1 @@
+kpconv_add_python_tests(compatibility test_old_files.py)
