@@ -15,10 +15,12 @@ features, weights = np.ones((4, 2), np.float32), np.ones((15, 2, 2), np.float32)
 table = kpconv.knn_search(points, points, 4)
 layer = (points.copy(), points, table, features, kpconv.make_kernel_points(15, 2.5), weights, 1.2)
 q, s, _, x, p, w = (array.astype(np.float64) for array in layer[:6])
+map_points = s + np.array([500_000, 5_000_000, 0])
 
 CALLS: dict[str, Work] = {
     "grid_subsample": lambda: kpconv.grid_subsample(points, 1),
     "radius_search": lambda: kpconv.radius_search(points, points, 2.5, 4),
+    "radius_search_map": lambda: kpconv.radius_search(map_points, map_points, 2.5, 4),
     "knn_search": lambda: kpconv.knn_search(points, points, 4),
     "convolve": lambda: kpconv.convolve(*layer),
     "convolve_float64": lambda: kpconv.convolve(q, s, table, x, p, w, 1.2),

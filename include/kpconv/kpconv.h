@@ -15,12 +15,15 @@
 ///
 /// Threads. A context, with the indices, readers and writers made from it, serves one call at a time, and
 /// refuses a second. Any number of threads may share a `const` handle or a result; a call that takes any
-/// other handle needs it to itself. Calls that take no handle are thread-safe.
+/// other handle needs it to itself. Calls that take no handle are thread-safe. A context that is in a call
+/// when another thread forks refuses every call in the child.
 ///
 /// Growth. Set an option struct's `size` to its `sizeof`, and zero the members that you leave to the library:
 /// `kpconv_context_options options = {.size = sizeof options, .device = "cpu"};`. A null pointer gives all
 /// the defaults. Later versions add members at the end, and still take the shorter struct. A member that this
-/// version does not know must be zero, or the call gives `KPCONV_UNSUPPORTED`. Results may gain members too.
+/// version does not know must be zero, or the call gives `KPCONV_UNSUPPORTED`. A struct that the library
+/// hands over by pointer may gain members at its end too, unless some struct holds it by value or as a list's
+/// items, as with `kpconv_matrix` and `kpconv_device`. Those, and all other structs, never change.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -707,6 +710,9 @@ typedef struct kpconv_layers {
 
 /// Every layer, in the order of the graph.
 KPCONV_API kpconv_status kpconv_model_layers(const kpconv_model* model, const kpconv_layers** result);
+
+/// Each level's cell size. Before a pass, move map coordinates near zero by a multiple of the last.
+KPCONV_API kpconv_status kpconv_model_cells(const kpconv_model* model, const kpconv_doubles** result);
 
 /// A copy whose neighbour limits hold 90% of the rows that this raw cloud gives.
 KPCONV_API kpconv_status kpconv_model_calibrate(kpconv_context* context, const kpconv_model* model,

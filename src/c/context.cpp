@@ -54,7 +54,10 @@ Call::Call(std::shared_ptr<Session> shared)
       polling([this] { return session->should_stop(); }, session->poll_seconds),
       threads(session->options_.openmp_parallel) {
   check_argument(!session->busy_.exchange(true), "the context",
-                 "is in use by another call; give each thread or callback its own");
+                 session->since_made_.forked()
+                     ? "is in use by another call, or was when this process was forked; make it again here, "
+                       "with its index, reader or writer"
+                     : "is in use by another call; give each thread or callback its own");
   session->stopped_ = false;
 }
 

@@ -7,6 +7,7 @@
 #include "c/results.hpp"
 #include "core/interruption.hpp"
 #include "core/openmp.hpp"
+#include "core/system.hpp"
 
 namespace kpconv::c {
 
@@ -35,6 +36,7 @@ class Session {
   kpconv_context_options options_;
   std::atomic<bool> busy_{false};
   bool stopped_ = false;
+  ForkWatch since_made_;
   Context context_;
 };
 

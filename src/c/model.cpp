@@ -1,4 +1,5 @@
 #include "c/handles.hpp"
+#include "net/network.hpp"
 #include "ops/arguments.hpp"
 
 using namespace kpconv;
@@ -61,6 +62,12 @@ kpconv_status kpconv_model_layers(const kpconv_model* model, const kpconv_layers
     return storage.list<kpconv_layers>(model_of(model).layers(), [&](const LayerInfo& layer) {
       return kpconv_layer{storage.text(layer.name), layer.level, layer.channels};
     });
+  });
+}
+
+kpconv_status kpconv_model_cells(const kpconv_model* model, const kpconv_doubles** result) {
+  return give_result(result, [&](Storage& storage) {
+    return storage.list<kpconv_doubles>(model_of(model).network()->cells);
   });
 }
 

@@ -120,3 +120,50 @@ print(kpconv.__version__, *packages - sys.stdlib_module_names - {"numpy"})
 def test_a_missing_library_is_explained():
     error = run(sys.executable, "-c", "import kpconv", env={"KPCONV_LIBRARY": "/absent.so"}, status=1).stderr
     assert re.search("ImportError: .*/absent.so.*KPCONV_LIBRARY", error)
+
+
+def test_a_library_that_lacks_a_function_is_explained():
+    error = run(sys.executable, "-c", "import kpconv", env={"KPCONV_LIBRARY": "libm.so.6"}, status=1).stderr
+    assert re.search("ImportError: .*libm.so.6 has no kpconv_.*KPCONV_LIBRARY", error)
+
+
+def test_the_library_is_found_in_any_folder_of_the_package(tmp_path):
+    """As after `pip install -e`."""
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libkpconv.so.0").symlink_to(os.environ["KPCONV_LIBRARY"])
+    code = f"""
+import importlib.util, sys
+spec = importlib.util.find_spec("kpconv")
+spec.submodule_search_locations.append({str(tmp_path)!r})
+sys.modules["kpconv"] = kpconv = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(kpconv)
+print(kpconv.__version__)
+"""
+    assert run(sys.executable, "-c", code, env={"KPCONV_LIBRARY": ""}).stdout.strip() == kpconv.__version__
+
+
+def test_structs_that_the_header_fixes_keep_their_size():
+    held = {kind for struct in STRUCTS for _, kind in type_of(struct)._fields_}
+    held |= {kind._type_ for struct in STRUCTS for name, kind in type_of(struct)._fields_ if name == "items"}
+    sizes = {
+        name.removeprefix("kpconv_"): ctypes.sizeof(type_of(name))
+        for name in STRUCTS
+        if type_of(name) in held and not issubclass(type_of(name), _structs.List)
+    }
+    assert sizes == {
+        "matrix": 40,
+        "device": 40,
+        "check": 24,
+        "units": 24,
+        "cloud_info": 96,
+        "feature": 24,
+        "class": 16,
+        "layer": 24,
+        "layer_output": 104,
+        "named_matrix": 48,
+        "class_group": 24,
+        "class_score": 88,
+        "survey_file": 16,
+        "file_report": 88,
+        "labelled_file": 48,
+    }

@@ -182,3 +182,31 @@ def test_a_graph_names_what_is_wrong():
         graph.convolve(graph.input, KERNEL, normal(1, 5, 2), 1, 1)
     graph.linear(graph.input, [[1, 2]])
     assert [entry.code for entry in graph.model().info.classes] == [2, 6]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_pass_moves_each_cloud_by_whole_coarsest_cells():
+    graph = kpconv.Graph(
+        cells=[0.25, 0.75],
+        neighbor_limits=[16, 16],
+        features=["1", "x", "y", "z"],
+        classes=[0, 1],
+        task="segmentation",
+        input_radius=3,
+    )
+    x = graph.convolve(graph.input, KERNEL, normal(5, 4, 2), radius=0.6, extent=0.3)
+    logits = graph.cell_upsample(graph.cell_pool(x, name="coarse"))
+    model, lengths = graph.model(), [len(POINTS)] * 2
+    shifts = 0.75 * np.array([[600_001, 1_000_001, 0], [600_002, 7_000_003, 0]])
+    near, x = np.tile(POINTS, (2, 1)), np.tile(X, (2, 1))
+    far = near + shifts.repeat(lengths, axis=0)
+    for call in (
+        lambda points: model.forward(points, x, lengths),
+        lambda points: model.loss_gradients(points, x, np.zeros(len(x)), lengths).features,
+        lambda points: model.layer_gradients(points, x, {logits: x[:, :2]}, lengths).features,
+    ):
+        assert_close(call(far), call(near))
+    found, expected = (model.compute(points, x, lengths, ["coarse"])["coarse"] for points in (far, near))
+    assert_close(found.points - shifts.repeat(found.lengths, axis=0), expected.points)
+    with pytest.warns(kpconv.KPConvWarning, match="float32 moves them"):
+        model.forward(far, x)

@@ -40,6 +40,31 @@ except KeyboardInterrupt:
     assert (done.stdout, done.stderr) == ("True [0 1 2]\n", "")
 
 
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_context_outlives_several_signal_handlers_that_raise_at_once(count):
+    code = f"""
+import signal, threading, numpy as np, kpconv
+signals = range(signal.SIGRTMIN, signal.SIGRTMIN + {count})
+def handler(*_):
+    if not over:
+        raise KeyError
+def send():
+    for number in signals:
+        signal.pthread_kill(threading.main_thread().ident, number)
+for number in signals:
+    signal.signal(number, handler)
+model, context, over = kpconv.Model.load(), kpconv.Context("cpu", 1), False
+features, table = np.ones((1, 1 << 13), np.float32), np.zeros((1 << 16, 1 << 10), np.int32)
+threading.Timer(0.3, send).start()
+try:
+    kpconv.max_pool(features, table, device=context)
+except KeyError:
+    over = True
+print(over, len(model.segment(np.eye(3), device=context)))
+"""
+    assert run(sys.executable, "-c", code, timeout=60).stdout == "True 3\n"
+
+
 def test_the_interpreter_may_end_while_a_daemon_thread_is_in_a_call():
     code = """
 import threading, time, kpconv
@@ -79,12 +104,15 @@ def test_a_callback_may_call_the_library_but_not_on_its_own_context():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_forked_workers_get_the_rows_of_their_parent_even_if_it_is_in_a_call():
     model, busy, index = kpconv.Model.load(), kpconv.Context("cpu"), kpconv.SearchIndex(POINTS, 0.2)
+    busy_index = kpconv.SearchIndex(POINTS[:9], device=busy)
 
     def results():
         searches = [kpconv.radius_search(POINTS, POINTS, 0.2, 8, device=device) for device in ("cpu", busy)]
         return [*searches, index.radius_search(POINTS, 0.2, 8), model.segment(POINTS, device="cpu")]
 
     def work():
+        with pytest.raises(ValueError, match="when this process was forked"):
+            busy_index.knn_search(POINTS[:1], 1)
         sys.exit(0 if all(map(np.array_equal, results(), expected)) else 1)
 
     def pause(*_):
@@ -102,6 +130,19 @@ def test_forked_workers_get_the_rows_of_their_parent_even_if_it_is_in_a_call():
     for waited in (thread, *workers):
         waited.join(60)
     assert [worker.exitcode for worker in workers] == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_that_drops_a_writer_leaves_the_file_to_its_parent():
+    kpconv.Cloud(np.eye(9, 3)).write("in.las")
+    reader = kpconv.CloudReader("in.las")
+    writers = [kpconv.CloudWriter(reader, "out.las")]
+    writers[0].write(next(iter(reader)))
+    child = multiprocessing.get_context("fork").Process(target=writers.clear)
+    child.start()
+    child.join(60)
+    writers[0].finish()
+    assert (child.exitcode, len(kpconv.Cloud.read("out.las"))) == (0, 9)
 
 
 def test_a_context_is_pickled_as_its_settings():

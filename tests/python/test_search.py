@@ -54,6 +54,56 @@ def test_map_coordinates_keep_their_precision():
     assert y[0, 0] == pytest.approx(1.5, abs=1e-3)
 
 
+CLOSE = np.outer([0, 0.1, 0.22], [0, 1, 0])
+FAR_APART = np.vstack([CLOSE + np.array([5e5, y, 0]) for y in (1e6, 1e6, 5e6)])
+
+
+@pytest.mark.filterwarnings("error")
+def test_each_cloud_of_a_batch_has_its_own_origin():
+    def results(points):
+        clouds, queries = [3, 0, 3, 3], (points[5:], [0, 0, 1, 3])
+        index = kpconv.SearchIndex(points, 0.15, clouds)
+        return [
+            kpconv.radius_search(points, points, 0.15, None, clouds, clouds),
+            kpconv.radius_search_ragged(queries[0], points, 0.15, queries[1], clouds).indices,
+            kpconv.knn_search(queries[0], points, 3, queries[1], clouds),
+            kpconv.farthest_point_sample(points, 3, clouds),
+            index.radius_search(queries[0], 0.15, None, queries[1]),
+            index.radius_search_ragged(queries[0], 0.15, queries[1]).indices,
+            index.knn_search(queries[0], 3, queries[1]),
+        ]
+
+    for found, expected in zip(results(FAR_APART), results(np.tile(CLOSE, (3, 1))), strict=True):
+        assert np.array_equal(found, expected)
+    for wrong in ([3, 3], [9], [12, -3, 0]):
+        with pytest.raises(ValueError, match=r"lengths|clouds"):
+            kpconv.knn_search(FAR_APART, FAR_APART, 1, wrong, [3, 3, 3])
+
+
+@pytest.mark.filterwarnings("error")
+def test_rounding_gives_a_warning_only_where_it_matters():
+    points = np.vstack([FAR_APART, [np.nan] * 3])
+    for call in (
+        lambda: kpconv.radius_search(points, points, 0.15),
+        lambda: kpconv.knn_search(points, points, 2),
+        lambda: kpconv.farthest_point_sample(points, 2),
+        lambda: kpconv.SearchIndex(points, 0.15),
+        lambda: kpconv.SearchIndex(FAR_APART[6:].astype(np.float32), 0.15).radius_search(points[6:], 0.15),
+        lambda: kpconv.convolve(points, points, np.arange(10), np.ones((10, 1)), [[0, 0, 0]], [[[1]]], 0.2),
+    ):
+        with pytest.warns(kpconv.KPConvWarning, match="float32 moves them"):
+            call()
+    assert kpconv.radius_search(points, points, 100).shape == (10, 6)
+    sparse = normal(100, 3).astype(float) * 1e6 / 3
+    assert kpconv.knn_search(sparse, sparse, 1).ravel().tolist() == list(range(100))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
+def test_integer_coordinates_keep_their_precision(dtype):
+    points = (on_x(0, 10, 21) + 500_000_000).astype(dtype)
+    assert kpconv.radius_search(points, points, 15).tolist() == [[0, 1, -1], [1, 0, 2], [2, 1, -1]]
+
+
 def test_nearest_neighbours():
     assert np.array_equal(kpconv.knn_search(QUERIES, SUPPORTS, 5), np.argsort(DISTANCES)[:, :5])
     assert kpconv.knn_search(on_x(0, 0), on_x(0, 5, 0), 2, [1, 0, 1], [1, 1, 1]).tolist() == [

@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
-from pathlib import Path
+
+from ._library import packaged_file
 
 
 def main() -> None:
-    program = Path(__file__).parent / "bin/kpconv"
+    program = packaged_file("bin/kpconv")
     # Python ignores these, and the program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)

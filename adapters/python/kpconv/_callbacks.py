@@ -1,20 +1,21 @@
 """Runs Python code inside a library call, where no exception can pass."""
 
 import contextlib
+import functools
 import inspect
+import itertools
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from ._errors import KPConvWarning
-from ._library import decode
 
 Progress = Callable[[int, int], object]
 
 
 class Callbacks:
-    """Keeps the first exception of a callback or a signal handler, and asks the library to stop."""
+    """Keeps the exception of a callback or a signal handler, and asks the library to stop."""
 
     def __init__(self) -> None:
         self.error: BaseException | None = None
@@ -34,22 +35,28 @@ class Callbacks:
         if self.progress is not None:
             self.progress(done, total)
 
-    def should_stop(self) -> Callable[[None], bool]:
+    def _answers(self) -> Iterator[bool]:
         """Python runs a pending signal handler as it enters a function, before any `try` of that function.
         A generator resumes inside its `try`, so it can catch Ctrl-C."""
+        while True:
+            try:
+                while True:
+                    try:
+                        yield self.error is not None
+                    except GeneratorExit:
+                        return
+                    except BaseException as error:
+                        self.error = error
+            except BaseException as error:
+                # A second pending handler runs as the inner loop turns.
+                self.error = error
 
-        def answers() -> Generator[bool, None, None]:
-            while True:
-                try:
-                    yield self.error is not None
-                except GeneratorExit:
-                    return
-                except BaseException as error:
-                    self.error = error
-
-        generator = answers()
-        next(generator)
-        return generator.send
+    def should_stop(self) -> Callable[[None], object]:
+        """Enough handlers at once end any generator. A new one then follows, since an index or a reader
+        cannot change its session."""
+        answers = itertools.chain.from_iterable(map(Callbacks._answers, itertools.repeat(self)))
+        next(answers)
+        return functools.partial(next, answers)
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
@@ -66,14 +73,14 @@ def collecting_warnings() -> Iterator[list[str]]:
         _collected.reset(token)
 
 
-def warn(message: bytes) -> None:
+def warn(message: str) -> None:
     """Blames the first line outside this package."""
     if (messages := _collected.get()) is not None:
-        messages.append(decode(message))
+        messages.append(message)
         return
     level = 1
     frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         level += 1
         frame = frame.f_back
-    warnings.warn(decode(message), KPConvWarning, stacklevel=level)
+    warnings.warn(message, KPConvWarning, stacklevel=level)

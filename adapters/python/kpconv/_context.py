@@ -62,14 +62,14 @@ class Session:
             threads=_values.whole(threads, "threads"),
             precision=_values.choice(precision, "precision", c.PRECISION),
             cuda_stream=None if cuda_stream is None else pointer(c_void_p(cuda_stream)),
-            on_warning=c.OnWarning(callbacks.guard(warn)),
+            on_warning=c.OnWarning(callbacks.guard(lambda message: warn(decode(message)))),
             on_progress=c.OnProgress(callbacks.guard(callbacks.report)),
             should_stop=c.ShouldStop(callbacks.should_stop()),
             openmp_parallel=None if openmp_parallel is None else c.OpenMpParallel(openmp_parallel),
         )
         self.handle = Handle(lib.kpconv_context_destroy)
         self._polls = True
-        self._finish(lib.kpconv_context_create(self._options, self.handle))
+        self._checked(lib.kpconv_context_create, (self._options, self.handle), None)
 
     def run(self, function: Any, *arguments: Any, progress: Progress | None = None) -> None:
         # Only the main thread gets signals, and others would wait for the interpreter's lock in vain.
@@ -77,18 +77,16 @@ class Session:
         if polls != self._polls:
             check(lib.kpconv_context_set_poll_interval(self.handle, _POLL_SECONDS if polls else math.inf))
             self._polls = polls
+        self._checked(function, arguments, progress)
+
+    def _checked(self, function: Any, arguments: tuple[Any, ...], progress: Progress | None) -> None:
         outer, self.callbacks.progress = self.callbacks.progress, progress
         try:
             status = function(*arguments)
-        except BaseException:
-            self.callbacks.error = None
-            raise
         finally:
+            # Before any other call, at which a signal handler could raise and leave the error for the next.
+            error, self.callbacks.error = self.callbacks.error, None
             self.callbacks.progress = outer
-        self._finish(status)
-
-    def _finish(self, status: int) -> None:
-        error, self.callbacks.error = self.callbacks.error, None
         if error is not None:
             raise error
         check(status)

@@ -46,10 +46,11 @@ def _layer(
     features: Any,
     kernel_points: Any,
     weights: Any,
+    extent: float,
     depthwise: bool = False,
 ) -> _Layer:
     layer = _Layer(
-        *space.positions(queries, supports),
+        *space.positions(queries, supports, real(extent, "extent")),
         space.table(table),
         space.features(features),
         space.read(kernel_points, "kernel_points", "[K, 3]"),
@@ -108,7 +109,7 @@ def convolve(
     `count_normalized` divides each row by the number of its neighbours whose features sum to more than 0.
     """
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent)
     options = _options(influence, aggregation, count_normalized, space.optional_channels(bias, "bias"))
     return _forward(space, lib.kpconv_convolve, layer, real(extent, "extent"), options)
 
@@ -132,7 +133,7 @@ def convolve_backward(
 ) -> LayerGradients:
     """The gradients of `convolve` by its features, weights and bias."""
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent)
     of_bias = space.optional_channels(bias, "bias")
     arguments = (*layer, real(extent, "extent"), _options(influence, aggregation, count_normalized, of_bias))
     inputs = {"features": layer.features, "weights": layer.weights, "bias": of_bias}
@@ -160,7 +161,7 @@ def convolve_deformable(
     sum.
     """
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent)
     options = _options(influence, aggregation, False, space.optional_channels(bias, "bias"))
     return _forward(
         space,
@@ -191,7 +192,7 @@ def convolve_deformable_backward(
 ) -> LayerGradients:
     """The gradients of `convolve_deformable` by its features, weights, bias and offsets."""
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent)
     of_bias, of_offsets = space.optional_channels(bias, "bias"), _offsets(space, offsets)
     arguments = (*layer, of_offsets, real(extent, "extent"), _options(influence, aggregation, False, of_bias))
     inputs = {"features": layer.features, "weights": layer.weights, "bias": of_bias, "offsets": of_offsets}
@@ -217,7 +218,7 @@ def deformation_loss(
     gradient, of_gradient = space.output_like(of_offsets) if with_gradient else (None, None)
     space.call(
         lib.kpconv_deformation_loss,
-        *space.positions(queries, supports),
+        *space.positions(queries, supports, real(extent, "extent")),
         space.table(table),
         space.read(kernel_points, "kernel_points", "[K, 3]"),
         of_offsets,
@@ -256,7 +257,7 @@ def convolve_depthwise(
 ) -> Floats:
     """KPConvD, with `weights [K, C]`. `attention`, `[M, K * P]` before the sigmoid, makes it KPConvX."""
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights, depthwise=True)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent, depthwise=True)
     options, _ = _depthwise_options(space, influence, attention, bias)
     return _forward(space, lib.kpconv_convolve_depthwise, layer, real(extent, "extent"), options)
 
@@ -279,7 +280,7 @@ def convolve_depthwise_backward(
 ) -> LayerGradients:
     """The gradients of `convolve_depthwise` by its features, weights, bias and attention."""
     space = space_of(device)
-    layer = _layer(space, queries, supports, table, features, kernel_points, weights, depthwise=True)
+    layer = _layer(space, queries, supports, table, features, kernel_points, weights, extent, depthwise=True)
     options, inputs = _depthwise_options(space, influence, attention, bias)
     inputs |= {"features": layer.features, "weights": layer.weights}
     arguments = (*layer, real(extent, "extent"), options)

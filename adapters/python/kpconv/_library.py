@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from ctypes import CDLL, POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -11,20 +12,30 @@ from . import _structs as c
 from ._errors import BY_STATUS, Error
 
 
-def _load() -> CDLL:
-    path = os.environ.get("KPCONV_LIBRARY") or Path(__file__).parent / "lib/libkpconv.so.0"
-    try:
-        return CDLL(str(path))
-    except OSError as error:
-        advice = "install the package again, or set KPCONV_LIBRARY to the path of libkpconv.so"
-        raise ImportError(f"kpconv cannot load its library ({error}); {advice}") from None
+def packaged_file(name: str) -> Path:
+    """An editable install keeps what was built in another folder than the sources."""
+    places = [Path(folder, name) for folder in sys.modules[__package__].__path__]
+    return next(filter(Path.exists, places), places[0])
 
 
-lib = _load()
+_PATH = os.environ.get("KPCONV_LIBRARY") or str(packaged_file("lib/libkpconv.so.0"))
+
+
+def _unusable(problem: object) -> ImportError:
+    advice = "install the package again, or set KPCONV_LIBRARY to the path of a libkpconv.so of its version"
+    return ImportError(f"kpconv cannot load its library ({problem}); {advice}", path=_PATH)
+
+
+try:
+    lib = CDLL(_PATH)
+except OSError as error:
+    raise _unusable(error) from None
 
 
 def _declare(name: str, result: Any, *arguments: Any) -> None:
-    function = getattr(lib, "kpconv_" + name)
+    function = getattr(lib, "kpconv_" + name, None)
+    if function is None:
+        raise _unusable(f"{_PATH} has no kpconv_{name}")
     function.restype = result
     function.argtypes = arguments
 
@@ -109,6 +120,7 @@ def _declare_all() -> None:
         "model_save": (handle, text),
         "model_describe": (handle, gives(c.ModelInfo)),
         "model_layers": (handle, gives(c.Layers)),
+        "model_cells": (handle, gives(c.Doubles)),
         "model_calibrate": (handle, handle, handle, new_handle),
         "model_forward": (*batch, lengths, matrix),
         "model_compute": (*batch, lengths, P(c.Strings), gives(c.LayerOutputs)),

@@ -16,6 +16,7 @@ from ._cloud import Cloud, handle_of
 from ._context import Context, runner_of
 from ._library import Handle, check, decode, lib, result
 from ._model_info import Classes, Features, ModelInfo, class_list, feature_list, read_model_info
+from ._origins import Origins
 from ._spaces import Device, Floats, Indices, Space, host, space_of
 from ._values import PathLike, int32s, int64s, path_of, strings, text, whole
 
@@ -28,7 +29,8 @@ class LayerInfo(NamedTuple):
 
 class LayerOutput(NamedTuple):
     features: Floats  # [M, channels]
-    points: Floats | None  # [M, 3]: those of the layer's level. None after a global average.
+    # [M, 3]: those of the layer's level, in float64 for map coordinates. None after a global average.
+    points: NDArray[np.floating[Any]] | None
     lengths: NDArray[np.int64]  # The rows of each cloud.
 
 
@@ -38,8 +40,12 @@ class ModelGradients(NamedTuple):
     tensors: dict[str, Floats]  # For each weight and bias, as a matrix whose columns are its last axis.
 
 
-def _batch(space: Space, points: Any, features: Any) -> tuple[c.Matrix, c.Matrix]:
-    return space.points(points, "points"), space.features(features)
+def _layer_output(space: Space, layer: c.LayerOutput, origins: Origins | None) -> LayerOutput:
+    lengths = np.array(layer.lengths.read(), np.int64)
+    points = space.adopt_matrix(layer.points) if layer.points.cols else None
+    if points is not None and origins is not None:
+        points = points + origins.repeat(lengths, axis=0)
+    return LayerOutput(space.adopt_matrix(layer.features), points, lengths)
 
 
 def _unpickle(file: bytes) -> "Model":
@@ -121,6 +127,22 @@ class Model:
         info = self.info
         return info.task == "classification", len(info.classes)
 
+    @functools.cached_property
+    def _cells(self) -> list[float]:
+        cells = result(c.Doubles)
+        check(lib.kpconv_model_cells(self._handle, cells))
+        return list(cells.contents.read())
+
+    def _batch(
+        self, space: Space, points: Any, features: Any, lengths: c.Int64s | None
+    ) -> tuple[tuple[c.Matrix, c.Matrix], Origins | None]:
+        origins = space.origins(points, "points", lengths)
+        if origins is not None:
+            # Whole coarsest cells, so that the grids stay where they are.
+            origins = np.round(origins / self._cells[-1]) * self._cells[-1]
+        of_points = space.local_points(points, "points", origins, lengths, self._cells[0])
+        return (of_points, space.features(features)), origins
+
     def layers(self) -> list[LayerInfo]:
         """Every layer, in the order of the graph. A level of None means a row for each cloud."""
         layers = result(c.Layers)
@@ -150,8 +172,8 @@ class Model:
 
         Returns logits `[N, classes]` in the order given, or `[B, classes]` from a classifier.
         """
-        space = space_of(device)
-        batch, clouds = _batch(space, points, features), int64s(lengths, "lengths")
+        space, clouds = space_of(device), int64s(lengths, "lengths")
+        batch, _ = self._batch(space, points, features, clouds)
         per_cloud, classes = self._logits
         rows = (1 if clouds is None else max(clouds.count, 1)) if per_cloud else batch[0].rows
         logits, out = space.output((rows, classes))
@@ -168,18 +190,11 @@ class Model:
         device: Device = "auto",
     ) -> dict[str, LayerOutput]:
         """A pass like `forward` that returns the named layers: by default `info.outputs`, then the logits."""
-        space = space_of(device)
+        space, clouds = space_of(device), int64s(lengths, "lengths")
+        batch, origins = self._batch(space, points, features, clouds)
         layers = result(c.LayerOutputs)
-        arguments = (*_batch(space, points, features), int64s(lengths, "lengths"), strings(names, "names"))
-        space.call(lib.kpconv_model_compute, self._handle, *arguments, layers)
-        return {
-            decode(it.name): LayerOutput(
-                space.adopt_matrix(it.features),
-                space.adopt_matrix(it.points) if it.points.cols else None,
-                np.array(it.lengths.read(), np.int64),
-            )
-            for it in layers.contents.read()
-        }
+        space.call(lib.kpconv_model_compute, self._handle, *batch, clouds, strings(names, "names"), layers)
+        return {decode(it.name): _layer_output(space, it, origins) for it in layers.contents.read()}
 
     def _label(
         self,
@@ -235,13 +250,15 @@ class Model:
         return self._label(points, True, tile_size, votes, progress, device)
 
     def _gradients(
-        self, space: Space, function: Any, arguments: tuple[Any, ...], lengths: Any, batch_statistics: bool
+        self, space: Space, function: Any, given: tuple[Any, ...], lengths: Any, batch_statistics: bool
     ) -> ModelGradients:
         options = c.GradientOptions(
             lengths=int64s(lengths, "lengths"), running_statistics=not batch_statistics
         )
+        points, features, target = given
+        batch, _ = self._batch(space, points, features, options.lengths)
         made = result(c.ModelGradients)
-        space.call(function, self._handle, *arguments, options, made)
+        space.call(function, self._handle, *batch, target, options, made)
         found = made.contents
         tensors = {decode(it.name): space.adopt_matrix(it.matrix) for it in found.tensors.read()}
         return ModelGradients(found.loss, space.adopt_matrix(found.features), tensors)
@@ -261,8 +278,8 @@ class Model:
         `labels` holds the index of each row's right logit, or -1 to leave the row out.
         """
         space = space_of(device)
-        arguments = (*_batch(space, points, features), space.column(labels, "labels"))
-        return self._gradients(space, lib.kpconv_model_loss_gradients, arguments, lengths, batch_statistics)
+        given = (points, features, space.column(labels, "labels"))
+        return self._gradients(space, lib.kpconv_model_loss_gradients, given, lengths, batch_statistics)
 
     def layer_gradients(
         self,
@@ -283,5 +300,5 @@ class Model:
         named = c.NamedMatrices.of(
             [c.NamedMatrix(text(name, "a layer's name"), it) for name, it in matrices.items()]
         )
-        arguments = (*_batch(space, points, features), named)
-        return self._gradients(space, lib.kpconv_model_layer_gradients, arguments, lengths, batch_statistics)
+        given = (points, features, named)
+        return self._gradients(space, lib.kpconv_model_layer_gradients, given, lengths, batch_statistics)

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _structs as c
 from ._context import Context, sole_runner_of
 from ._library import Handle, lib, result
-from ._spaces import Device, Floats, Indices, NumPySpace, Space, map_origin, moved, optional, space_of
-from ._values import int64s, real, real_array, whole
+from ._spaces import Device, Floats, Indices, NumPySpace, Space, optional, space_of
+from ._values import int64s, real, whole
 
 
 class Subsampled(NamedTuple):
@@ -90,8 +90,9 @@ def radius_search(
     Returns `[M, max_neighbors]`, or without a cap `[M, longest row]`.
     """
     space = space_of(device)
-    of_queries, of_supports = space.positions(queries, supports)
-    arguments = (of_queries, of_supports, real(radius, "radius"), _options(query_lengths, support_lengths))
+    radius, options = real(radius, "radius"), _options(query_lengths, support_lengths)
+    of_queries, of_supports = space.positions(queries, supports, radius, options)
+    arguments = (of_queries, of_supports, radius, options)
     if max_neighbors is None:
         made = result(c.Matrix)
         space.call(lib.kpconv_radius_search_padded, *arguments, made)
@@ -115,15 +116,10 @@ def radius_search_ragged(
     """All supports closer than `radius`, without padding. With `sort=False`, rows come sooner, in any
     order."""
     space = space_of(device)
-    options = _options(query_lengths, support_lengths, sort)
+    radius, options = real(radius, "radius"), _options(query_lengths, support_lengths, sort)
+    positions = space.positions(queries, supports, radius, options)
     made = result(c.RaggedNeighbors)
-    space.call(
-        lib.kpconv_radius_search_ragged,
-        *space.positions(queries, supports),
-        real(radius, "radius"),
-        options,
-        made,
-    )
+    space.call(lib.kpconv_radius_search_ragged, *positions, radius, options, made)
     return _ragged(space, made)
 
 
@@ -138,9 +134,10 @@ def knn_search(
 ) -> Indices:
     """Each query's `k` nearest supports, nearest first. Returns `[M, k]`, padded with -1."""
     space = space_of(device)
-    of_queries, of_supports = space.positions(queries, supports)
+    options = _options(query_lengths, support_lengths)
+    of_queries, of_supports = space.positions(queries, supports, 0, options)
     table, out = space.output((of_queries.rows, whole(k, "k", 1)), "int32")
-    space.call(lib.kpconv_knn_search, of_queries, of_supports, _options(query_lengths, support_lengths), out)
+    space.call(lib.kpconv_knn_search, of_queries, of_supports, options, out)
     return table
 
 
@@ -162,13 +159,9 @@ def farthest_point_sample(
     given: Any = np.asarray(count).tolist()
     counts = given if isinstance(given, list) else [given] * max(options.lengths.count, 1)
     rows, out = space.output((sum(whole(each, "count") for each in counts),), "int32")
-    space.call(
-        lib.kpconv_farthest_point_sample,
-        space.positions(points, points)[0],
-        int64s(counts, "count"),
-        options,
-        out,
-    )
+    origins = space.origins(points, "points", options.lengths)
+    of_points = space.local_points(points, "points", origins, options.lengths, 0)
+    space.call(lib.kpconv_farthest_point_sample, of_points, int64s(counts, "count"), options, out)
     return rows
 
 
@@ -188,20 +181,21 @@ class SearchIndex:
     ) -> None:
         self._runner = sole_runner_of(device)
         self._space = NumPySpace(self._runner)
-        self._origin = map_origin(real_array(supports, "supports"))
+        radius, clouds = real(radius, "radius"), int64s(lengths, "lengths")
+        self._origins = self._space.origins(supports, "supports", clouds)
         self._handle = Handle(lib.kpconv_index_destroy)
-        arguments = (self._points(supports, "supports"), int64s(lengths, "lengths"), real(radius, "radius"))
-        self._runner.call(lib.kpconv_index_create, *arguments, self._handle)
+        of_supports = self._space.local_points(supports, "supports", self._origins, clouds, radius)
+        self._runner.call(lib.kpconv_index_create, of_supports, clouds, radius, self._handle)
 
-    def _points(self, points: ArrayLike, name: str = "queries") -> c.Matrix:
-        return self._space.points(moved(points, name, self._origin), name)
+    def _queries(self, queries: ArrayLike, radius: float, options: c.SearchOptions | None) -> c.Matrix:
+        lengths = None if options is None else options.query_lengths
+        return self._space.local_points(queries, "queries", self._origins, lengths, radius)
 
     def knn_search(self, queries: ArrayLike, k: int, query_lengths: ArrayLike | None = None) -> Indices:
-        of_queries = self._points(queries)
+        options = _options(query_lengths, None)
+        of_queries = self._queries(queries, 0, options)
         table, out = self._space.output((of_queries.rows, whole(k, "k", 1)), "int32")
-        self._runner.call_on(
-            lib.kpconv_index_knn_search, self._handle, of_queries, _options(query_lengths, None), out
-        )
+        self._runner.call_on(lib.kpconv_index_knn_search, self._handle, of_queries, options, out)
         return table
 
     def radius_search(
@@ -211,8 +205,9 @@ class SearchIndex:
         max_neighbors: int | None = None,
         query_lengths: ArrayLike | None = None,
     ) -> Indices:
-        of_queries = self._points(queries)
-        arguments = (self._handle, of_queries, real(radius, "radius"), _options(query_lengths, None))
+        radius, options = real(radius, "radius"), _options(query_lengths, None)
+        of_queries = self._queries(queries, radius, options)
+        arguments = (self._handle, of_queries, radius, options)
         if max_neighbors is None:
             made = result(c.Matrix)
             self._runner.call_on(lib.kpconv_index_radius_search_padded, *arguments, made)
@@ -227,7 +222,8 @@ class SearchIndex:
     def radius_search_ragged(
         self, queries: ArrayLike, radius: float, query_lengths: ArrayLike | None = None, *, sort: bool = True
     ) -> RaggedNeighbors:
-        arguments = (self._points(queries), real(radius, "radius"), _options(query_lengths, None, sort))
+        radius, options = real(radius, "radius"), _options(query_lengths, None, sort)
+        arguments = (self._queries(queries, radius, options), radius, options)
         made = result(c.RaggedNeighbors)
         self._runner.call_on(lib.kpconv_index_radius_search_ragged, self._handle, *arguments, made)
         return _ragged(self._space, made)

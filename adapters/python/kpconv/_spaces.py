@@ -16,6 +16,7 @@ from . import _structs as c
 from ._context import Context, Runner, pool, runner_of
 from ._errors import InvalidArgumentError
 from ._library import lib
+from ._origins import Origins, fits_float32, local_points, map_origins
 from ._values import real_array, typed_array
 
 Floats = NDArray[np.float32]
@@ -23,9 +24,6 @@ Indices = NDArray[np.int32]
 Shape = tuple[int, ...]
 
 TYPE_CODES = {name: code for code, name in enumerate(c.TYPE)}
-
-# From here on, neighbouring float32 values are about half a millimetre apart or more.
-_FAR = 4096
 
 
 class Space(ABC):
@@ -61,10 +59,32 @@ class Space(ABC):
         """The type in which these points are subsampled."""
         return "float32"
 
-    def positions(self, queries: Any, supports: Any) -> tuple[c.Matrix, c.Matrix]:
-        """For calls that read only differences between the two."""
-        of_supports = self.points(supports, "supports")
-        return of_supports if queries is supports else self.points(queries, "queries"), of_supports
+    def origins(self, points: Any, name: str, lengths: c.Int64s | None) -> Origins | None:
+        """What to subtract from each cloud, in a space that takes map coordinates."""
+        return None
+
+    def local_points(
+        self, points: Any, name: str, origins: Origins | None, lengths: c.Int64s | None, scale: float
+    ) -> c.Matrix:
+        """`scale` is the radius, extent or cell that the call works at, or 0 if it has none."""
+        return self.points(points, name)
+
+    def positions(
+        self, queries: Any, supports: Any, scale: float, options: c.SearchOptions | None = None
+    ) -> tuple[c.Matrix, c.Matrix]:
+        """For calls that read only differences between the two, within each cloud."""
+        query_lengths = support_lengths = None
+        if options is not None:
+            query_lengths, support_lengths = options.query_lengths, options.support_lengths
+        origins = self.origins(supports, "supports", support_lengths)
+        of_supports = self.local_points(supports, "supports", origins, support_lengths, scale)
+        if queries is supports and (
+            origins is None
+            or options is None
+            or options.query_lengths.read() == options.support_lengths.read()
+        ):
+            return of_supports, of_supports
+        return self.local_points(queries, "queries", origins, query_lengths, scale), of_supports
 
     def read(
         self, value: Any, name: str, form: str, ranks: Shape = (2,), element: str = "float32"
@@ -136,27 +156,6 @@ def numpy_view(matrix: c.Matrix, shape: Shape, owner: object = None, read_only: 
     return np.asarray(_Exposed(matrix, shape, owner, read_only))
 
 
-def map_origin(points: NDArray[Any]) -> NDArray[np.float64] | None:
-    """A round position among points that lie too far out for float32, if they do."""
-    if points.dtype.itemsize < 8 or points.shape[1:] != (3,) or len(points) == 0:
-        return None
-    sample = points[:: len(points) // 32 + 1]
-    if np.abs(sample).max() < _FAR:
-        return None
-    sample = sample[np.isfinite(sample).all(axis=1)]
-    if len(sample) == 0:
-        return None
-    middle = np.sort(sample, axis=0)[len(sample) // 2]
-    return np.where(np.abs(middle) < _FAR, 0.0, np.round(middle / 1024) * 1024)
-
-
-def moved(points: Any, name: str, origin: NDArray[np.float64] | None) -> Any:
-    if origin is None:
-        return points
-    array = real_array(points, name)
-    return array - origin if array.shape[1:] == (3,) else array
-
-
 class NumPySpace(Space):
     convert = staticmethod(typed_array)
 
@@ -189,14 +188,15 @@ class NumPySpace(Space):
         return numpy_view(matrix, shape)
 
     def subsampling_element(self, points: Any) -> str:
-        return "float32" if np.can_cast(real_array(points, "points").dtype, np.float32) else "float64"
+        return "float32" if fits_float32(real_array(points, "points")) else "float64"
 
-    def positions(self, queries: Any, supports: Any) -> tuple[c.Matrix, c.Matrix]:
-        same = queries is supports
-        supports = real_array(supports, "supports")
-        origin = map_origin(supports)
-        supports = moved(supports, "supports", origin)
-        return super().positions(supports if same else moved(queries, "queries", origin), supports)
+    def origins(self, points: Any, name: str, lengths: c.Int64s | None) -> Origins | None:
+        return map_origins(real_array(points, name), lengths)
+
+    def local_points(
+        self, points: Any, name: str, origins: Origins | None, lengths: c.Int64s | None, scale: float
+    ) -> c.Matrix:
+        return self.points(local_points(real_array(points, name), name, origins, lengths, scale), name)
 
 
 Device = str | Context | Space
