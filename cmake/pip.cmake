@@ -8,6 +8,9 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
+# Libraries may come from an active conda environment, where the loader would not look.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 set(KPCONV_LICENCES ${PROJECT_BINARY_DIR}/licences CACHE PATH "The licences of what the wheel bundles")
 
 # pip hides the output of a build that succeeds, so LAZ is left out only on request.

@@ -65,11 +65,12 @@ def test_it_takes_only_the_basic_libraries_from_the_system(installed, binary):
 
 
 def test_the_cuda_architectures(installed):
-    if not shutil.which("cuobjdump"):
+    cuobjdump = shutil.which(SOURCE / "build/wheel-parts/conda/bin/cuobjdump") or shutil.which("cuobjdump")
+    if not cuobjdump:
         pytest.skip("there is no cuobjdump")
 
     def listed(option):
-        names = run("cuobjdump", option, installed.package / "lib/libkpconv.so.0").stdout
+        names = run(cuobjdump, option, installed.package / "lib/libkpconv.so.0").stdout
         return {int(number) for number in re.findall(r"sm_(\d+)", names)}
 
     assert listed("--list-elf") == {60, 70, 75, 80, 86, 89, 90, 100, 120}
