@@ -140,6 +140,13 @@ def test_map_coordinates_stay_exact(mode):
     )
 
 
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function], ids=["eager", "graph"])
+def test_map_coordinates_in_a_list_stay_exact(wrap):
+    points = [[0, 5000000 + y, 0] for y in (0.05, 0.15, 0.3, 0.55)]
+    assert_equal(wrap(lambda: kp.grid_subsample(points, 0.125).points)(), points)
+    assert_equal(wrap(lambda: kp.radius_search(points[:1], points, 0.2))(), [[0, 1]])
+
+
 def scene(seed=0, count=200):
     random = np.random.default_rng(seed)
     points = random.random((count, 3), np.float32)

@@ -8,7 +8,7 @@ import pytest
 import torch
 from golden import assert_equal
 from kpconv import _structs
-from kpconv.torch import _operator, _space
+from kpconv.torch import _layers, _operator, _space
 from torch._subclasses import FakeTensorMode
 
 
@@ -117,5 +117,32 @@ def test_a_full_gpu_gets_pytorchs_spare_memory_once(opened, monkeypatch):
     operator.names, operator._compute = ["points"], compute
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: events.append("release"))
     with pytest.raises(MemoryError):
-        operator._run(SimpleNamespace(device=torch.device("cuda:0"), is_cuda=True))
+        operator._run(SimpleNamespace(device=torch.device("cuda:0")))
     assert events == ["try", "release", "try"]
+
+
+def test_running_out_of_memory_is_also_pytorchs_error(monkeypatch):
+    def compute(**_):
+        raise kpconv.OutOfMemoryError("full")
+
+    x, table = torch.ones(2, 1, requires_grad=True), torch.tensor([[0, 1]])
+    y = kp.max_pool(x, table)
+    for operator in (_layers._max_pool, _layers._max_pool._backward):
+        monkeypatch.setattr(operator, "_compute", compute)
+    for call in (lambda: kp.max_pool(x, table), y.sum().backward):
+        with pytest.raises(torch.OutOfMemoryError, match="full") as raised:
+            call()
+        assert isinstance(raised.value, kpconv.OutOfMemoryError)
+
+
+def test_empty_cache_closes_only_idle_sessions():
+    pool = _space.host_runner()
+    with pool.session() as busy:
+        with pool.session() as idle:
+            pass
+        kp.empty_cache()
+        assert busy.handle and not idle.handle
+    kp.empty_cache()
+    assert not busy.handle
+    with pool.session() as fresh:
+        assert fresh.handle

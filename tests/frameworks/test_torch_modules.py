@@ -9,6 +9,7 @@ import pytest
 import torch
 from built import shared
 from golden import DEFORMABLE, assert_close, assert_equal, load
+from kpconv.compat import _blocks
 from torch import tensor
 from torch.nn.functional import batch_norm, leaky_relu, linear
 
@@ -18,6 +19,7 @@ MAKERS = {
     "kpconvd": lambda: kp.KPConvD(8, 0.3),
     "kpconvx": lambda: kp.KPConvX(8, 0.3, group_size=2),
 }
+WITH_COMPAT = MAKERS | {"compat": lambda: _blocks.KPConv(15, 3, 8, 8, 0.15, 0.3, deformable=True)}
 
 
 def inputs(count=100):
@@ -192,6 +194,43 @@ def test_wrong_settings(make, message):
         make()
 
 
-def test_a_module_in_half_precision_is_refused():
-    with pytest.raises(TypeError, match=r"kernel_points .* out of \.half\(\)"):
-        MAKERS["rigid"]().half()(*inputs())
+@pytest.mark.parametrize("make", WITH_COMPAT.values(), ids=WITH_COMPAT)
+def test_a_layer_built_on_the_meta_device(make, device):
+    with torch.device("meta"):
+        layer = make()
+    layer.to_empty(device=device)
+    for value in layer.state_dict().values():
+        value.fill_(torch.nan)
+    layer.reset_parameters()
+    assert all(value.isfinite().all() for value in layer.state_dict().values())
+    # Another seed turns and shakes the same arrangement.
+    for name, value in make().state_dict().items():
+        if name.endswith("kernel_points"):
+            found = layer.state_dict()[name]
+            torch.testing.assert_close(found.norm(dim=1), value.norm(dim=1), rtol=0, atol=0.03)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("make", WITH_COMPAT.values(), ids=WITH_COMPAT)
+def test_a_model_in_half_precision(make, dtype, device):
+    layer = make()
+    kernel_points = layer.kernel_points.clone()
+    torch.nn.Sequential(layer).to(dtype)
+    assert layer.weights.dtype == dtype
+    torch.testing.assert_close(layer.kernel_points, kernel_points, rtol=0, atol=0)
+
+    points, _, table, x = inputs()
+    geometry, x = (points[::2], points, table[::2]), x.to(dtype)
+    expected = copy.deepcopy(layer).float()(*geometry, x.float())
+    y = layer(*geometry, x)
+    assert y.dtype == dtype
+    assert (y - expected).norm() < 2 * torch.finfo(dtype).eps * expected.norm()
+    y.sum().backward()
+    assert layer.weights.grad.abs().max() > 0
+    assert layer.to("meta", dtype).kernel_points.is_meta
+
+
+def test_a_forks_pools_keep_half_precision():
+    _, _, table, x = inputs()
+    for pool in (_blocks.max_pool, _blocks.closest_pool):
+        torch.testing.assert_close(pool(x.half(), table), pool(x, table).half(), rtol=0, atol=0)

@@ -148,3 +148,40 @@ def test_a_forked_child_that_drops_a_writer_leaves_the_file_to_its_parent():
 def test_a_context_is_pickled_as_its_settings():
     copy = pickle.loads(pickle.dumps(kpconv.Context("cpu", threads=1)))
     assert (copy.device.id, copy.threads) == ("cpu", 1)
+
+
+def test_what_cannot_be_pickled_says_what_to_pass():
+    cloud = kpconv.Cloud(np.eye(3))
+    cloud.write("in.las")
+    reader = kpconv.CloudReader("in.las")
+    writer = kpconv.CloudWriter(reader, "out.las")
+    for owner in (
+        cloud,
+        reader,
+        writer,
+        kpconv.SearchIndex(POINTS[:9]),
+        kpconv.Graph([1]),
+        kpconv.LabelCounts(),
+    ):
+        with pytest.raises(TypeError, match=f"a {type(owner).__name__} .* pickled; pass "):
+            pickle.dumps(owner)
+
+
+EXIT_WITH_SESSIONS = """
+import os
+from kpconv import _context
+
+# Stand-ins for a GPU. With this script's variables as their own, they would keep `kept` alive for ever.
+exec('''
+lib.kpconv_context_create = lambda options, context: 0
+lib.kpconv_context_destroy = lambda context, write=os.write: write(1, b"destroyed ")
+''', dict(lib=_context.lib, os=os))
+_context.Session("cuda", 1, "standard", {stream})
+os.write(1, b"exit ")
+kept = _context.Session("cuda", 1, "standard", {stream})
+"""
+
+
+@pytest.mark.parametrize(("stream", "events"), [(None, "destroyed exit destroyed"), (100, "destroyed exit")])
+def test_a_borrowed_stream_is_left_alone_at_exit(stream, events):
+    assert run(sys.executable, "-c", EXIT_WITH_SESSIONS.format(stream=stream)).stdout.strip() == events

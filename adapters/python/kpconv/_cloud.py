@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _structs as c
 from ._context import Context, runner_of, sole_runner_of
 from ._errors import InvalidArgumentError
-from ._library import Handle, check, decode, lib, result
+from ._library import Handle, Unpicklable, check, decode, lib, result
 from ._spaces import Indices, host, numpy_view
 from ._values import PathLike, choice, doubles, int32s, path_of, real, real_array, strings, text, whole
 
@@ -36,7 +36,7 @@ def read_options(units: Units | None, columns: Iterable[str], decimal_mark: str)
     )
 
 
-class _Described:
+class _Described(Unpicklable):
     """What a cloud and a reader both know."""
 
     def _info(self) -> Any:
@@ -68,6 +68,8 @@ class _Described:
 
 class Cloud(_Described):
     """A point cloud with everything else that its file held, so that writing it changes only what was set."""
+
+    _instead_of_pickling = "pass its file's path, or its points and fields as arrays"
 
     def __init__(self, points: ArrayLike, fields: Mapping[str, ArrayLike] | None = None) -> None:
         """Copies `points`, `[N, 3]`, and a value for each point of each field."""
@@ -178,6 +180,8 @@ def handle_of(cloud: Cloud) -> Handle:
 class CloudReader(_Described):
     """Reads a file in batches, so that memory does not grow with it. It takes what `Cloud.read` takes."""
 
+    _instead_of_pickling = "pass the path, and open a reader where it is needed"
+
     def __init__(
         self,
         path: PathLike,
@@ -231,9 +235,11 @@ class CloudReader(_Described):
         return self.batches()
 
 
-class CloudWriter:
+class CloudWriter(Unpicklable):
     """Writes a reader's batches. The file appears at `finish`, or when a `with` block ends without an
     error."""
+
+    _instead_of_pickling = "pass the paths, and open a reader and a writer where they are needed"
 
     def __init__(self, source: CloudReader, path: PathLike) -> None:
         if not isinstance(source, CloudReader):

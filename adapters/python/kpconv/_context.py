@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -45,6 +46,13 @@ def devices() -> list[DeviceInfo]:
     return [_device_info(device) for device in found.contents.read()]
 
 
+def _destroy_unless_exiting(context: c_void_p, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+    """Destroying a context waits for its stream, and by the exit a borrowed one may be gone. The default
+    argument outlives this module's variables."""
+    if not exiting():
+        lib.kpconv_context_destroy(context)
+
+
 class Session:
     """One C context with its callbacks, for one call at a time."""
 
@@ -67,7 +75,7 @@ class Session:
             should_stop=c.ShouldStop(callbacks.should_stop()),
             openmp_parallel=None if openmp_parallel is None else c.OpenMpParallel(openmp_parallel),
         )
-        self.handle = Handle(lib.kpconv_context_destroy)
+        self.handle = Handle(lib.kpconv_context_destroy if cuda_stream is None else _destroy_unless_exiting)
         self._polls = True
         self._checked(lib.kpconv_context_create, (self._options, self.handle), None)
 
@@ -137,6 +145,12 @@ class Pool(Runner):
     def give_back(self, session: Session) -> None:
         self._idle.append(session)
 
+    def close_idle(self) -> None:
+        # Another thread may take the last one at any time.
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().handle.close()
+
     def after_fork(self) -> None:
         _inherited.extend(self._idle)
         self._idle.clear()
@@ -179,6 +193,7 @@ class Turns(Runner):
 
 _runners: weakref.WeakSet[Pool | Turns] = weakref.WeakSet()
 _inherited: list[Session | None] = []
+_pools: list[Pool] = []
 
 
 def _after_fork() -> None:
@@ -199,7 +214,18 @@ def pool(
 ) -> Pool:
     """The shared sessions for these options. `cuda_stream` is a `cudaStream_t`, with 0 for the null
     stream. `openmp_parallel` is that function's address."""
-    return Pool(lambda: Session(device, threads, precision, cuda_stream, openmp_parallel))
+    shared = Pool(lambda: Session(device, threads, precision, cuda_stream, openmp_parallel))
+    _pools.append(shared)
+    return shared
+
+
+def empty_cache() -> None:
+    """Frees the scratch memory that calls have kept, on every device, and lets go of their streams.
+
+    Calls that are running keep theirs, and so does a `Context`.
+    """
+    for shared in _pools:
+        shared.close_idle()
 
 
 class Context:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from . import _structs as c
 from ._errors import InvalidArgumentError
 from ._layers import Norm
-from ._library import Handle, check, decode, lib
+from ._library import Handle, Unpicklable, check, decode, lib
 from ._model import Model
 from ._model_info import Classes, Features, class_list, feature_list
 from ._spaces import host
@@ -39,7 +39,7 @@ def _convolution(
     )
 
 
-class Graph:
+class Graph(Unpicklable):
     """Each method adds a layer that reads earlier ones, and returns its name: `name`, or one that it makes
     up.
 
@@ -47,6 +47,8 @@ class Graph:
     of infinity takes the nearest points at any distance, and needs `neighbor_limits`. A `strided` convolution
     gives one level coarser. Tensors are copied.
     """
+
+    _instead_of_pickling = "pass the result of its model(), which can be pickled"
 
     input = "input"
 

@@ -192,8 +192,17 @@ class Handle(c_void_p):
 
     __del__ = close
 
+
+class Unpicklable:
+    """The owner of a handle whose contents cannot leave the library."""
+
+    _instead_of_pickling: str
+
     def __reduce__(self) -> NoReturn:
-        raise TypeError("this object lives inside the kpconv library, and cannot be copied or pickled")
+        raise TypeError(
+            f"a {type(self).__name__} lives inside the kpconv library, and cannot be copied or pickled; "
+            f"{self._instead_of_pickling}"
+        )
 
 
 @functools.cache

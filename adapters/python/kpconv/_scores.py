@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs as c
-from ._library import Handle, check, decode, lib, result
+from ._library import Handle, Unpicklable, check, decode, lib, result
 from ._values import int32s, text, typed_array
 
 
@@ -68,8 +68,10 @@ def read_scores(scores: c.Scores) -> Scores:
     return Scores(classes, scores.scored_points, scores.mean_iou)
 
 
-class LabelCounts:
+class LabelCounts(Unpicklable):
     """Pools the labels of several clouds, for one score."""
+
+    _instead_of_pickling = "pass the labels, or the result of its score()"
 
     def __init__(self) -> None:
         self._true_codes: set[int] = set()

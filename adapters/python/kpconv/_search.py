@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _structs as c
 from ._context import Context, sole_runner_of
-from ._library import Handle, lib, result
+from ._library import Handle, Unpicklable, lib, result
 from ._spaces import Device, Floats, Indices, NumPySpace, Space, optional, space_of
 from ._values import int64s, real, whole
 
@@ -165,11 +165,13 @@ def farthest_point_sample(
     return rows
 
 
-class SearchIndex:
+class SearchIndex(Unpicklable):
     """A copy of some supports, prepared for any number of searches. They give what the functions give.
 
     `radius` is the widest that will be searched; 0 allows only `knn_search`.
     """
+
+    _instead_of_pickling = "pass its points, and build an index where it is needed"
 
     def __init__(
         self,

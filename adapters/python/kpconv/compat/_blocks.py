@@ -11,17 +11,18 @@ from .. import torch as ops
 from .._convolutions import make_kernel_points
 from .._errors import InvalidArgumentError
 from .._values import choice
+from ..torch._kernel_points import KernelPointModule
 
 
 def max_pool(x: Tensor, inds: Tensor) -> Tensor:
-    return ops.max_pool(x, inds)
+    return ops.max_pool(x, inds).to(x.dtype)
 
 
 def closest_pool(x: Tensor, inds: Tensor) -> Tensor:
-    return ops.nearest_upsample(x, inds[:, :1])
+    return ops.nearest_upsample(x, inds[:, :1]).to(x.dtype)
 
 
-class KPConv(nn.Module):
+class KPConv(KernelPointModule):
     """KPConv-PyTorch's layer, with its parameters' names, and their order, which a saved optimiser needs."""
 
     def __init__(
@@ -63,17 +64,21 @@ class KPConv(nn.Module):
             options = (KP_extent, radius, fixed_kernel_points, KP_influence, aggregation_mode)
             self.offset_conv = KPConv(kernel_size, p_dim, in_channels, self.offset_dim, *options)
             self.offset_bias = nn.Parameter(torch.empty(self.offset_dim))
-        self.reset_parameters()
+        self._reset_weights()
         # As in the original, NumPy's generator decides these, so PyTorch's gives the same weights for a seed.
         seed = int(np.random.randint(2**31))
         kernel_points = make_kernel_points(kernel_size, radius, seed=seed, fixed=fixed_kernel_points)
-        self.kernel_points = nn.Parameter(torch.tensor(kernel_points), requires_grad=False)
+        self.kernel_points = nn.Parameter(self._first_kernel_points(kernel_points), requires_grad=False)
 
         self.offset_features: Tensor | None = None
         self.deformed_KP: Tensor | None = None
         self._geometry: tuple[Tensor, Tensor, Tensor] | None = None
 
     def reset_parameters(self) -> None:
+        self._reset_weights()
+        self._reset_kernel_points_and_children()
+
+    def _reset_weights(self) -> None:
         nn.init.kaiming_uniform_(self.weights, a=math.sqrt(5))
         if self.offset_bias is not None:
             nn.init.zeros_(self.offset_bias)
@@ -82,13 +87,12 @@ class KPConv(nn.Module):
         layer = (q_pts, s_pts, neighb_inds, x, self.kernel_points, self.weights)
         options = (self.KP_extent, self.KP_influence, self.aggregation_mode)
         if self.offset_conv is None:
-            return ops.convolve(*layer, *options)
+            return ops.convolve(*layer, *options).to(self.weights.dtype)
         self.offset_features = offsets = self.offset_conv(q_pts, s_pts, neighb_inds, x) + self.offset_bias
-        self.deformed_KP = self.kernel_points + self.KP_extent * offsets[:, : 3 * self.K].unflatten(
-            1, (self.K, 3)
-        )
+        moves = offsets[:, : 3 * self.K].float().unflatten(1, (self.K, 3))
+        self.deformed_KP = self.kernel_points + self.KP_extent * moves
         self._geometry = (q_pts, s_pts, neighb_inds)
-        return ops.convolve_deformable(*layer, offsets, *options)
+        return ops.convolve_deformable(*layer, offsets, *options).to(self.weights.dtype)
 
     @property
     def min_d2(self) -> Tensor | None:

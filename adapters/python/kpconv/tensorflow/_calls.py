@@ -35,13 +35,17 @@ def tensors(**given: TensorLike) -> dict[str, tf.Tensor]:
     return {name: _tensor(name, value) for name, value in given.items() if value is not None}
 
 
+def _type_hint(name: str, value: TensorLike) -> tf.DType | None:
+    if name in _INTEGERS or (name in _POSITIONS and isinstance(value, np.ndarray)):
+        return None
+    # TensorFlow would round Python floats to float32, which moves map coordinates and the borders of cells.
+    return tf.float64 if name in _SCALARS + _POSITIONS else tf.float32
+
+
 def _tensor(name: str, value: TensorLike) -> tf.Tensor:
     if isinstance(value, tf.RaggedTensor):
         raise TypeError(f"{name} is ragged; pass its .flat_values, with .row_lengths() as the lengths")
-    # TensorFlow would round a Python float to float32, which moves the borders of cells.
-    hint = tf.float64 if name in _SCALARS else None if name in _INTEGERS else tf.float32
-    exact = name in _POSITIONS and isinstance(value, np.ndarray)
-    tensor = tf.convert_to_tensor(value, dtype_hint=None if exact else hint)
+    tensor = tf.convert_to_tensor(value, dtype_hint=_type_hint(name, value))
     if name in _INTEGERS and not tensor.dtype.is_integer:
         raise TypeError(f"{name} must hold integers, not {tensor.dtype.name}; convert it with tf.cast")
     if name in _POSITIONS and tensor.dtype not in (tf.float32, tf.float64):

@@ -7,6 +7,7 @@ except ImportError as error:
         f"kpconv.torch needs PyTorch 2.4 or later ({error}). Install it with: pip install --upgrade torch"
     ) from error
 
+from .._context import empty_cache
 from ._convolutions import convolve, convolve_deformable, convolve_depthwise, deformation_loss
 from ._layers import global_average, group_norm, max_pool, nearest_upsample, pool_cells
 from ._modules import DeformableKPConv, KPConv, KPConvD, KPConvX
@@ -22,6 +23,7 @@ __all__ = [
     "convolve_deformable",
     "convolve_depthwise",
     "deformation_loss",
+    "empty_cache",
     "farthest_point_sample",
     "global_average",
     "grid_subsample",

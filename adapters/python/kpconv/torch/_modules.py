@@ -11,6 +11,7 @@ from .._convolutions import EXTENT_PER_RADIUS, make_kernel_points, make_shell_ke
 from .._errors import InvalidArgumentError
 from .._values import choice, whole
 from ._convolutions import convolve, convolve_deformable, convolve_depthwise, deformation_loss
+from ._kernel_points import KernelPointModule
 from ._layers import group_norm, nearest_upsample
 
 
@@ -19,8 +20,8 @@ def _seed() -> int:
     return int(torch.randint(2**31, (), device="cpu"))
 
 
-class _Convolution(nn.Module):
-    """The last axis of the weights is the output's channels."""
+class _Convolution(KernelPointModule):
+    """The last axis of the weights is the output's channels, and their type is the output's."""
 
     def __init__(
         self, kernel_points: Any, channels: tuple[int, ...], extent: float, influence: str, bias: bool
@@ -31,7 +32,7 @@ class _Convolution(nn.Module):
         sizes = [whole(size, "the number of channels", 1) for size in channels]
         self.weights = nn.Parameter(torch.empty(len(kernel_points), *sizes))
         self.register_parameter("bias", nn.Parameter(torch.empty(sizes[-1])) if bias else None)
-        self.register_buffer("kernel_points", torch.tensor(kernel_points))
+        self.register_buffer("kernel_points", self._first_kernel_points(kernel_points))
         _Convolution.reset_parameters(self)
 
     def reset_parameters(self) -> None:
@@ -39,6 +40,7 @@ class _Convolution(nn.Module):
         nn.init.uniform_(self.weights, -bound, bound)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
+        self._reset_kernel_points_and_children()
 
     def extra_repr(self) -> str:
         kernel_size, *channels = self.weights.shape
@@ -82,7 +84,7 @@ class KPConv(_Convolution):
             self.aggregation,
             bias=self.bias,
             count_normalized=self.count_normalized,
-        )
+        ).to(self.weights.dtype)
 
 
 class DeformableKPConv(_Convolution):
@@ -146,7 +148,7 @@ class DeformableKPConv(_Convolution):
             self.influence,
             self.aggregation,
             bias=self.bias,
-        )
+        ).to(self.weights.dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         # A tensor inside a graph cannot be copied.
@@ -182,7 +184,7 @@ class KPConvD(_Convolution):
             self.influence,
             attention=self._attention(queries, supports, table, features),
             bias=self.bias,
-        )
+        ).to(self.weights.dtype)
 
     def _attention(self, queries: Tensor, supports: Tensor, table: Tensor, features: Tensor) -> Tensor | None:
         return None
@@ -238,7 +240,8 @@ class KPConvX(KPConvD):
 
     def _attention(self, queries: Tensor, supports: Tensor, table: Tensor, features: Tensor) -> Tensor:
         # A query that is no support has no features, and borrows those of its nearest.
-        scores = self.alpha_mlp(features if queries is supports else nearest_upsample(features, table))
+        own = features if queries is supports else nearest_upsample(features, table)
+        scores = self.alpha_mlp(own.to(self.weights.dtype))
         norm = self.grpnorm
         return (
             scores if norm is None else group_norm(scores, norm.num_groups, norm.weight, norm.bias, norm.eps)

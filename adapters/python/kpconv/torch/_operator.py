@@ -18,6 +18,10 @@ _COUNTS = ("lengths", "query_lengths", "support_lengths", "starts")
 _INDICES = ("table", "inverse")
 
 
+class TorchOutOfMemoryError(OutOfMemoryError, torch.cuda.OutOfMemoryError):
+    """Code that retries with a smaller batch catches PyTorch's class."""
+
+
 def _prepared(name: str, value: Any) -> Any:
     """Makes the conversions that lose nothing. `TensorSpace` refuses any type that is still wrong."""
     if name in _COUNTS:
@@ -77,11 +81,17 @@ class Operator:
         for name in _COUNTS:
             if arguments.get(name) is not None:
                 arguments[name] = arguments[name].tolist()
-        space = TensorSpace(values[0].device)
+        try:
+            return self._compute_on(values[0].device, arguments)
+        except OutOfMemoryError as error:
+            raise TorchOutOfMemoryError(*error.args) from None
+
+    def _compute_on(self, device: torch.device, arguments: dict[str, Any]) -> Any:
+        space = TensorSpace(device)
         try:
             return self._compute(**arguments, device=space)
         except OutOfMemoryError:
-            if not values[0].is_cuda:
+            if device.type != "cuda":
                 raise
         # The library's scratch memory comes from the driver, and PyTorch keeps what its tensors have freed.
         torch.cuda.empty_cache()
