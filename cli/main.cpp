@@ -175,6 +175,7 @@ class CommandLine {
     number("--tilt", "SLOPE", "The steepest added slope; the default is 0.4");
     number("--warp", "SLOPE", "The same for added hills; the default is 0.4");
     number("--halls", "SHARE", "Raise a large flat building in this share of the samples; the default is 0");
+    number("--houses", "SHARE", "The same for low houses, among the other samples");
     declare_reading(to, train_.reading);
   }
 

@@ -98,6 +98,7 @@ TrainingOptions parse_options(const TrainArguments& arguments) {
   set("--tilt", options.augmentation.tilt);
   set("--warp", options.augmentation.warp);
   set("--halls", options.augmentation.halls);
+  set("--houses", options.augmentation.houses);
   // For these, the library takes 0 to mean that they were left out.
   const auto set_positive = [&]<class Number>(const char* option, Number& value) {
     value = parse_positive<Number>(arguments.numbers.at(option), option);

@@ -1121,6 +1121,7 @@ typedef struct kpconv_training_options {
   double tilt;
   double warp;
   double halls;
+  double houses;
 
   /// These get the context's `user`. What they are shown is valid until they return.
   void (*on_start)(void* user, const kpconv_training_plan* plan);

@@ -48,6 +48,7 @@ struct Augmentation {
   /// The share of the samples in which a large hall is raised. It needs LAS's codes 2 and 6 among the
   /// classes.
   double halls = 0;
+  double houses = 0;  ///< The same for low houses.
 };
 
 /// What was chosen, once the files are read.

@@ -33,6 +33,7 @@ void for_each_number(kpconv_training_options& in_c, TrainingOptions& options, co
   visit(in_c.tilt, options.augmentation.tilt);
   visit(in_c.warp, options.augmentation.warp);
   visit(in_c.halls, options.augmentation.halls);
+  visit(in_c.houses, options.augmentation.houses);
 }
 
 kpconv_training_options default_options() {

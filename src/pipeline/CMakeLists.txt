@@ -20,9 +20,9 @@ target_sources(kpconv_objects PRIVATE
   survey/shelf.cpp
   tiles.cpp
   train/architectures.cpp
+  train/buildings.cpp
   train/continuation.cpp
   train/distortion.cpp
-  train/hall.cpp
   train/history.cpp
   train/labelled_file.cpp
   train/learner.cpp

@@ -470,6 +470,7 @@ class TrainingOptions(Options):
         tilt=c_double,
         warp=c_double,
         halls=c_double,
+        houses=c_double,
         on_start=OnStart,
         on_step=OnStep,
     )

@@ -40,6 +40,7 @@ class Augmentation(NamedTuple):
     tilt: float | None = None  # The steepest slope that is added to the heights.
     warp: float | None = None  # The same for hills and valleys.
     halls: float | None = None  # The share of the samples in which a large hall is raised.
+    houses: float | None = None  # The same for low houses.
 
 
 class TrainingPlan(NamedTuple):

@@ -117,6 +117,7 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   check_range(most.tilt, 0, 10, "tilt");
   check_range(most.warp, 0, 10, "warp");
   check_range(most.halls, 0, 1, "share of samples with halls");
+  check_range(most.houses, 0, 1, "share of samples with houses");
   const int levels = options.from ? options.from->info().levels : options.levels;
   require(options.neighbor_limits.empty() || std::ssize(options.neighbor_limits) == levels,
           "the network has {} levels, but {} neighbour limits were given", levels,

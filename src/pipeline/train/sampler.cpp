@@ -7,7 +7,7 @@
 #include "ops/arguments.hpp"
 #include "pipeline/local_height.hpp"
 #include "pipeline/spheres.hpp"
-#include "pipeline/train/hall.hpp"
+#include "pipeline/train/buildings.hpp"
 
 namespace kpconv {
 namespace {
@@ -15,6 +15,9 @@ namespace {
 /// Codes with at least this share of the points are drawn equally often. Rarer ones would be learnt by
 /// heart.
 constexpr double common_share = 0.01;
+
+/// A sample gets a house for this much of its squared radius, and at most a few.
+constexpr double area_of_a_house = 150;
 
 int32_t code_of(View<const float> records, int64_t row) {
   return std::bit_cast<int32_t>(records(row, PointCache::code_column));
@@ -68,8 +71,10 @@ Sampler::Sampler(const TrainingData& data, const Network& network, const Augment
       stacks_(trains_on_stacks(network)),
       augmentation_(augmentation),
       seed_(seed) {
-  require(augmentation.halls == 0 || std::min(data.label_of(ground_code), data.label_of(building_code)) >= 0,
-          "halls need the codes {} (ground) and {} (building) among the classes", ground_code, building_code);
+  require(augmentation.halls + augmentation.houses == 0 ||
+              std::min(data.label_of(ground_code), data.label_of(building_code)) >= 0,
+          "halls and houses need the codes {} (ground) and {} (building) among the classes", ground_code,
+          building_code);
   std::map<int32_t, CodeBlocks> holders;
   const std::vector<PointCache::Block>& blocks = data.cache().blocks();
   double total = 0;
@@ -162,6 +167,10 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
   if (distortion.has_hall()) {
     raise_hall(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
                data_.label_of(building_code), radius, random);
+  } else if (scored == nullptr && augmentation_.houses > 0 && random.uniform() < augmentation_.houses) {
+    for (double area = 0; area < std::min(radius * radius, 8 * area_of_a_house); area += area_of_a_house)
+      raise_house(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
+                  data_.label_of(building_code), radius, random);
   }
   finish_features(center, sample);
   // Left at the origin, the surface through the centre would lie on a border of the cells of every level.

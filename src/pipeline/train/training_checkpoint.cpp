@@ -131,6 +131,7 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"weights of codes", fmt::format("{}", options.code_weights)},
           {"augmentation", fmt::format("{} {} {} {} {} {} {}", most.scale, most.stretch, most.noise,
                                        most.thinning, most.tilt, most.warp, most.halls)},
+          {"houses", fmt::to_string(most.houses)},
           {"seed", fmt::to_string(options.seed)}};
 }
 

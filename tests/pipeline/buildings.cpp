@@ -1,4 +1,4 @@
-#include "pipeline/train/hall.hpp"
+#include "pipeline/train/buildings.hpp"
 
 #include <algorithm>
 
@@ -30,6 +30,26 @@ TEST_CASE("halls: stand on the ground, with an edge in the sample") {
     with_both += building > 100 && building < 3900 ? 1 : 0;
   }
   CHECK(with_both == 50);
+}
+
+TEST_CASE("houses: are low, and often leave the crowns above them") {
+  int under_trees = 0;
+  for (int seed = 0; seed < 50; ++seed) {
+    Floats points = random_floats(8000, 3, 12, seed);
+    std::vector<int32_t> labels(points.rows());
+    for (int64_t row = 0; row < points.rows(); ++row) {
+      labels[row] = row % 2 == 0 ? 0 : 2;
+      points(row, 2) = row % 2 == 0 ? 100 : 120;
+    }
+    Random random(seed);
+    raise_house(output(points), labels, 0, 1, 12, random);
+    for (int64_t row = 0; row < points.rows(); ++row)
+      REQUIRE((labels[row] == 1) == (points(row, 2) > 101.7 && points(row, 2) < 110));
+    CHECK(std::ranges::count(labels, 1) > 20);
+    under_trees += std::ranges::count(labels, 2) == 4000 ? 1 : 0;
+  }
+  CHECK(under_trees > 25);
+  CHECK(under_trees < 50);
 }
 
 }  // namespace kpconv::test

@@ -1,7 +1,7 @@
 #pragma once
 
-/// A few hectares of labelled survey seldom hold a large flat roof, and a network that has seen none takes it
-/// for ground.
+/// A few hectares of labelled survey seldom hold a large flat roof, or a low one among trees. A network that
+/// has seen none takes them for ground and for hedges.
 
 #include <span>
 
@@ -20,5 +20,9 @@ constexpr int32_t building_code = 6;
 /// stand on.
 void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
                 double radius, Random& random);
+
+/// The same for a low house with a pitched roof, anywhere in the sample and often under its trees.
+void raise_house(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
+                 double radius, Random& random);
 
 }  // namespace kpconv
