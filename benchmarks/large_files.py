@@ -7,39 +7,28 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import laspy
 import numpy as np
-from peers import Array, require_agreement
+from peers import require_agreement
 from report import table
 
 SIZES = (5_000_000, 50_000_000)
 SCANS = {"village": "ign_village.laz", "dense": "ign_crop_1.laz"}
-CASES = {
-    "village, in order": ("village", False),
-    "village, shuffled": ("village", True),
-    "dense, shuffled": ("dense", True),
-}
 CHUNK = 2_000_000
 
 
-def batches(total: int, shuffled: bool) -> Iterator[Array]:
-    order = np.random.default_rng(0).permutation(total) if shuffled else np.arange(total)
-    return (order[first : first + CHUNK] for first in range(0, total, CHUNK))
-
-
-def write_copies(source: Path, path: Path, total: int, shuffled: bool) -> None:
-    """Lays copies of a scan side by side in a square."""
+def write_copies(source: Path, path: Path, total: int) -> None:
+    """Lays copies of a scan side by side in a square, and writes their points in a random order."""
     scan = laspy.read(source)
     points, codes = np.array(scan.xyz), np.array(scan.classification)
     across, step = math.ceil(math.sqrt(total / len(points))), np.ptp(points, axis=0) * [1, 1, 0]
     header = laspy.LasHeader(point_format=6, version="1.4")
     header.scales, header.offsets = scan.header.scales, np.floor(points.min(0))
     with laspy.open(path, "w", header=header) as writer:
-        for numbers in batches(total, shuffled):
+        for numbers in np.array_split(np.random.default_rng(0).permutation(total), total // CHUNK):
             copy, row = np.divmod(numbers, len(points))
             records = laspy.ScaleAwarePointRecord.zeros(len(numbers), header=header)
             records.x, records.y, records.z = (
@@ -81,14 +70,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.build) as folder, ProcessPoolExecutor(1) as apart:
         source, labelled = Path(folder, "in.las"), Path(folder, "out.las")
         command = [f"{options.build}/bin/kpconv", "segment", str(source), "-o", str(labelled), "--device=cpu"]
-        for name, (scan, shuffled) in CASES.items():
+        for name, scan in SCANS.items():
             if options.only not in name:
                 continue
             figures = []
             for total in SIZES:
-                apart.submit(
-                    write_copies, options.data / "als/train" / SCANS[scan], source, total, shuffled
-                ).result()
+                apart.submit(write_copies, options.data / "als/train" / scan, source, total).result()
                 figures.append(measure([*command, f"--threads={options.threads}"]))
                 apart.submit(check, source, labelled).result()
                 labelled.unlink()
@@ -98,7 +85,7 @@ def main() -> None:
                 [name, *(f"{value:.1f}" for value in times), f"{small_peak:.0f}", f"{large_peak:.0f}"]
             )
     header = [
-        "Points",
+        "Scan",
         "5 M, s",
         "50 M, s",
         "Ratio (target 11)",

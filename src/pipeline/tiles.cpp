@@ -7,7 +7,7 @@ namespace kpconv {
 namespace {
 
 /// A tile is split in four if the widest layer that has a row for each cell would have more values.
-constexpr int64_t most_values = 32'000'000;
+constexpr int64_t most_values = 24'000'000;
 
 /// Two coarsest cells, or one in a deep network, where two would be much of a tile. With this margin, 99.99%
 /// of an airborne scan's labels equal those of a single pass.

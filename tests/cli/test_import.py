@@ -67,7 +67,16 @@ def test_a_job_estimates_missing_limits_once_as_calibrate_does(folder, village):
     limits = imported(folder, "--calibrate", village)["neighbor_limits"]
     assert len(limits) == 5
     done = kpconv(
-        "segment", write_ply("empty.ply", []), village, write_las("a.las"), "-o", "out", "--model", folder
+        "segment",
+        write_ply("empty.ply", []),
+        write_las("a.las"),
+        village,
+        "-o",
+        "out",
+        "--model",
+        folder,
+        "--join",
+        "none",
     )
     assert done.stderr.count("estimated " + ",".join(map(str, limits))) == 1
     assert len(done.stderr.splitlines()) == 2

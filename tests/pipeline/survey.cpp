@@ -7,7 +7,7 @@
 #include "core/random.hpp"
 #include "operators/matrices.hpp"
 #include "pipeline/sign_model.hpp"
-#include "pipeline/survey/layout.hpp"
+#include "pipeline/survey/records.hpp"
 #include "pipeline/survey/shelf.hpp"
 #include "pipeline/tiles.hpp"
 #include "support/catch.hpp"
@@ -183,6 +183,20 @@ TEST_CASE("survey: tiles with buffers are joined, and scans of one place are not
   CHECK(layout.stacked == std::vector<std::pair<int, int>>{{3, 0}});
   CHECK(lay_out(Joining::all).groups == std::vector{0, 0, 0, 0, 1});
   CHECK(lay_out(Joining::none).groups == std::vector{0, 1, 2, 3, 4});
+}
+
+TEST_CASE("survey: a kill just before or after an output appears leaves a true record") {
+  const TemporaryFolder folder;
+  const survey::Records records(folder / "records");
+  const FileReport report{.file = {"in", folder / "out"}, .points = 7, .labelled = {{2, 7}}};
+  if (GENERATE(false, true)) write_file(folder / "out", "older");
+  const bool appears = GENERATE(false, true);
+  CHECK_THROWS(records.keep("key", report, [&] {
+    if (appears) write_file(folder / "out", "labelled");
+    throw std::runtime_error("killed");
+  }));
+  CHECK(records.report(report.file, "key").value_or(FileReport()).labelled.size() == (appears ? 1U : 0U));
+  CHECK(!records.report(report.file, "another key"));
 }
 
 TEST_CASE("survey: the shelf gives back what was put, and uses its room again") {

@@ -289,6 +289,7 @@ class Job {
 
   void write(File& file) {
     if (!file.pending) return;
+    note_missing_neighbors(file);
     FileReport report{.file = file.paths, .status = FileStatus::labelled};
     const std::optional<Error> error = attempt([&] {
       CloudReader reader = inputs_.open(file.paths);
@@ -304,20 +305,22 @@ class Job {
         writer.write(*batch);
       }
       check_unchanged();
-      writer.finish();
       report.points = reader.size();
+      records_.keep(file.key, report, [&] { writer.finish(); });
     });
     if (error) return give_up(file, *error);
-    // A neighbour that may be sound, and was only out of reach, will not look different next time.
-    bool lasting = true;
+    end(file, std::move(report));
+  }
+
+  void note_missing_neighbors(File& file) {
     for (const File& other : files_) {
       if (!other.unreadable || !are_neighbors(file, other)) continue;
       state_.warn(fmt::format("{} may have a seam, since its neighbour {} could not be read",
                               file.paths.output.string(), other.paths.input.string()));
-      lasting = lasting && other.unreadable != ErrorCode::io && other.unreadable != ErrorCode::out_of_memory;
+      // A neighbour that was only out of reach will look no different next time, so this key must not match
+      // then.
+      if (other.unreadable == ErrorCode::io || other.unreadable == ErrorCode::out_of_memory) file.key += '?';
     }
-    if (lasting) records_.keep(file.key, report);
-    end(file, std::move(report));
   }
 
   void give_up_reading(File& file, const Error& error) {

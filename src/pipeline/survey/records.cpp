@@ -24,6 +24,11 @@ std::string outline_of(const fs::path& path) {
   }
 }
 
+/// A stamp as a number that a record can hold.
+int64_t short_stamp(const fs::path& path) {
+  return static_cast<uint32_t>(std::hash<std::string>()(stamp_of(path)));
+}
+
 /// An output's own name may be as long as a name can be.
 std::string name_for(const SurveyFile& file, const char* kind) {
   return hashed(file.output.filename().string()) + kind;
@@ -77,7 +82,16 @@ void Records::keep(const SurveyFile& file, const std::string& key, const Footpri
 }
 
 std::optional<FileReport> Records::report(const SurveyFile& file, const std::string& key) const {
-  const std::vector<double> numbers = read(name_for(file, ".done"), key + stamp_of(file.output));
+  std::vector<double> numbers = read(name_for(file, ".done"), key + stamp_of(file.output));
+  if (numbers.empty()) {
+    // This record ends with the stamp of what the output was about to replace.
+    numbers = read(name_for(file, ".done"), key);
+    std::error_code ignored;
+    if (numbers.empty() || std::llround(numbers.back()) == short_stamp(file.output) ||
+        !fs::exists(file.output, ignored))
+      return {};
+    numbers.pop_back();
+  }
   if (numbers.size() < 3) return {};
   FileReport report{.file = file,
                     .status = FileStatus::up_to_date,
@@ -89,10 +103,16 @@ std::optional<FileReport> Records::report(const SurveyFile& file, const std::str
   return report;
 }
 
-void Records::keep(const std::string& key, const FileReport& report) const {
+void Records::keep(const std::string& key, const FileReport& report,
+                   const std::function<void()>& finish) const {
+  if (folder_.empty()) return finish();
+  const SurveyFile& file = report.file;
   std::vector<int64_t> counts{report.points, report.kept, report.unlabelled};
   for (const auto& [code, count] : report.labelled) counts.insert(counts.end(), {code, count});
-  write(name_for(report.file, ".done"), key + stamp_of(report.file.output), {counts.begin(), counts.end()});
+  counts.push_back(short_stamp(file.output));
+  write(name_for(file, ".done"), key, {counts.begin(), counts.end()});
+  finish();
+  write(name_for(file, ".done"), key + stamp_of(file.output), {counts.begin(), counts.end() - 1});
 }
 
 /// A record is a line of numbers, then a hash of those and of the key.

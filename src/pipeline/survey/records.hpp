@@ -40,7 +40,9 @@ class Records {
 
   /// The report of an output that is still as it was written.
   std::optional<FileReport> report(const SurveyFile& file, const std::string& key) const;
-  void keep(const std::string& key, const FileReport& report) const;
+  /// Keeps the report round `finish`, which makes the output appear, so that a kill between the two loses
+  /// neither.
+  void keep(const std::string& key, const FileReport& report, const std::function<void()>& finish) const;
 
  private:
   std::vector<double> read(const std::string& name, const std::string& key) const;

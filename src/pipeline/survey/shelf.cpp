@@ -12,7 +12,7 @@ void Shelf::Item::read(std::span<std::byte> to) const {
 
 Shelf::Item Shelf::put(std::span<const std::byte> bytes) {
   Item item;
-  item.place_.reset(new Item::Place{*this});
+  item.place_ = std::make_unique<Item::Place>(*this);
   if (bytes.size() <= free_memory_) {
     item.place_->bytes.assign(bytes.begin(), bytes.end());
     free_memory_ -= bytes.size();
@@ -38,10 +38,11 @@ void Shelf::release(const Item::Place& place) {
     end += after->second;
     remove_gap(after->first, after->second);
   }
-  if (auto before = gap_sizes_.lower_bound(begin);
-      before != gap_sizes_.begin() && (--before, before->first + before->second == begin)) {
-    begin = before->first;
-    remove_gap(before->first, before->second);
+  if (const auto next = gap_sizes_.lower_bound(begin); next != gap_sizes_.begin()) {
+    if (const auto [offset, size] = *std::prev(next); offset + size == begin) {
+      begin = offset;
+      remove_gap(offset, size);
+    }
   }
   try {
     add_gap(begin, end - begin);

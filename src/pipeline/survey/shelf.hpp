@@ -24,6 +24,7 @@ class Shelf {
    private:
     friend class Shelf;
     struct Place {
+      explicit Place(Shelf& owner) : shelf(owner) {}
       ~Place() { shelf.release(*this); }
 
       Shelf& shelf;
@@ -34,7 +35,7 @@ class Shelf {
     std::unique_ptr<Place> place_;
   };
 
-  explicit Shelf(std::filesystem::path folder, size_t memory = size_t{64} << 20)
+  explicit Shelf(std::filesystem::path folder, size_t memory = size_t{32} << 20)
       : folder_(std::move(folder)), free_memory_(memory) {}
 
   Item put(std::span<const std::byte> bytes);
