@@ -7,18 +7,25 @@
 namespace kpconv::detail {
 namespace {
 
+/// Aligns by hand, with the distance to the block's start in the byte before. glibc's aligned allocation
+/// cannot reuse a freed block of the same size, so its heap would grow with every batch of a large file.
 class HeapAllocator final : public Allocator {
  public:
   void* allocate(std::size_t bytes) override {
-    void* block = operator new(bytes, cache_line, std::nothrow);
+    auto* const block = static_cast<unsigned char*>(operator new(bytes + cache_line, std::nothrow));
     if (block == nullptr) fail(ErrorCode::out_of_memory, "out of memory: {} bytes were asked for", bytes);
-    return block;
+    const std::size_t distance = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
+    block[distance - 1] = static_cast<unsigned char>(distance);
+    return block + distance;
   }
-  void release(void* block) noexcept override { operator delete(block, cache_line); }
+  void release(void* address) noexcept override {
+    auto* const aligned = static_cast<unsigned char*>(address);
+    operator delete(aligned - aligned[-1]);
+  }
   Memory memory() const noexcept override { return Memory::host; }
 
  private:
-  static constexpr std::align_val_t cache_line{64};
+  static constexpr std::size_t cache_line = 64;
 };
 
 }  // namespace
