@@ -9,7 +9,7 @@ namespace {
 /// A tile is split in four if the widest layer that has a row for each cell would have more values.
 constexpr int64_t most_values = 24'000'000;
 
-/// Two coarsest cells, or one in a deep network, where two would be much of a tile. With this margin, 99.99%
+/// Two coarsest cells, or one in a deep network, where two would be much of a tile. With this margin, 99.9%
 /// of an airborne scan's labels equal those of a single pass.
 double margin_of(const Network& network) {
   return (network.cells.size() <= 5 ? 2 : 1) * network.cells.back();

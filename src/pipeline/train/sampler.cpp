@@ -168,7 +168,7 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
     raise_hall(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
                data_.label_of(building_code), radius, random);
   } else if (scored == nullptr && augmentation_.houses > 0 && random.uniform() < augmentation_.houses) {
-    for (double area = 0; area < std::min(radius * radius, 8 * area_of_a_house); area += area_of_a_house)
+    for (int house = 0; house < 8 && house * area_of_a_house < radius * radius; ++house)
       raise_house(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
                   data_.label_of(building_code), radius, random);
   }
