@@ -1,5 +1,8 @@
 #pragma once
 
+#include <bit>
+#include <span>
+
 #include "core/numbers.hpp"
 
 namespace kpconv {
@@ -25,5 +28,12 @@ class Random {
  private:
   uint64_t state_;
 };
+
+/// Of a place on a grid. Adding 0 makes the two zeros one.
+inline uint64_t hash_of(std::span<const double> indices) {
+  uint64_t hash = 0;
+  for (const double index : indices) hash = Random(hash ^ std::bit_cast<uint64_t>(index + 0.0)).next();
+  return hash;
+}
 
 }  // namespace kpconv

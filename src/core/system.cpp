@@ -54,14 +54,6 @@ void remove_if_abandoned(const std::filesystem::path& path) {
   close(descriptor);
 }
 
-/// A forked child shares the open file, and so sees its parent's mark on it.
-void mark_as_own(int descriptor) { fcntl(descriptor, F_SETOWN, getpid()); }
-
-bool is_inherited(int descriptor) {
-  const pid_t owner = fcntl(descriptor, F_GETOWN);
-  return owner > 0 && owner != getpid();
-}
-
 }  // namespace
 
 ForkWatch::ForkWatch() : forks_at_start_(fork_count) {
@@ -168,13 +160,12 @@ bool OutputFile::claim(const std::filesystem::path& temporary) {
     close(std::exchange(descriptor_, -1));
     return false;
   }
-  mark_as_own(descriptor_);
   temporary_ = temporary;
   return true;
 }
 
 OutputFile::~OutputFile() {
-  if (!temporary_.empty() && !is_inherited(descriptor_)) unlink(temporary_.c_str());
+  if (!temporary_.empty() && !since_opened_.forked()) unlink(temporary_.c_str());
   if (descriptor_ >= 0) close(descriptor_);
 }
 

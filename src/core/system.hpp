@@ -92,6 +92,7 @@ class OutputFile {
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
+  ForkWatch since_opened_;  ///< A forked child must leave its parent's file alone.
 };
 
 /// Room on disk that has no name, so that nothing is left of it when the process ends, however it ends.

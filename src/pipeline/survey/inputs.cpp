@@ -22,8 +22,8 @@ CloudReader Inputs::open(const SurveyFile& file) const {
   return reader;
 }
 
-Extent Inputs::extent(const SurveyFile& file, bool may_join) const {
-  const std::string key = stamp_of(file.input) + settings_of(options_.reading);
+Extent Inputs::extent(const SurveyFile& file, const std::string& stamp, bool may_join) const {
+  const std::string key = stamp + settings_of(options_.reading);
   if (const std::optional<Extent> known = may_join ? records_.extent(file, key) : std::nullopt) return *known;
   const CloudReader reader = open(file);
   Extent extent{reader.size()};
@@ -40,8 +40,8 @@ Extent Inputs::extent(const SurveyFile& file, bool may_join) const {
   return extent;
 }
 
-Footprint Inputs::footprint(const SurveyFile& file, double cell) const {
-  const std::string key = fmt::format("{} {} {}", stamp_of(file.input), settings_of(options_), cell);
+Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, double cell) const {
+  const std::string key = fmt::format("{} {} {}", stamp, settings_of(options_), cell);
   Footprint footprint = records_.footprint(file, key);
   if (!footprint.hashes.empty()) return footprint;
   try {

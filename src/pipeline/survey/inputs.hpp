@@ -15,11 +15,11 @@ class Inputs {
   /// Throws if the model cannot label the file.
   CloudReader open(const SurveyFile& file) const;
 
-  /// The box is empty for a file that is joined to no other.
-  Extent extent(const SurveyFile& file, bool may_join) const;
+  /// The box is empty for a file that is joined to no other. `stamp` is the input's.
+  Extent extent(const SurveyFile& file, const std::string& stamp, bool may_join) const;
 
   /// Empty if the file cannot be read.
-  Footprint footprint(const SurveyFile& file, double cell) const;
+  Footprint footprint(const SurveyFile& file, const std::string& stamp, double cell) const;
 
   /// Calls `take` with each batch's number, its size and its records, and returns the box round those.
   Box read(const SurveyFile& file, const std::function<void(int, int64_t, View<const double>)>& take) const;

@@ -128,11 +128,11 @@ class Job {
       report_progress();
       file.stamp = stamp_of(file.paths.input);
       const bool may_join = files_.size() > 1 && options_.joining != Joining::none;
-      errors.push_back(attempt([&] { file.extent = inputs_.extent(file.paths, may_join); }));
+      errors.push_back(attempt([&] { file.extent = inputs_.extent(file.paths, file.stamp, may_join); }));
       boxes.push_back(file.extent.box);
     }
     const Layout layout = lay_out(boxes, options_.joining, [&](int index) {
-      return inputs_.footprint(files_[index].paths, network_->info.cell);
+      return inputs_.footprint(files_[index].paths, files_[index].stamp, network_->info.cell);
     });
     if (!layout.stacked.empty()) {
       const auto [above, below] = layout.stacked[0];

@@ -1,7 +1,6 @@
 #include "pipeline/survey/layout.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "core/random.hpp"
@@ -42,10 +41,8 @@ bool Box::meets(const GridSquare& square) const {
 
 void Footprint::add(View<const double> points, double cell) {
   for (int64_t row = 0; row < points.rows; ++row) {
-    uint64_t bits = 0;
-    for (const double index : place_of(points(row, 0), points(row, 1), cells_in_a_footprint_square * cell))
-      bits = Random(bits ^ std::bit_cast<uint64_t>(index + 0.0)).next();
-    const auto hash = static_cast<uint32_t>(bits);
+    const auto hash = static_cast<uint32_t>(
+        hash_of(place_of(points(row, 0), points(row, 1), cells_in_a_footprint_square * cell)));
     if (hashes.size() == footprint_size && hash >= hashes.back()) continue;
     const auto place = std::ranges::lower_bound(hashes, hash);
     if (place == hashes.end() || *place != hash) hashes.insert(place, hash);

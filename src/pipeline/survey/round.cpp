@@ -25,11 +25,7 @@ LoadedPile::LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model
       records_(pile_.points() <= most_raw_points ? load() : load_thinned()),
       scan_(columns(records_, 0, 3), columns(records_, first_field, store.width() - first_field), model) {}
 
-size_t LoadedPile::KeyHash::operator()(const Key& key) const {
-  uint64_t hash = 0;
-  for (const double value : key) hash = Random(hash ^ std::bit_cast<uint64_t>(value + 0.0)).next();
-  return hash;
-}
+size_t LoadedPile::KeyHash::operator()(const Key& key) const { return hash_of(key); }
 
 /// A point inside the square needs a stand-in that is inside too.
 LoadedPile::Key LoadedPile::key_of(const double* record) const {
