@@ -23,11 +23,11 @@ struct Rectangle {
 
   bool holds(const Plan& place) const { return std::abs(place[0]) < half[0] && std::abs(place[1]) < half[1]; }
 
-  /// The highest ground in it, or minus infinity.
-  double floor(View<const float> points, std::span<const int32_t> labels, int32_t ground) const {
+  /// The highest point in it that has the label, or minus infinity.
+  double floor(View<const float> points, std::span<const int32_t> labels, int32_t label) const {
     double highest = -HUGE_VAL;
     for (int64_t row = 0; row < points.rows; ++row) {
-      if (labels[row] == ground && holds(local(points.row(row))))
+      if (labels[row] == label && holds(local(points.row(row))))
         highest = std::max<double>(highest, points(row, 2));
     }
     return highest;
@@ -39,14 +39,20 @@ struct Rectangle {
   Plan centre;
 };
 
+/// Turned at random, and anywhere in the sample.
+Rectangle plot(Plan least_half, Plan most_half, double radius, Random& random) {
+  const double angle = between(random, 0, 2 * std::numbers::pi);
+  return {angle,
+          Plan{between(random, least_half[0], most_half[0]), between(random, least_half[1], most_half[1])},
+          Plan{radius * between(random, -0.7, 0.7), radius * between(random, -0.7, 0.7)}};
+}
+
 }  // namespace
 
 // Lengths are in metres.
 void raise_house(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
                  double radius, Random& random) {
-  const double angle = between(random, 0, 2 * std::numbers::pi);
-  const Rectangle plan(angle, Plan{between(random, 2, 11), between(random, 1.5, 6)},
-                       Plan{radius * between(random, -0.7, 0.7), radius * between(random, -0.7, 0.7)});
+  const Rectangle plan = plot({2, 1.5}, {11, 6}, radius, random);
   const double floor = plan.floor(points, labels, ground);
   if (std::isinf(floor)) return;
   const double eaves = floor + between(random, 1.8, 4.5);
@@ -66,6 +72,34 @@ void raise_house(View<float> points, std::span<int32_t> labels, int32_t ground, 
     points(row, 2) = static_cast<float>(roof + noise * between(random, -0.7, 0.7));
     labels[row] = building;
   }
+}
+
+void raise_terrace(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
+                   double radius, Random& random) {
+  const Rectangle plan = plot({2, 1.5}, {11, 8}, radius, random);
+  const double floor = plan.floor(points, labels, ground);
+  if (std::isinf(floor) || !std::isinf(plan.floor(points, labels, building))) return;
+  const bool levelled = random.below(2) == 0;
+  const double step = levelled ? between(random, 0, 1) : between(random, -1.5, 1.5);
+  const double noise = between(random, 0.01, 0.06);
+  for (int64_t row = 0; row < points.rows; ++row) {
+    if (!plan.holds(plan.local(points.row(row)))) continue;
+    if (!levelled) {
+      points(row, 2) += static_cast<float>(step);
+    } else if (points(row, 2) <= floor + step) {
+      points(row, 2) = static_cast<float>(floor + step + noise * between(random, -0.7, 0.7));
+      labels[row] = ground;
+    }
+  }
+}
+
+std::vector<int64_t> rows_round_a_pool(View<const float> points, double radius, Random& random) {
+  const Rectangle plan = plot({1.5, 1}, {8, 4}, radius, random);
+  std::vector<int64_t> rows;
+  for (int64_t row = 0; row < points.rows; ++row) {
+    if (row == 0 || !plan.holds(plan.local(points.row(row)))) rows.push_back(row);
+  }
+  return rows;
 }
 
 void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,

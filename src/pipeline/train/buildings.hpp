@@ -4,6 +4,7 @@
 /// has seen none takes them for ground and for hedges.
 
 #include <span>
+#include <vector>
 
 #include <kpconv/array.hpp>
 
@@ -24,5 +25,13 @@ void raise_hall(View<float> points, std::span<int32_t> labels, int32_t ground, i
 /// The same for a low house with a pitched roof, anywhere in the sample and often under its trees.
 void raise_house(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
                  double radius, Random& random);
+
+/// Among such houses, every step in the ground and every gap in the points would mark a roof. This raises or
+/// levels the ground in a rectangle that holds no building.
+void raise_terrace(View<float> points, std::span<int32_t> labels, int32_t ground, int32_t building,
+                   double radius, Random& random);
+
+/// The rows that remain, in order, when a rectangle gives no echo, as water does. The first always remains.
+std::vector<int64_t> rows_round_a_pool(View<const float> points, double radius, Random& random);
 
 }  // namespace kpconv

@@ -41,6 +41,27 @@ RawSamples stacked(const std::vector<RawSamples>& parts) {
   return all;
 }
 
+template <class T>
+void keep_rows(std::vector<T>& values, size_t width, const std::vector<int64_t>& rows) {
+  for (size_t i = 0; i < rows.size() * width; ++i) values[i] = values[rows[i / width] * width + i % width];
+  values.resize(rows.size() * width);
+}
+
+/// Adds houses, with terraces and a pool among them.
+void settle(RawSamples& sample, int32_t ground, int32_t building, double radius, Random& random) {
+  const int plots = std::min(8, static_cast<int>(std::ceil(radius * radius / area_of_a_house)));
+  const View<float> points = view_of(sample.points, 3);
+  for (int plot = 0; plot < plots; ++plot)
+    raise_terrace(points, sample.labels, ground, building, radius, random);
+  for (int plot = 0; plot < plots; ++plot) {
+    if (random.below(4) != 0) raise_house(points, sample.labels, ground, building, radius, random);
+  }
+  const std::vector<int64_t> rows = rows_round_a_pool(points, radius, random);
+  keep_rows(sample.features, sample.features.size() / sample.labels.size(), rows);
+  keep_rows(sample.points, 3, rows);
+  keep_rows(sample.labels, 1, rows);
+}
+
 }  // namespace
 
 Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model)
@@ -163,15 +184,14 @@ RawSamples Sampler::cut(const Center& center, const Distortion& distortion, Rand
       sample.labels.push_back(has_labels ? label : -1);
     }
   }
-  sample.starts.push_back(std::ssize(sample.labels));
+  const int32_t ground = data_.label_of(ground_code);
+  const int32_t building = data_.label_of(building_code);
   if (distortion.has_hall()) {
-    raise_hall(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
-               data_.label_of(building_code), radius, random);
+    raise_hall(view_of(sample.points, 3), sample.labels, ground, building, radius, random);
   } else if (scored == nullptr && augmentation_.houses > 0 && random.uniform() < augmentation_.houses) {
-    for (int house = 0; house < 8 && house * area_of_a_house < radius * radius; ++house)
-      raise_house(view_of(sample.points, 3), sample.labels, data_.label_of(ground_code),
-                  data_.label_of(building_code), radius, random);
+    settle(sample, ground, building, radius, random);
   }
+  sample.starts.push_back(std::ssize(sample.labels));
   finish_features(center, sample);
   // Left at the origin, the surface through the centre would lie on a border of the cells of every level.
   Distortion::Point off_grid{};
