@@ -40,7 +40,7 @@ Suite::Suite(const std::filesystem::path& data, const std::filesystem::path& sta
       one_thread(ContextOptions{.device = "cpu", .threads = 1}),
       workloads(load_workloads(one_thread, data)),
       scratch(std::move(scratch_folder)),
-      base_(*Model::load(standard_model).network()) {
+      base_(*network_of(Model::load(standard_model))) {
   std::filesystem::create_directories(scratch);
 }
 
@@ -67,8 +67,8 @@ const Layer& Suite::layer(const Workload& workload, int64_t channels) {
 
 int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels) {
   const Layer& layer = suite.layer(workload, channels);
-  Context context(suite.context.state().options);
-  auto* pool = dynamic_cast<gpu::MemoryPool*>(context.state().backend().allocator().get());
+  Context context(state_of(suite.context).options);
+  auto* pool = dynamic_cast<gpu::MemoryPool*>(state_of(context).backend().allocator().get());
   require(pool != nullptr, "{} has no device memory", context.device().id);
   const auto points = context.to_device(workload.crop.view());
   const auto table = context.to_device(layer.table.view());

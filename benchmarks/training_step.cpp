@@ -48,7 +48,7 @@ TrainingStep::TrainingStep(Suite& suite, const Workload& workload)
                {.scale = 1, .stretch = 1, .noise = 0.05, .thinning = 1, .tilt = 0.1, .warp = 0}, 0) {}
 
 double TrainingStep::run() {
-  Backend& backend = context_.state().backend();
+  Backend& backend = state_of(context_).backend();
   if (!learner_) learner_.emplace(backend, network_, std::map<std::string, Tensor>());
   std::vector<Samples> passes;
   passes.emplace_back(backend, sample(), network_.info);

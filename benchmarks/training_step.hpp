@@ -11,7 +11,7 @@ class TrainingStep {
  public:
   TrainingStep(Suite& suite, const Workload& workload);
 
-  RawSamples sample() const { return sampler_.draw(context_.state().threads, 1, 1)[0]; }
+  RawSamples sample() const { return sampler_.draw(state_of(context_).threads, 1, 1)[0]; }
 
   /// Returns the loss.
   double run();

@@ -7,7 +7,7 @@
 
 #include "describe.hpp"
 #include "messages.hpp"
-#include "outputs.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 
@@ -21,7 +21,7 @@ class JobProgress {
     if (done == 0) start_ = now;
     const double seconds = std::chrono::duration<double>(now - start_).count();
     const double left = seconds * static_cast<double>(total - done) / static_cast<double>(done);
-    show_progress(done, total,
+    show_progress(done, total, 40,
                   done == 0 ? "estimating the time left" : duration_text(std::ceil(left)) + " left");
     return !interrupted();
   }

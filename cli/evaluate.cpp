@@ -41,7 +41,7 @@ Codes read_labels(Context& context, const fs::path& file, const ReadOptions& rea
     refuse(file, std::string("has no labels: ") + error.what());
   }
   // LAS always has the field, and keeps 0 for points that were never classified.
-  if (is_truth && !codes.empty() && cloud.format().starts_with("LA") &&
+  if (is_truth && !codes.empty() && cloud.has_las_classes() &&
       std::all_of(codes.begin(), codes.end(), [](std::int32_t code) { return code == 0; })) {
     refuse(file, "has no labels: none of its points is classified");
   }

@@ -9,8 +9,8 @@
 #include "lists.hpp"
 #include "messages.hpp"
 #include "model_options.hpp"
-#include "outputs.hpp"
 #include "reading.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 namespace {

@@ -1,7 +1,6 @@
 // The command line. CLI11 is slow to compile, so it is in this file alone.
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <cstdio>
 #include <functional>
 
@@ -10,6 +9,7 @@
 
 #include "commands.hpp"
 #include "messages.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -244,8 +244,7 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   using namespace kpconv::cli;
-  // A limit on file size should fail a write, which cleans up, and not kill the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+  survive_file_size_limit();
   try {
     const int status = CommandLine().run(argc, argv);
     finish_results();

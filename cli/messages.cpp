@@ -1,12 +1,12 @@
 #include "messages.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <new>
 #include <system_error>
+
+#include "system.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -34,9 +34,8 @@ void report(const std::exception& error) {
       dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what());
 }
 
-void show_progress(std::int64_t done, std::int64_t total, const std::string& note) {
-  if (isatty(STDERR_FILENO) == 0 || total <= 0) return;
-  const int width = note.size() > 30 ? 12 : 40;
+void show_progress(std::int64_t done, std::int64_t total, int width, const std::string& note) {
+  if (!stderr_is_terminal() || total <= 0) return;
   const std::string filled(std::clamp<std::int64_t>(width * done / total, 0, width), '#');
   std::fputs(fmt::format("\r[{:.<{}}] {:3}% {}\x1b[K", filled, width, 100 * done / total, note).c_str(),
              stderr);

@@ -27,7 +27,7 @@ void say(fmt::format_string<Args...> line, Args&&... args) {
 void report(const std::exception& error);
 
 /// Draws a bar if standard error is a terminal. The next line of either stream wipes it.
-void show_progress(std::int64_t done, std::int64_t total, const std::string& note);
+void show_progress(std::int64_t done, std::int64_t total, int width, const std::string& note);
 
 /// Throws if some result did not reach standard output.
 void finish_results();

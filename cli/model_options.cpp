@@ -91,4 +91,19 @@ std::vector<InputFeature> parse_features(const std::string& text) {
   return features;
 }
 
+std::vector<std::filesystem::path> model_files(const std::filesystem::path& model) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const bool folder = fs::is_directory(model, error);
+  std::vector<fs::path> files = {model};
+  for (const char* settings : {"parameters.txt", "parameters.json"}) {
+    files.push_back((folder ? model : model.parent_path()) / settings);
+    if (!folder) files.push_back(model.parent_path() / ".." / settings);
+  }
+  for (const fs::directory_entry& entry : fs::directory_iterator(model / "checkpoints", error)) {
+    if (entry.path().extension() == ".tar") files.push_back(entry.path());
+  }
+  return files;
+}
+
 }  // namespace kpconv::cli

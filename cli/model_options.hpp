@@ -23,4 +23,7 @@ std::map<std::int32_t, std::int32_t> parse_recoding(const std::string& text, con
 /// "1,colour,intensity:0.001"
 std::vector<InputFeature> parse_features(const std::string& text);
 
+/// The files that loading this model file, checkpoint or training folder may read.
+std::vector<std::filesystem::path> model_files(const std::filesystem::path& model);
+
 }  // namespace kpconv::cli

@@ -6,8 +6,8 @@
 #include "lists.hpp"
 #include "messages.hpp"
 #include "model_options.hpp"
-#include "outputs.hpp"
 #include "reading.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -44,8 +44,8 @@ SurveyOptions parse_options(const SegmentArguments& arguments) {
   return options;
 }
 
-/// The library guards the clouds. These are the job's other files.
-void guard_other_files(const SegmentArguments& arguments, const Survey& survey) {
+/// The library knows only the clouds. This adds the model, the lists and the picture, before a device opens.
+void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) {
   std::vector<fs::path> read =
       arguments.model.empty() ? std::vector<fs::path>() : model_files(arguments.model);
   std::vector<fs::path> written;
@@ -78,10 +78,12 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
     if (!file.error && file.file.output.extension() != ".label") clouds.push_back(file.file.output);
   }
   if (clouds.empty()) throw Error(ErrorCode::io, "there is no labelled cloud to draw in " + picture);
-  // Only text in its own format keeps its decimal mark.
+  // Text in its own format keeps its decimal mark, and gains a header only if it gains a column.
+  ReadOptions reading = options.reading;
   const bool same_format = reports[0].file.input.extension() == reports[0].file.output.extension();
-  write_preview(context, clouds, picture,
-                {options.reading.units, {}, same_format ? options.reading.decimal_mark : '\0'});
+  if (!same_format) reading.decimal_mark = 0;
+  if (!same_format || std::ranges::count(reading.columns, "classification") == 0) reading.columns.clear();
+  write_preview(context, clouds, picture, reading);
   say("Wrote {}", picture);
 }
 
@@ -91,7 +93,7 @@ int run_segment(const SegmentArguments& arguments) {
   SurveyOptions options = parse_options(arguments);
   const Survey survey =
       plan_survey({arguments.inputs.begin(), arguments.inputs.end()}, arguments.output, arguments.format);
-  guard_other_files(arguments, survey);
+  check_all_outputs(arguments, survey);
 
   Context context = open_and_announce(arguments.device);
   const Model model = arguments.model.empty() ? Model::load() : Model::load(arguments.model);

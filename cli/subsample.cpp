@@ -5,8 +5,8 @@
 #include "device.hpp"
 #include "lists.hpp"
 #include "messages.hpp"
-#include "outputs.hpp"
 #include "reading.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 

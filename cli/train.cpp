@@ -1,5 +1,4 @@
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 
 #include <chrono>
 #include <numeric>
@@ -14,8 +13,8 @@
 #include "lists.hpp"
 #include "messages.hpp"
 #include "model_options.hpp"
-#include "outputs.hpp"
 #include "reading.hpp"
+#include "system.hpp"
 
 namespace kpconv::cli {
 namespace {
@@ -40,7 +39,7 @@ void apply_map(const std::string& text, std::vector<LabelledFile>& files,
   for (std::vector<LabelledFile>* list : {&files, &validation}) {
     for (LabelledFile& file : *list) {
       const auto matches = [&](const fs::path& name) {
-        return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+        return name == pattern || matches_pattern(name.string(), pattern);
       };
       if (!matches(file.path) && !matches(file.path.filename())) continue;
       matched = true;
@@ -147,7 +146,7 @@ class ProgressPrinter {
       say("{}", line);
       printed_ = Clock::now();
     } else {
-      show_progress(std::lround(1000 * progress.done), 1000, line);
+      show_progress(std::lround(1000 * progress.done), 1000, 12, line);
     }
     return !interrupted();
   }

@@ -22,7 +22,7 @@ Work search(Context& context, const Array<float>& cloud, const Workload& w) {
 Work checked_nanoflann(Suite& suite, const Workload& w) {
   const auto table = std::make_shared<Array<int32_t>>(w.whole.rows(), w.limits[0]);
   const auto run = [table, &suite, &w] {
-    nanoflann_search(suite.context.state().threads, w.whole, w.radius(), *table);
+    nanoflann_search(state_of(suite.context).threads, w.whole, w.radius(), *table);
   };
   run();
   require_same_distances(w, radius_search(suite.context, w.whole, w.whole, w.radius(), w.limits[0]), *table);

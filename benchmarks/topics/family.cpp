@@ -75,7 +75,7 @@ Array<int32_t> deformable_table(Context& context, const Workload& w) {
   const int64_t starts[] = {0, crop_size};
   const auto radius = static_cast<float>(deformable_radius * w.cell);
   Array<int32_t> counts(crop_size, 1);
-  context.state().backend().count_neighbors({{w.crop, starts}, {w.crop, starts}, radius}, counts);
+  state_of(context).backend().count_neighbors({{w.crop, starts}, {w.crop, starts}, radius}, counts);
   std::sort(counts.begin(), counts.end());
   return radius_search(context, w.crop, w.crop, radius, counts(crop_size * 9 / 10));
 }
@@ -132,7 +132,7 @@ std::shared_ptr<Case> depthwise(Suite& suite, const Workload& w, bool attentive)
   std::function<void()> attend = [] {};
   if (attentive) {
     attention = c->result("attention", crop_size, kernel.rows * attention_entries);
-    attend = attention_of(suite.context.state().backend(), *c, x, kernel.rows, attention);
+    attend = attention_of(state_of(suite.context).backend(), *c, x, kernel.rows, attention);
   }
   c->run = [=, &context = suite.context, &points = c->points, &table = c->table] {
     attend();

@@ -59,7 +59,7 @@ void add_on_cloud(Suite& suite, const Workload& w) {
   time("average32", [](OnCloud& in) { global_average(in.context, *in.x, {}, *in.mean); });
   time("average_backward32", [](OnCloud& in) { global_average_backward(in.context, {}, *in.mean, *in.out); });
   time("reverse_table",
-       [](OnCloud& in) { in.context.state().backend().reverse_table(*in.table, crop_size); });
+       [](OnCloud& in) { state_of(in.context).backend().reverse_table(*in.table, crop_size); });
 }
 
 /// The work that depends only on a matrix's shape.
@@ -67,7 +67,7 @@ struct OnShape {
   Context& context;
   int64_t rows;
   int64_t channels;
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   std::shared_ptr<Array<float>> x = values(context, rows, channels);
   std::shared_ptr<Array<float>> gradient = values(context, rows, channels);
   std::shared_ptr<Array<float>> out = values(context, rows, channels);
@@ -104,7 +104,7 @@ Work loss(Context& context, int64_t classes) {
               [&context, logits = values(context, crop_size, classes), labels = on_device(context, codes),
                weights = values(context, 1, classes), sum = values(context, 1, 1),
                out = values(context, crop_size, classes)] {
-                context.state().backend().cross_entropy(*logits, *labels, *weights, *sum, *out);
+                state_of(context).backend().cross_entropy(*logits, *labels, *weights, *sum, *out);
               });
 }
 
@@ -112,8 +112,8 @@ Work adam(Context& context, int64_t count) {
   return ours(context, 0,
               [&context, gradient = values(context, count, 1), first = values(context, count, 1),
                second = on_device(context, ones(count)), parameters = values(context, count, 1)] {
-                context.state().backend().adam_step({0.9F, 0.999F, 1, 1e-3F, 1e-8F}, *gradient, *first,
-                                                    *second, *parameters);
+                state_of(context).backend().adam_step({0.9F, 0.999F, 1, 1e-3F, 1e-8F}, *gradient, *first,
+                                                      *second, *parameters);
               });
 }
 

@@ -13,14 +13,14 @@ constexpr int64_t pieces = 1024;
 constexpr int64_t streamed_floats = 64 << 20;
 
 Work arithmetic(Context& context) {
-  return {[&threads = context.state().threads] {
+  return {[&threads = state_of(context).threads] {
     threads.parallel_for(pieces, 1, [](Chunk /*piece*/) { multiply_and_add(5000); });
   }};
 }
 
 Work streaming(Context& context) {
   static const Array<float> values = ones(streamed_floats);
-  return {[&threads = context.state().threads] {
+  return {[&threads = state_of(context).threads] {
     threads.parallel_for(streamed_floats, streamed_floats / pieces,
                          [](Chunk piece) { read_through(&values(piece.begin), piece.end - piece.begin); });
   }};

@@ -21,7 +21,9 @@ Work nearest(Context& context, const Array<float>& cloud) {
 
 Work checked_nanoflann(Suite& suite, const Workload& w) {
   const auto table = std::make_shared<Array<int32_t>>(w.whole.rows(), neighbors);
-  const auto run = [table, &suite, &w] { nanoflann_nearest(suite.context.state().threads, w.whole, *table); };
+  const auto run = [table, &suite, &w] {
+    nanoflann_nearest(state_of(suite.context).threads, w.whole, *table);
+  };
   run();
   require_same_distances(w, knn_search(suite.context, w.whole, w.whole, neighbors), *table);
   return {run, w.whole.rows()};

@@ -15,7 +15,7 @@ void add_timings(Suite& suite, const Workload& w) {
 void add_exports(Suite& suite, const Workload& w, Exports& exports) {
   TrainingStep step(suite, w);
   const RawSamples raw = step.sample();
-  Samples samples(suite.one_thread.state().backend(), raw, suite.model(w, "narrow").info());
+  Samples samples(state_of(suite.one_thread).backend(), raw, suite.model(w, "narrow").info());
   exports["raw"] = {{std::ssize(raw.labels), 3}, raw.points};
   exports["labels"] = tensor_of(samples.labels.front().second);
   // The later losses check the gradients and the optimiser.

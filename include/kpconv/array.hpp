@@ -30,6 +30,7 @@ struct View {
   std::int64_t stride = 0;  ///< Elements from one row to the next; at least `cols`.
   Memory memory = Memory::host;
 
+  /// An absent view.
   View() = default;
 
   /// Rows that follow each other without a gap.
@@ -41,17 +42,21 @@ struct View {
        Memory where = Memory::host)
       : data(first), rows(row_count), cols(col_count), stride(row_stride), memory(where) {}
 
+  /// A view for writing converts to one for reading.
   template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
   View(const View<U>& other) : View(other.data, other.rows, other.cols, other.stride, other.memory) {}
 
+  /// False for a default view. A matrix with columns and no rows is present.
   bool present() const { return cols != 0 || rows != 0; }
 
-  /// Element access, for host memory only.
+  /// Element access, for host memory only. Indices are not checked.
   T* row(std::int64_t index) const { return data + index * stride; }
   T& operator()(std::int64_t row_index, std::int64_t col = 0) const { return row(row_index)[col]; }
 };
 
 namespace detail {
+
+struct Access;
 
 template <class T>
 auto bytes_of(View<T> view) {
@@ -84,15 +89,12 @@ class Array {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
+  /// No rows, no columns and no memory, which is also what a move leaves behind.
   Array() = default;
 
-  /// Uninitialised host memory. `Context::allocate` gives device memory.
+  /// Uninitialised host memory. `Context::allocate` gives device memory. Throws `invalid_argument` for a
+  /// negative size, and `out_of_memory`.
   Array(std::int64_t rows, std::int64_t cols) : Array(detail::heap_allocator(), rows, cols) {}
-
-  Array(std::shared_ptr<detail::Allocator> allocator, std::int64_t rows, std::int64_t cols)
-      : allocator_(std::move(allocator)),
-        view_(static_cast<T*>(detail::allocate_matrix(*allocator_, rows, cols, sizeof(T))), rows, cols,
-              allocator_->memory()) {}
 
   Array(Array&& other) noexcept
       : allocator_(std::move(other.allocator_)), view_(std::exchange(other.view_, {})) {}
@@ -107,6 +109,7 @@ class Array {
     if (view_.data != nullptr) allocator_->release(view_.data);
   }
 
+  /// The shape, the number of elements, and where they are.
   std::int64_t rows() const { return view_.rows; }
   std::int64_t cols() const { return view_.cols; }
   std::int64_t size() const { return view_.rows * view_.cols; }
@@ -114,12 +117,13 @@ class Array {
   T* data() { return view_.data; }
   const T* data() const { return view_.data; }
 
+  /// The whole matrix, valid while the array or the one that it is moved to lives.
   View<T> view() { return view_; }
   View<const T> view() const { return view_; }
   operator View<T>() & { return view_; }
   operator View<const T>() const& { return view_; }
 
-  /// Element access, for host memory only.
+  /// Element access, for host memory only. Indices are not checked.
   T& operator()(std::int64_t row, std::int64_t col = 0) { return view_(row, col); }
   const T& operator()(std::int64_t row, std::int64_t col = 0) const { return view_(row, col); }
   T* begin() { return data(); }
@@ -128,6 +132,14 @@ class Array {
   const T* end() const { return data() + size(); }
 
  private:
+  friend class Context;
+  friend struct detail::Access;
+
+  Array(std::shared_ptr<detail::Allocator> allocator, std::int64_t rows, std::int64_t cols)
+      : allocator_(std::move(allocator)),
+        view_(static_cast<T*>(detail::allocate_matrix(*allocator_, rows, cols, sizeof(T))), rows, cols,
+              allocator_->memory()) {}
+
   std::shared_ptr<detail::Allocator> allocator_;
   View<T> view_;
 };

@@ -1,5 +1,10 @@
 #pragma once
 
+/// Point clouds and their files. The rules of <kpconv/kpconv.hpp> hold. A call that reads a file throws `io`
+/// if it cannot, `invalid_file` if the file is cut, damaged or ambiguous, and `unsupported` if this build
+/// cannot handle it. One that writes throws `io`, and `unsupported` or `invalid_argument` for what its format
+/// cannot hold.
+
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -53,8 +58,7 @@ class KPCONV_API Cloud {
  public:
   /// Reads LAS, LAZ, PLY, PCD, text or KITTI, on the context's threads. The first four are known by their
   /// content, whatever the file's name. `CloudReader` reads a file that is too large for memory.
-  static Cloud read(Context& context, const std::filesystem::path& path);
-  static Cloud read(Context& context, const std::filesystem::path& path, const ReadOptions& options);
+  static Cloud read(Context& context, const std::filesystem::path& path, const ReadOptions& options = {});
 
   /// A cloud with no fields, from a copy of `[N, 3]` coordinates in host memory.
   explicit Cloud(View<const double> points);
@@ -63,34 +67,37 @@ class KPCONV_API Cloud {
   Cloud& operator=(Cloud&& other) noexcept;
   ~Cloud();
 
+  /// N, the number of points, finite or not.
   std::int64_t size() const;
   /// `[N, 3]`, in the cloud's own units. Valid while the cloud lives.
   View<const double> points() const;
   /// The source's format, for people: "LAZ 1.4, point format 6".
   std::string format() const;
+  /// Whether its class codes are LAS's, where 0 is never classified and 7 and 18 are noise.
+  bool has_las_classes() const;
+  /// From `ReadOptions::units`, or else from the coordinate reference system.
   Units units() const;
   /// The coordinate reference system, as WKT or as a code such as "EPSG:26915". Empty if there is neither.
   std::string crs() const;
 
-  /// The fields beside the coordinates, such as "intensity", "red" and "classification". The calls below take
-  /// a name in any letter case.
+  /// The fields beside the coordinates, such as "intensity", "red" and "classification".
   std::vector<std::string> field_names() const;
+  /// Whether it has the field. This and the calls below take a name in any letter case.
   bool has_field(const std::string& name) const;
-  /// A field's values as stored, after any scale and offset that the file gives it. Throws `invalid_argument`
-  /// if there is no such field.
+  /// A field's N values as stored, after any scale and offset that the file gives it. Throws
+  /// `invalid_argument` if there is no such field.
   std::vector<double> field(const std::string& name) const;
   /// The value of "red", "green" and "blue" that means full brightness, decided once for the whole cloud. For
   /// a batch that is the whole file, which the first call may have to read.
   double color_range() const;
 
-  /// Sets the "classification" field, adding it if need be. In a cloud from LAS, a code of -1 keeps the
-  /// point's class. Whether the codes fit a format is checked when it is written.
+  /// Sets the "classification" field to N codes, adding it if need be. In a cloud from LAS, a code of -1
+  /// keeps the point's class. Whether the codes fit a format is checked when it is written.
   void set_classification(const std::vector<std::int32_t>& codes);
 
   /// Replaces or adds a field, with a value for each point. The name has up to 32 letters, digits, `_`, `-`
-  /// and
-  /// `.`, and is not a coordinate's. LAS keeps the description, of up to 32 bytes. "classification" is always
-  /// `int32`. Throws `invalid_argument` for a value that an integer type does not hold.
+  /// and `.`, and is not a coordinate's. LAS keeps the description, of up to 32 bytes. "classification" is
+  /// always `int32`. Throws `invalid_argument` for a value that an integer type does not hold.
   void set_field(const std::string& name, const std::vector<double>& values,
                  FieldType type = FieldType::float64, const std::string& description = {});
 
@@ -114,7 +121,8 @@ class KPCONV_API Cloud {
   std::unique_ptr<detail::CloudData> data_;
 };
 
-/// Reads a file in batches, so that memory does not grow with it. The context must outlive the reader.
+/// Reads a file in batches, so that memory does not grow with it. The context must outlive the reader, whose
+/// calls count as calls on it.
 class KPCONV_API CloudReader {
  public:
   /// Takes what `Cloud::read` takes. Refuses a file that holds fewer points than it says; other damage may
@@ -137,6 +145,7 @@ class KPCONV_API CloudReader {
   /// such as LAZ chunks: as many as fit in `points`, and at least one. A file with no points gives one empty
   /// batch.
   std::optional<Cloud> next(std::int64_t points = 1 << 20);
+  /// Goes back to the first point.
   void rewind();
 
  private:
@@ -144,7 +153,8 @@ class KPCONV_API CloudReader {
   std::unique_ptr<detail::Reading> state_;
 };
 
-/// Writes a reader's batches as `Cloud::write` would write the whole. The reader's context must outlive it.
+/// Writes a reader's batches as `Cloud::write` would write the whole. The reader's context must outlive it,
+/// and its calls count as calls on that context.
 class KPCONV_API CloudWriter {
  public:
   /// Throws what `check_writable` throws.

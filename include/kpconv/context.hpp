@@ -1,5 +1,7 @@
 #pragma once
 
+/// Devices, and the context that every computation runs in. The rules of <kpconv/kpconv.hpp> hold.
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -16,6 +18,7 @@ namespace kpconv {
 /// The library's version, as "major.minor.patch".
 KPCONV_API const char* version();
 
+/// A device that was found, or a back end that found none.
 struct DeviceInfo {
   std::string id;    ///< "cpu", "cuda:0", "opencl:1"; plain "cuda" or "opencl" for a back end with no device.
   std::string name;  ///< The hardware, for people.
@@ -34,6 +37,7 @@ enum class Precision {
   fast,      ///< Tensor cores may round their inputs to 11 significant bits. Other devices ignore it.
 };
 
+/// Which device a context opens, and how it reports.
 struct ContextOptions {
   /// "auto", "cpu", "cuda[:N]" or "opencl[:N]". "auto" takes CUDA, then an OpenCL GPU, then the CPU, and
   /// passes over a GPU that fails the forward checks of `selftest`. A device named here is used, or the
@@ -56,7 +60,8 @@ struct ContextOptions {
   /// Receives what the user should know but is no error. Called on the calling thread.
   std::function<void(const std::string& message)> on_warning;
 
-  /// Receives the points labelled so far by `Model::segment`, on the calling thread. Return false to cancel.
+  /// Receives the progress of `Model::segment`, `segment_files` and the reading in `train`, on the calling
+  /// thread. Return false to make the call throw `cancelled`.
   std::function<bool(std::int64_t done, std::int64_t total)> on_progress;
 };
 
@@ -73,35 +78,38 @@ class KPCONV_API Context {
  public:
   /// Throws `invalid_argument` for a malformed device name and `device_unavailable` for an absent device.
   explicit Context(const ContextOptions& options = {});
+  /// The same with `ContextOptions::device` alone.
   explicit Context(const std::string& device);
-  explicit Context(std::unique_ptr<detail::ContextState> state);
   Context(Context&& other) noexcept;
   Context& operator=(Context&& other) noexcept;
   ~Context();
 
+  /// The device that calls run on. Valid while the context lives.
   const DeviceInfo& device() const;
   /// The devices that `Model::segment` runs on: all that were named, or the one that took over from a failed
   /// one.
   std::vector<DeviceInfo> labelling_devices() const;
   /// Why this device was chosen, as a phrase for people.
   const std::string& device_reason() const;
+  /// The most CPU threads that a call uses.
   int threads() const;
 
-  /// Waits for all queued work.
+  /// Waits for all queued work, and throws `device_failure` if any of it failed.
   void synchronize();
 
-  /// Uninitialised memory on this context's device. The CPU's device memory is host memory.
+  /// Uninitialised `[rows, cols]` on this context's device. The CPU's device memory is host memory.
   template <class T>
   Array<T> allocate(std::int64_t rows, std::int64_t cols) {
     return Array<T>(device_allocator(), rows, cols);
   }
 
-  /// Copies between matrices of one shape, wherever each lives.
+  /// Copies between matrices of one shape, wherever each lives. They must not overlap.
   template <class From, class T>
   void copy(View<From> from, View<T> to) {
     copy_bytes(detail::bytes_of(View<const T>(from)), detail::bytes_of(to));
   }
 
+  /// A dense copy on this context's device.
   template <class T>
   Array<std::remove_const_t<T>> to_device(View<T> from) {
     auto to = allocate<std::remove_const_t<T>>(from.rows, from.cols);
@@ -109,6 +117,7 @@ class KPCONV_API Context {
     return to;
   }
 
+  /// A dense copy in host memory.
   template <class T>
   Array<std::remove_const_t<T>> to_host(View<T> from) {
     Array<std::remove_const_t<T>> to(from.rows, from.cols);
@@ -116,23 +125,25 @@ class KPCONV_API Context {
     return to;
   }
 
-  /// For the library's own use.
-  detail::ContextState& state() const;
-
  private:
+  friend struct detail::Access;
+  explicit Context(std::unique_ptr<detail::ContextState> state);
+  detail::ContextState& state() const;
   std::shared_ptr<detail::Allocator> device_allocator();
   void copy_bytes(View<const std::byte> from, View<std::byte> to);
 
   std::unique_ptr<detail::ContextState> state_;
 };
 
+/// One check of `selftest`.
 struct SelfTestResult {
   std::string name;
   bool passed = false;
   std::string detail;  ///< What it was compared with, or what went wrong.
 };
 
-/// Runs every operator on the context's device, against known values and against the CPU.
+/// Runs every operator on the context's device, against known values and against the CPU. A check that fails
+/// or throws is reported in its result.
 KPCONV_API std::vector<SelfTestResult> selftest(Context& context);
 
 }  // namespace kpconv

@@ -2,10 +2,10 @@
 
 /// The other convolutions of the family, the gradients of all of them, and kernel points for new layers.
 ///
-/// The conventions are those of `operators.hpp`. A backward call takes the arguments of its forward call,
-/// then `gradient`, which is the loss's gradient by that call's result. It overwrites each gradient whose
-/// view is present, and does no work for the others. Positions have no gradients. A backward call that gives
-/// the features' gradient needs a table of fewer than 2³¹ entries.
+/// The shapes, errors and thread rules are those of <kpconv/operators.hpp>. A backward call takes the
+/// arguments of its forward call, then `gradient`, which is the loss's gradient by that call's result. It
+/// overwrites each gradient whose view is present, and does no work for the others. Positions have no
+/// gradients. A backward call that gives the features' gradient needs a table of fewer than 2³¹ entries.
 
 #include <cstdint>
 #include <vector>
@@ -21,6 +21,7 @@ enum class FixedPoints {
   verticals,  ///< The first is the origin, and the next two lie above and below it. Needs 3 points or more.
 };
 
+/// How a layout of kernel points is varied from layer to layer.
 struct KernelPointOptions {
   std::uint64_t seed = 0;  ///< Decides the noise and the turn. The layout before those is the same for all.
   double noise = 0.01;     ///< The standard deviation added to every coordinate, in radii.
@@ -58,6 +59,7 @@ KPCONV_API Array<float> convolve_deformable(Context& context, View<const float> 
                                             View<const float> features, View<const float> kernel_points,
                                             View<const float> weights, View<const float> offsets,
                                             double extent, const ConvolveOptions& options = {});
+/// The same into `out`, `[M, Cout]`.
 KPCONV_API void convolve_deformable(Context& context, View<const float> queries, View<const float> supports,
                                     View<const std::int32_t> table, View<const float> features,
                                     View<const float> kernel_points, View<const float> weights,
@@ -72,6 +74,7 @@ struct DeformableGradients {
   View<float> offsets;  ///< The derivative of a distance at 0 is taken as 0.
 };
 
+/// The gradients of `convolve_deformable`, given `gradient [M, Cout]`.
 KPCONV_API void convolve_deformable_backward(Context& context, View<const float> queries,
                                              View<const float> supports, View<const std::int32_t> table,
                                              View<const float> features, View<const float> kernel_points,
@@ -90,6 +93,7 @@ KPCONV_API void deformation_loss(Context& context, View<const float> queries, Vi
                                  View<const float> offsets, double extent, double repulse_extent,
                                  View<float> terms, View<float> offset_gradient = {});
 
+/// The defaults are KPConvD.
 struct DepthwiseOptions {
   Influence influence = Influence::linear;
   /// Makes it KPConvX. `[M, K * P]` before the sigmoid, where P divides C: each term is also scaled by
@@ -105,24 +109,26 @@ KPCONV_API Array<float> convolve_depthwise(Context& context, View<const float> q
                                            View<const float> features, View<const float> kernel_points,
                                            View<const float> weights, double extent,
                                            const DepthwiseOptions& options = {});
+/// The same into `out`, `[M, C]`.
 KPCONV_API void convolve_depthwise(Context& context, View<const float> queries, View<const float> supports,
                                    View<const std::int32_t> table, View<const float> features,
                                    View<const float> kernel_points, View<const float> weights, double extent,
                                    const DepthwiseOptions& options, View<float> out);
 
 /// Each has the shape of its argument, and is optional.
-struct ConvolveDepthwiseGradients {
+struct DepthwiseGradients {
   View<float> features;  ///< With the attention held constant.
   View<float> weights;
   View<float> bias;
   View<float> attention;  ///< Refused for a layer that has none.
 };
 
+/// The gradients of `convolve_depthwise`, given `gradient [M, C]`.
 KPCONV_API void convolve_depthwise_backward(Context& context, View<const float> queries,
                                             View<const float> supports, View<const std::int32_t> table,
                                             View<const float> features, View<const float> kernel_points,
                                             View<const float> weights, double extent,
                                             const DepthwiseOptions& options, View<const float> gradient,
-                                            const ConvolveDepthwiseGradients& out);
+                                            const DepthwiseGradients& out);
 
 }  // namespace kpconv

@@ -1,6 +1,7 @@
 #pragma once
 
-/// Eigen matrices as arguments, and results as Eigen matrices. Only this header needs Eigen.
+/// Eigen matrices as arguments, and results as Eigen matrices. Only this header needs Eigen. The rules of
+/// <kpconv/kpconv.hpp> hold.
 
 #include <cstdint>
 #include <type_traits>
@@ -15,6 +16,8 @@ namespace kpconv {
 /// The library's own layout: a point or a feature vector in each row, and each row contiguous.
 template <class T>
 using RowMatrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+namespace detail {
 
 /// An Eigen expression that converts to a `View`. It must outlive that view.
 template <class T>
@@ -43,12 +46,14 @@ class EigenInput {
   View<const T> view_;
 };
 
+}  // namespace detail
+
 /// Passes any matrix or expression as an input: `radius_search(context, input(queries), input(supports), 0.5,
 /// 32)`. It is copied only if its rows are not contiguous. Pass a `Matrix3Xf` as `input(points.transpose())`,
-/// which copies nothing.
+/// which copies nothing. The result converts to a `View`, and must outlive it.
 template <class Derived>
-EigenInput<typename Derived::Scalar> input(const Eigen::MatrixBase<Derived>& expression) {
-  return EigenInput<typename Derived::Scalar>(expression);
+auto input(const Eigen::MatrixBase<Derived>& expression) {
+  return detail::EigenInput<typename Derived::Scalar>(expression);
 }
 
 /// Passes a row-major matrix, block or map, already of the right size, as an output.

@@ -7,6 +7,7 @@
 
 namespace kpconv {
 
+/// The kind of a failure, for programs. The values are those of `kpconv_status`.
 enum class ErrorCode {
   invalid_argument = 1,    ///< A wrong shape, index or option.
   invalid_file = 2,        ///< A file that is cut, damaged or of another kind.
@@ -15,8 +16,8 @@ enum class ErrorCode {
   model_mismatch = 5,      ///< The model does not fit the input.
   device_unavailable = 6,  ///< The device asked for is absent or cannot be used.
   device_failure = 7,      ///< The device failed while working.
-  out_of_memory = 8,
-  cancelled = 9,  ///< The progress callback asked to stop.
+  out_of_memory = 8,       ///< On the host or on the device.
+  cancelled = 9,           ///< A callback asked to stop.
 };
 
 /// What the library throws. `what()` names the cause in words fit for an end user.

@@ -2,7 +2,7 @@
 
 /// Gradients of a whole network. The arguments are those of `Model::forward`, and results live where `points`
 /// does. The same input on the same device gives the same bits. A wrong shape, label or name throws `Error`
-/// with `invalid_argument`.
+/// with `invalid_argument`, and the other rules of <kpconv/kpconv.hpp> hold.
 
 #include <cstdint>
 #include <map>
@@ -12,13 +12,15 @@
 
 namespace kpconv {
 
+/// The batch, and how the pass treats it.
 struct GradientOptions {
   Lengths lengths;
   /// Whether batch norms use the batch's own mean and variance, as in training, or their running values.
   bool batch_statistics = true;
 };
 
-struct Gradients {
+/// A loss's gradients by the input features and by the model's tensors.
+struct ModelGradients {
   double loss = 0;        ///< Where labels were given.
   Array<float> features;  ///< `[N, C]`
   /// By the name of each weight and bias that has an effect. A tensor's last axis gives the columns.
@@ -27,15 +29,16 @@ struct Gradients {
 
 /// The gradients of the mean cross-entropy plus the deformable layers' regularisers. `labels` has one column
 /// and a row for each row of the logits, and holds the index of the right logit, or -1 to leave the row out.
-KPCONV_API Gradients loss_gradients(Context& context, const Model& model, View<const float> points,
-                                    View<const float> features, View<const std::int32_t> labels,
-                                    const GradientOptions& options = {});
+/// A backbone throws `model_mismatch`.
+KPCONV_API ModelGradients loss_gradients(Context& context, const Model& model, View<const float> points,
+                                         View<const float> features, View<const std::int32_t> labels,
+                                         const GradientOptions& options = {});
 
 /// The gradients of any loss, given its gradient for some of `Model::layers`, each in the shape that
 /// `Model::compute` gives.
-KPCONV_API Gradients layer_gradients(Context& context, const Model& model, View<const float> points,
-                                     View<const float> features,
-                                     const std::map<std::string, View<const float>>& of_layers,
-                                     const GradientOptions& options = {});
+KPCONV_API ModelGradients layer_gradients(Context& context, const Model& model, View<const float> points,
+                                          View<const float> features,
+                                          const std::map<std::string, View<const float>>& of_layers,
+                                          const GradientOptions& options = {});
 
 }  // namespace kpconv

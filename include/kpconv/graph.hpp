@@ -1,5 +1,7 @@
 #pragma once
 
+/// Models made from your own tensors. The rules of <kpconv/kpconv.hpp> hold.
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 
 namespace kpconv {
 
+/// What a graph's model reads and gives, as in `ModelInfo`.
 struct GraphOptions {
   Task task = Task::features;
   /// Each level's cell size, increasing. The input is subsampled at the first, and each later level from the
@@ -28,6 +31,7 @@ struct Neighborhood {
   bool nearest = false;  ///< Any distance will do, and the radius is not read. It needs known limits.
 };
 
+/// The settings of one convolution. Those of `ConvolveOptions` mean the same here.
 struct GraphConvolution {
   Neighborhood neighborhood;
   double extent = 0;
@@ -39,9 +43,9 @@ struct GraphConvolution {
   double fitting_power = 1;                    ///< Deformable only: the regulariser's weight in training.
 };
 
-/// Each view holds a value for each channel, in one row or one column.
+/// A batch norm as trained. Each view holds a value for each channel, in one row or one column.
 struct GraphBatchNorm {
-  View<const float> weight;
+  View<const float> weights;
   View<const float> bias;
   View<const float> running_mean;
   View<const float> running_variance;
@@ -58,11 +62,13 @@ struct GraphBatchNorm {
 /// by `model`.
 class KPCONV_API Graph {
  public:
+  /// A layer's name.
   using Layer = std::string;
 
   /// The layer of the input features, at level 0.
   static constexpr const char* input = "input";
 
+  /// A graph with the layer `input` alone.
   explicit Graph(const GraphOptions& options);
   Graph(Graph&&) noexcept;
   Graph& operator=(Graph&&) noexcept;
@@ -90,27 +96,31 @@ class KPCONV_API Graph {
   /// Adds a value to each channel. `values` is one row or one column.
   Layer bias(const Layer& x, View<const float> values, const std::string& name = {});
 
+  /// Normalises each channel by its running values or, in training, by the batch's own.
   Layer batch_norm(const Layer& x, const GraphBatchNorm& norm, const std::string& name = {});
 
-  /// Normalises each of `groups` runs of adjacent channels over all the rows of the batch. `weight` and
+  /// Normalises each of `groups` runs of adjacent channels over all the rows of the batch. `weights` and
   /// `bias` are one row or one column.
-  Layer group_norm(const Layer& x, int groups, View<const float> weight, View<const float> bias,
+  Layer group_norm(const Layer& x, int groups, View<const float> weights, View<const float> bias,
                    double epsilon = 1e-5, const std::string& name = {});
 
-  /// The slope is from 0 to 1.
+  /// `max(x, negative_slope * x)`, with a slope from 0 to 1.
   Layer leaky_relu(const Layer& x, double negative_slope = 0.1, const std::string& name = {});
 
-  /// Two layers of one level, summed or side by side.
+  /// The sum of two layers of one level and width.
   Layer add(const Layer& a, const Layer& b, const std::string& name = {});
+  /// Two layers of one level, side by side.
   Layer concat(const Layer& a, const Layer& b, const std::string& name = {});
 
-  /// One level coarser: the maximum over a neighbourhood, or over the members of each cell.
+  /// One level coarser: the maximum over a neighbourhood.
   Layer max_pool(const Layer& x, const Neighborhood& neighborhood, Padding padding = Padding::zero,
                  const std::string& name = {});
+  /// One level coarser: the maximum over the members of each cell.
   Layer cell_pool(const Layer& x, const std::string& name = {});
 
-  /// One level finer: a copy from the nearest coarse point, or from each point's own cell.
+  /// One level finer: a copy from the nearest coarse point.
   Layer nearest_upsample(const Layer& x, const std::string& name = {});
+  /// One level finer: a copy from each point's own cell.
   Layer cell_upsample(const Layer& x, const std::string& name = {});
 
   /// The mean of each cloud.

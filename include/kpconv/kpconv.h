@@ -159,9 +159,10 @@ typedef struct kpconv_context_options {
 /// when a call returns. Those in device memory are complete in the stream's order.
 typedef struct kpconv_context kpconv_context;
 
-/// Gives `KPCONV_DEVICE_UNAVAILABLE` if a device that is named cannot be used.
+/// Opens a device. Gives `KPCONV_DEVICE_UNAVAILABLE` if one that is named cannot be used.
 KPCONV_API kpconv_status kpconv_context_create(const kpconv_context_options* options,
                                                kpconv_context** context);
+/// Releases a context. What was made from it stays valid.
 KPCONV_API void kpconv_context_destroy(kpconv_context* context);
 
 /// The seconds between two calls of `should_stop` inside long work: 0.05 at first, and infinity for never.
@@ -174,6 +175,7 @@ typedef struct kpconv_context_info {
   int64_t threads;
 } kpconv_context_info;
 
+/// Says what a context runs on.
 KPCONV_API kpconv_status kpconv_context_describe(kpconv_context* context, const kpconv_context_info** result);
 
 /// Waits for all queued work.
@@ -270,23 +272,28 @@ KPCONV_API kpconv_status kpconv_radius_search_ragged(kpconv_context* context, co
 /// A copy of some supports on a context's device, prepared for any number of searches on that context.
 typedef struct kpconv_index kpconv_index;
 
-/// `radius` is the widest that will be searched; 0 allows only `kpconv_index_knn_search`.
+/// Copies and sorts `supports`. `radius` is the widest that will be searched; 0 allows only
+/// `kpconv_index_knn_search`.
 KPCONV_API kpconv_status kpconv_index_create(kpconv_context* context, const kpconv_matrix* supports,
                                              const kpconv_int64s* lengths, double radius,
                                              kpconv_index** index);
+/// Releases an index.
 KPCONV_API void kpconv_index_destroy(kpconv_index* index);
 
-/// These give what the four searches above give.
+/// As `kpconv_radius_search`.
 KPCONV_API kpconv_status kpconv_index_radius_search(kpconv_index* index, const kpconv_matrix* queries,
                                                     double radius, const kpconv_search_options* options,
                                                     const kpconv_matrix* out);
+/// As `kpconv_knn_search`.
 KPCONV_API kpconv_status kpconv_index_knn_search(kpconv_index* index, const kpconv_matrix* queries,
                                                  const kpconv_search_options* options,
                                                  const kpconv_matrix* out);
+/// As `kpconv_radius_search_padded`.
 KPCONV_API kpconv_status kpconv_index_radius_search_padded(kpconv_index* index, const kpconv_matrix* queries,
                                                            double radius,
                                                            const kpconv_search_options* options,
                                                            const kpconv_matrix** result);
+/// As `kpconv_radius_search_ragged`.
 KPCONV_API kpconv_status kpconv_index_radius_search_ragged(kpconv_index* index, const kpconv_matrix* queries,
                                                            double radius,
                                                            const kpconv_search_options* options,
@@ -307,8 +314,8 @@ KPCONV_API kpconv_status kpconv_farthest_point_sample(kpconv_context* context, c
 
 // ---- Convolutions ----
 //
-// `queries` is `[M, 3]`, `supports` `[N, 3]`, `table` `[M, H]`, `features` `[N, Cin]`, `kernel_points` `[K,
-// 3]` and `out` `[M, Cout]`. A `_backward` call takes the arguments of its forward call, then `gradient`, the
+// `queries` is `[M, 3]`, `supports` `[N, 3]`, `table` `[M, H]`, `features` `[N, Cin]`, `out` `[M, Cout]` and
+// `kernel_points` `[K, 3]`. A `_backward` call takes the arguments of its forward call, then `gradient`, the
 // loss's gradient by `out`. Positions have no gradients. "C values" are one row or one dense column. The same
 // input on the same device gives the same bits.
 
@@ -344,6 +351,7 @@ KPCONV_API kpconv_status kpconv_convolve(kpconv_context* context, const kpconv_m
                                          const kpconv_matrix* features, const kpconv_matrix* kernel_points,
                                          const kpconv_matrix* weights, double extent,
                                          const kpconv_convolve_options* options, const kpconv_matrix* out);
+/// Its gradients by the features, weights and bias.
 KPCONV_API kpconv_status kpconv_convolve_backward(kpconv_context* context, const kpconv_matrix* queries,
                                                   const kpconv_matrix* supports, const kpconv_matrix* table,
                                                   const kpconv_matrix* features,
@@ -359,6 +367,7 @@ KPCONV_API kpconv_status kpconv_convolve_deformable(
     const kpconv_matrix* table, const kpconv_matrix* features, const kpconv_matrix* kernel_points,
     const kpconv_matrix* weights, const kpconv_matrix* offsets, double extent,
     const kpconv_convolve_options* options, const kpconv_matrix* out);
+/// Its gradients by the features, weights, bias and offsets.
 KPCONV_API kpconv_status kpconv_convolve_deformable_backward(
     kpconv_context* context, const kpconv_matrix* queries, const kpconv_matrix* supports,
     const kpconv_matrix* table, const kpconv_matrix* features, const kpconv_matrix* kernel_points,
@@ -389,6 +398,7 @@ KPCONV_API kpconv_status kpconv_convolve_depthwise(kpconv_context* context, cons
                                                    const kpconv_matrix* weights, double extent,
                                                    const kpconv_depthwise_options* options,
                                                    const kpconv_matrix* out);
+/// Its gradients by the features, weights, bias and attention.
 KPCONV_API kpconv_status kpconv_convolve_depthwise_backward(
     kpconv_context* context, const kpconv_matrix* queries, const kpconv_matrix* supports,
     const kpconv_matrix* table, const kpconv_matrix* features, const kpconv_matrix* kernel_points,
@@ -433,6 +443,7 @@ enum {
 KPCONV_API kpconv_status kpconv_max_pool(kpconv_context* context, const kpconv_matrix* features,
                                          const kpconv_matrix* table, kpconv_padding padding,
                                          const kpconv_matrix* out);
+/// Its gradient, `[N, C]`. That of a maximum goes to the lowest support that holds it.
 KPCONV_API kpconv_status kpconv_max_pool_backward(kpconv_context* context, const kpconv_matrix* features,
                                                   const kpconv_matrix* table, kpconv_padding padding,
                                                   const kpconv_matrix* gradient, const kpconv_matrix* out);
@@ -440,6 +451,7 @@ KPCONV_API kpconv_status kpconv_max_pool_backward(kpconv_context* context, const
 /// The features that the table's first column names, or zeros for padding. `out` is `[M, C]`.
 KPCONV_API kpconv_status kpconv_nearest_upsample(kpconv_context* context, const kpconv_matrix* features,
                                                  const kpconv_matrix* table, const kpconv_matrix* out);
+/// Its gradient, with a row for each of the coarse points that the table indexes.
 KPCONV_API kpconv_status kpconv_nearest_upsample_backward(kpconv_context* context, const kpconv_matrix* table,
                                                           const kpconv_matrix* gradient,
                                                           const kpconv_matrix* out);
@@ -451,6 +463,7 @@ enum { KPCONV_POOLING_MAX = 0, KPCONV_POOLING_MEAN = 1 };
 KPCONV_API kpconv_status kpconv_pool_cells(kpconv_context* context, const kpconv_matrix* features,
                                            const kpconv_matrix* inverse, kpconv_pooling pooling,
                                            const kpconv_matrix* out);
+/// Its gradient, `[N, C]`. That of a maximum goes to the lowest row that holds it.
 KPCONV_API kpconv_status kpconv_pool_cells_backward(kpconv_context* context, const kpconv_matrix* features,
                                                     const kpconv_matrix* inverse, kpconv_pooling pooling,
                                                     const kpconv_matrix* gradient, const kpconv_matrix* out);
@@ -459,6 +472,7 @@ KPCONV_API kpconv_status kpconv_pool_cells_backward(kpconv_context* context, con
 KPCONV_API kpconv_status kpconv_linear(kpconv_context* context, const kpconv_matrix* features,
                                        const kpconv_matrix* weights, const kpconv_matrix* bias,
                                        const kpconv_matrix* out);
+/// Its gradients by the features, weights and bias.
 KPCONV_API kpconv_status kpconv_linear_backward(kpconv_context* context, const kpconv_matrix* features,
                                                 const kpconv_matrix* weights, const kpconv_matrix* gradient,
                                                 const kpconv_gradients* out);
@@ -466,6 +480,7 @@ KPCONV_API kpconv_status kpconv_linear_backward(kpconv_context* context, const k
 /// The mean of each cloud's features, or zeros for an empty cloud. `out` is `[B, C]`.
 KPCONV_API kpconv_status kpconv_global_average(kpconv_context* context, const kpconv_matrix* features,
                                                const kpconv_int64s* lengths, const kpconv_matrix* out);
+/// Its gradient, `[N, C]`.
 KPCONV_API kpconv_status kpconv_global_average_backward(kpconv_context* context, const kpconv_int64s* lengths,
                                                         const kpconv_matrix* gradient,
                                                         const kpconv_matrix* out);
@@ -482,6 +497,7 @@ typedef struct kpconv_norm_options {
 KPCONV_API kpconv_status kpconv_group_norm(kpconv_context* context, const kpconv_matrix* features,
                                            int64_t groups, const kpconv_norm_options* options,
                                            const kpconv_matrix* out);
+/// Its gradients by the features, weights and bias.
 KPCONV_API kpconv_status kpconv_group_norm_backward(kpconv_context* context, const kpconv_matrix* features,
                                                     int64_t groups, const kpconv_norm_options* options,
                                                     const kpconv_matrix* gradient,
@@ -491,6 +507,7 @@ KPCONV_API kpconv_status kpconv_group_norm_backward(kpconv_context* context, con
 KPCONV_API kpconv_status kpconv_batch_norm(kpconv_context* context, const kpconv_matrix* features,
                                            const kpconv_matrix* mean, const kpconv_matrix* variance,
                                            const kpconv_norm_options* options, const kpconv_matrix* out);
+/// Its gradients by the features, weights and bias.
 KPCONV_API kpconv_status kpconv_batch_norm_backward(kpconv_context* context, const kpconv_matrix* features,
                                                     const kpconv_matrix* mean, const kpconv_matrix* variance,
                                                     const kpconv_norm_options* options,
@@ -504,6 +521,7 @@ KPCONV_API kpconv_status kpconv_batch_norm_training(kpconv_context* context, con
                                                     const kpconv_matrix* running_variance, double momentum,
                                                     const kpconv_norm_options* options,
                                                     const kpconv_matrix* out);
+/// Its gradients by the features, weights and bias.
 KPCONV_API kpconv_status kpconv_batch_norm_training_backward(kpconv_context* context,
                                                              const kpconv_matrix* features,
                                                              const kpconv_norm_options* options,
@@ -538,6 +556,7 @@ KPCONV_API kpconv_status kpconv_cloud_read(kpconv_context* context, const char* 
 
 /// A cloud with no fields, from a copy of `KPCONV_FLOAT64 [N, 3]` on the host.
 KPCONV_API kpconv_status kpconv_cloud_create(const kpconv_matrix* points, kpconv_cloud** cloud);
+/// Releases a cloud.
 KPCONV_API void kpconv_cloud_destroy(kpconv_cloud* cloud);
 
 typedef struct kpconv_cloud_info {
@@ -548,6 +567,7 @@ typedef struct kpconv_cloud_info {
   kpconv_strings fields;  ///< Beside the coordinates. Calls take these names in any letter case.
 } kpconv_cloud_info;
 
+/// Gives a cloud's points, and says what else it holds.
 KPCONV_API kpconv_status kpconv_cloud_describe(const kpconv_cloud* cloud, const kpconv_cloud_info** result);
 
 /// A field's values, `KPCONV_FLOAT64 [N, 1]`, after any scale and offset that the file gives it.
@@ -574,7 +594,8 @@ KPCONV_API kpconv_status kpconv_cloud_set_field(kpconv_cloud* cloud, const char*
                                                 const kpconv_doubles* values, kpconv_field_type type,
                                                 const char* description);
 
-/// Takes a code for each point. In a cloud from LAS, -1 keeps the point's class.
+/// Sets the "classification" field, with a code for each point. In a cloud from LAS, -1 keeps the point's
+/// class.
 KPCONV_API kpconv_status kpconv_cloud_set_classification(kpconv_cloud* cloud, const kpconv_int32s* codes);
 
 /// One point for each occupied cell, with its fields. `cell` is in the cloud's own units.
@@ -592,8 +613,10 @@ KPCONV_API kpconv_status kpconv_cloud_write(kpconv_context* context, const kpcon
 /// Reads a file in batches, so that memory does not grow with it.
 typedef struct kpconv_reader kpconv_reader;
 
+/// Opens what `kpconv_cloud_read` reads. Damage among the points may show only in `kpconv_reader_next`.
 KPCONV_API kpconv_status kpconv_reader_create(kpconv_context* context, const char* path,
                                               const kpconv_read_options* options, kpconv_reader** reader);
+/// Closes the file. Batches stay valid.
 KPCONV_API void kpconv_reader_destroy(kpconv_reader* reader);
 
 typedef struct kpconv_reader_info {
@@ -601,6 +624,7 @@ typedef struct kpconv_reader_info {
   kpconv_cloud_info header;  ///< Of a batch with no points.
 } kpconv_reader_info;
 
+/// Says what the file holds.
 KPCONV_API kpconv_status kpconv_reader_describe(kpconv_reader* reader, const kpconv_reader_info** result);
 
 /// The least and the greatest x, y and z, `KPCONV_FLOAT64 [2, 3]`, or `[0, 3]` if there are none. They are
@@ -611,14 +635,16 @@ KPCONV_API kpconv_status kpconv_reader_bounds(kpconv_reader* reader, int32_t mea
 /// The next whole blocks of the file: as many as fit in `points`, and at least one. Null after the last.
 /// After a failure, rewind before you read on.
 KPCONV_API kpconv_status kpconv_reader_next(kpconv_reader* reader, int64_t points, kpconv_cloud** batch);
+/// Goes back to the first point.
 KPCONV_API kpconv_status kpconv_reader_rewind(kpconv_reader* reader);
 
 /// Writes a reader's batches as `kpconv_cloud_write` would write the whole.
 typedef struct kpconv_writer kpconv_writer;
 
+/// Starts a file in the format of the path's extension. Fails as `kpconv_cloud_check_writable` does.
 KPCONV_API kpconv_status kpconv_writer_create(kpconv_reader* source, const char* path,
                                               kpconv_writer** writer);
-/// Before `kpconv_writer_finish`, this leaves nothing behind.
+/// Releases a writer. Before `kpconv_writer_finish`, this leaves nothing behind.
 KPCONV_API void kpconv_writer_destroy(kpconv_writer* writer);
 
 /// Takes each of the source's batches once, in order, all with the same fields set.
@@ -671,6 +697,7 @@ typedef struct kpconv_model kpconv_model;
 /// model for airborne lidar. May give `KPCONV_IO`, `KPCONV_INVALID_FILE` or `KPCONV_UNSUPPORTED`.
 KPCONV_API kpconv_status kpconv_model_load(const char* path, const kpconv_model_options* options,
                                            kpconv_model** model);
+/// Releases a model.
 KPCONV_API void kpconv_model_destroy(kpconv_model* model);
 
 /// Writes a model file, whole or not at all. May give `KPCONV_IO`.
@@ -695,6 +722,7 @@ typedef struct kpconv_model_info {
   kpconv_strings outputs;  ///< The layers that it offers, apart from its logits.
 } kpconv_model_info;
 
+/// Says what a model reads and gives.
 KPCONV_API kpconv_status kpconv_model_describe(const kpconv_model* model, const kpconv_model_info** result);
 
 typedef struct kpconv_layer {
@@ -821,7 +849,9 @@ typedef struct kpconv_graph_options {
 
 typedef struct kpconv_graph kpconv_graph;
 
+/// A graph with the layer "input" alone.
 KPCONV_API kpconv_status kpconv_graph_create(const kpconv_graph_options* options, kpconv_graph** graph);
+/// Releases a graph. Its models stay valid.
 KPCONV_API void kpconv_graph_destroy(kpconv_graph* graph);
 
 /// The name of the layer added last, valid while the graph lives. Null for a null graph.
@@ -839,53 +869,58 @@ typedef struct kpconv_graph_convolution {
   const double* fitting_power;   ///< Deformable only: the regulariser's weight. Null takes 1.
 } kpconv_graph_convolution;
 
-/// `weights` is `[K * Cin, Cout]`.
+/// Rigid KPConv. `weights` is `[K * Cin, Cout]`.
 KPCONV_API kpconv_status kpconv_graph_convolve(kpconv_graph* graph, const char* x,
                                                const kpconv_matrix* kernel_points,
                                                const kpconv_matrix* weights,
                                                const kpconv_graph_convolution* options, const char* name);
 
-/// The layer `offsets` has 3K or 4K channels.
+/// Deformable KPConv. The layer `offsets` has 3K or 4K channels.
 KPCONV_API kpconv_status kpconv_graph_convolve_deformable(
     kpconv_graph* graph, const char* x, const char* offsets, const kpconv_matrix* kernel_points,
     const kpconv_matrix* weights, const kpconv_graph_convolution* options, const char* name);
 
-/// `weights` is `[K, C]`. The layer `attention` has K * P channels, or is null for KPConvD.
+/// KPConvX. `weights` is `[K, C]`. The layer `attention` has K * P channels, or is null for KPConvD.
 KPCONV_API kpconv_status kpconv_graph_convolve_depthwise(
     kpconv_graph* graph, const char* x, const char* attention, const kpconv_matrix* kernel_points,
     const kpconv_matrix* weights, const kpconv_graph_convolution* options, const char* name);
 
-/// `weights` is `[Cin, Cout]`.
+/// `x * weights`, with `weights [Cin, Cout]`.
 KPCONV_API kpconv_status kpconv_graph_linear(kpconv_graph* graph, const char* x, const kpconv_matrix* weights,
                                              const char* name);
 
-/// In these three, each matrix is C values, and the options must hold weights and a bias.
+/// Adds C values, one to each channel.
 KPCONV_API kpconv_status kpconv_graph_bias(kpconv_graph* graph, const char* x, const kpconv_matrix* values,
                                            const char* name);
+/// A batch norm. The running moments are C values each, and the options must hold weights and a bias.
 KPCONV_API kpconv_status kpconv_graph_batch_norm(kpconv_graph* graph, const char* x,
                                                  const kpconv_matrix* running_mean,
                                                  const kpconv_matrix* running_variance, double momentum,
                                                  const kpconv_norm_options* options, const char* name);
+/// A group norm over all the rows of the batch. The options must hold weights and a bias.
 KPCONV_API kpconv_status kpconv_graph_group_norm(kpconv_graph* graph, const char* x, int32_t groups,
                                                  const kpconv_norm_options* options, const char* name);
 
-/// The slope is from 0 to 1.
+/// `max(x, negative_slope * x)`, with a slope from 0 to 1.
 KPCONV_API kpconv_status kpconv_graph_leaky_relu(kpconv_graph* graph, const char* x, double negative_slope,
                                                  const char* name);
 
-/// Two layers of one level, summed or side by side.
+/// The sum of two layers of one level and width.
 KPCONV_API kpconv_status kpconv_graph_add(kpconv_graph* graph, const char* a, const char* b,
                                           const char* name);
+/// Two layers of one level, side by side.
 KPCONV_API kpconv_status kpconv_graph_concat(kpconv_graph* graph, const char* a, const char* b,
                                              const char* name);
 
-/// One level coarser: the maximum within a radius, which may be infinite, or over the members of each cell.
+/// One level coarser: the maximum within a radius, which may be infinite.
 KPCONV_API kpconv_status kpconv_graph_max_pool(kpconv_graph* graph, const char* x, double radius,
                                                kpconv_padding padding, const char* name);
+/// One level coarser: the maximum over the members of each cell.
 KPCONV_API kpconv_status kpconv_graph_cell_pool(kpconv_graph* graph, const char* x, const char* name);
 
-/// One level finer: a copy from the nearest coarse point, or from each point's own cell.
+/// One level finer: a copy from the nearest coarse point.
 KPCONV_API kpconv_status kpconv_graph_nearest_upsample(kpconv_graph* graph, const char* x, const char* name);
+/// One level finer: a copy from each point's own cell.
 KPCONV_API kpconv_status kpconv_graph_cell_upsample(kpconv_graph* graph, const char* x, const char* name);
 
 /// The mean of each cloud.
@@ -911,10 +946,12 @@ typedef struct kpconv_class_groups {
 /// The points of each pair of a true and a predicted code. Adding several clouds pools them.
 typedef struct kpconv_label_counts kpconv_label_counts;
 
+/// Starts with no points.
 KPCONV_API kpconv_status kpconv_label_counts_create(kpconv_label_counts** counts);
+/// Releases the counts.
 KPCONV_API void kpconv_label_counts_destroy(kpconv_label_counts* counts);
 
-/// The lists must be equally long.
+/// Counts each point's pair of codes. The lists must be equally long.
 KPCONV_API kpconv_status kpconv_label_counts_add(kpconv_label_counts* counts, const kpconv_int32s* truth,
                                                  const kpconv_int32s* predicted);
 
@@ -941,7 +978,7 @@ typedef struct kpconv_scores {
   double mean_iou;  ///< Over the classes that have an IoU; NaN if none has.
 } kpconv_scores;
 
-/// Points whose true code is in no class are left out. No code may be in two classes.
+/// Scores the counts. Points whose true code is in no class are left out. No code may be in two classes.
 KPCONV_API kpconv_status kpconv_score(const kpconv_label_counts* counts, const kpconv_class_groups* classes,
                                       const kpconv_scores** result);
 
@@ -985,7 +1022,7 @@ typedef struct kpconv_file_report {
   kpconv_int32s codes;     ///< The model gave these codes, after recoding...
   kpconv_int64s labelled;  ///< ...to this many points each.
   int64_t kept;            ///< The points that kept their class.
-  int64_t unlabelled;      ///< The others: a coordinate is not finite.
+  int64_t unlabelled;      ///< The others: they had none to keep, or are not finite.
 } kpconv_file_report;
 
 typedef struct kpconv_file_reports {

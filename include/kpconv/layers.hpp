@@ -1,7 +1,8 @@
 #pragma once
 
-/// Norms, pooling by cell, and the gradients of these and of the simple layers in `operators.hpp`, whose
-/// conventions and errors hold here too. Every result goes to an array of the caller's, which it overwrites.
+/// Norms, pooling by cell, and the gradients of these and of the simple layers in <kpconv/operators.hpp>,
+/// whose shapes, errors and thread rules hold here too. Every result goes to an array of the caller's, which
+/// it overwrites.
 ///
 /// A `_backward` call takes its layer's inputs and `gradient`, the gradient of the layer's result. It needs
 /// nothing from the forward call. "`C` values" are one row or one dense column.
@@ -31,6 +32,7 @@ struct NormOptions {
 /// `groups` must divide `C`.
 KPCONV_API void group_norm(Context& context, View<const float> features, std::int64_t groups,
                            const NormOptions& options, View<float> out);
+/// The gradients of `group_norm`, given `gradient [N, C]`. They flow through the moments too.
 KPCONV_API void group_norm_backward(Context& context, View<const float> features, std::int64_t groups,
                                     const NormOptions& options, View<const float> gradient,
                                     const LayerGradients& out);
@@ -38,6 +40,7 @@ KPCONV_API void group_norm_backward(Context& context, View<const float> features
 /// Batch norm at inference: `mean` and `variance` are the running ones, `C` values each.
 KPCONV_API void batch_norm(Context& context, View<const float> features, View<const float> mean,
                            View<const float> variance, const NormOptions& options, View<float> out);
+/// The gradients of `batch_norm`, given `gradient [N, C]`.
 KPCONV_API void batch_norm_backward(Context& context, View<const float> features, View<const float> mean,
                                     View<const float> variance, const NormOptions& options,
                                     View<const float> gradient, const LayerGradients& out);
@@ -54,10 +57,12 @@ struct RunningMoments {
 KPCONV_API void batch_norm_training(Context& context, View<const float> features,
                                     const RunningMoments& running, const NormOptions& options,
                                     View<float> out);
+/// The gradients of `batch_norm_training`, given `gradient [N, C]`. They flow through the moments too.
 KPCONV_API void batch_norm_training_backward(Context& context, View<const float> features,
                                              const NormOptions& options, View<const float> gradient,
                                              const LayerGradients& out);
 
+/// What `pool_cells` makes of a cell's rows.
 enum class CellPooling { max, mean };
 
 /// Each channel's maximum or mean over the rows of each cell, or 0 for a cell with none. `out` is `[M, C]`.
@@ -66,27 +71,28 @@ enum class CellPooling { max, mean };
 KPCONV_API void pool_cells(Context& context, View<const float> features, View<const std::int32_t> inverse,
                            CellPooling pooling, View<float> out);
 
-/// `gradient` is `[M, C]` and `out` is `[N, C]`. The gradient of a maximum goes to the lowest row that holds
-/// it.
+/// The gradient of `pool_cells`, from `[M, C]` to `out [N, C]`. That of a maximum goes to the lowest row that
+/// holds it.
 KPCONV_API void pool_cells_backward(Context& context, View<const float> features,
                                     View<const std::int32_t> inverse, CellPooling pooling,
                                     View<const float> gradient, View<float> out);
 
-/// `gradient` is `[M, C]` and `out` is `[N, C]`. The gradient of a maximum goes to the lowest support that
-/// holds it, and is lost if only padding does. The table must have fewer than 2³¹ entries.
+/// The gradient of `max_pool`, from `[M, C]` to `out [N, C]`. That of a maximum goes to the lowest support
+/// that holds it, and is lost if only padding does. The table must have fewer than 2³¹ entries.
 KPCONV_API void max_pool_backward(Context& context, View<const float> features,
                                   View<const std::int32_t> table, Padding padding, View<const float> gradient,
                                   View<float> out);
 
-/// `gradient` is `[M, C]`, and `out` has a row for each of the coarse points that the table indexes.
+/// The gradient of `nearest_upsample`, from `[M, C]`. `out` has a row for each of the coarse points that the
+/// table indexes.
 KPCONV_API void nearest_upsample_backward(Context& context, View<const std::int32_t> table,
                                           View<const float> gradient, View<float> out);
 
-/// `gradient` is `[N, Cout]`. The bias's gradient is `Cout` values.
+/// The gradients of `linear`, given `gradient [N, Cout]`. The bias's gradient is `Cout` values.
 KPCONV_API void linear_backward(Context& context, View<const float> features, View<const float> weights,
                                 View<const float> gradient, const LayerGradients& out);
 
-/// `gradient` is `[B, C]` and `out` is `[N, C]`.
+/// The gradient of `global_average`, from `[B, C]` to `out [N, C]`.
 KPCONV_API void global_average_backward(Context& context, const Lengths& lengths, View<const float> gradient,
                                         View<float> out);
 

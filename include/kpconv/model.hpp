@@ -1,5 +1,7 @@
 #pragma once
 
+/// Trained networks. The rules of <kpconv/kpconv.hpp> hold.
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -31,20 +33,22 @@ struct ClassInfo {
   std::string name;  ///< May be empty.
 };
 
+/// What a network's last layer gives.
 enum class Task {
   segmentation,    ///< Logits for each point.
   classification,  ///< Logits for each cloud.
   features,        ///< No logits: a backbone, whose layers `Model::compute` reads.
 };
 
+/// What a model reads and gives. Lengths are in metres.
 struct ModelInfo {
   Task task = Task::segmentation;
   double cell = 0;          ///< The input is subsampled at this size.
   double input_radius = 0;  ///< The radius of the spheres that it was trained on. A backbone may have 0.
   int levels = 0;
-  std::vector<int> neighbor_limits;  ///< One for each level, or none if they are not known.
-  std::vector<InputFeature> features;
-  std::vector<ClassInfo> classes;
+  std::vector<int> neighbor_limits;    ///< One for each level, or none if they are not known.
+  std::vector<InputFeature> features;  ///< One for each column of the input.
+  std::vector<ClassInfo> classes;      ///< One for each logit.
   std::int64_t weight_count = 0;
   std::vector<std::string> outputs;  ///< The layers that it offers, apart from its logits.
 };
@@ -62,8 +66,9 @@ struct ModelOptions {
 };
 
 /// The level of a layer that has a row for each cloud.
-constexpr int per_cloud = -1;
+inline constexpr int per_cloud = -1;
 
+/// A layer's name and the shape of its result.
 struct LayerInfo {
   std::string name;
   int level = 0;  ///< It has a row for each point of this level, or `per_cloud`. Level 0 is the input.
@@ -78,6 +83,7 @@ struct LayerOutput {
   Lengths lengths;        ///< The rows of each cloud.
 };
 
+/// How `Model::segment` covers a cloud.
 struct SegmentOptions {
   /// The side of a tile, rounded up to whole coarsest cells. 0 takes the model's; infinity runs a single
   /// pass. A model that runs on spheres ignores it.
@@ -96,26 +102,32 @@ struct Network;
 /// context.
 class KPCONV_API Model {
  public:
-  /// The bundled model for airborne lidar.
+  /// The bundled model for airborne lidar. Throws `io` if its file is not installed.
   static Model load();
 
   /// Reads a model file; a training folder of KPConv-PyTorch, KPConvD or KPConvX, or one of its checkpoints;
-  /// or the backbone in a GeoTransformer checkpoint. Reading a checkpoint runs none of its code.
+  /// or the backbone in a GeoTransformer checkpoint. Reading a checkpoint runs none of its code. Throws `io`,
+  /// `invalid_file`, or `unsupported` for a newer format or a block that is not known.
   static Model load(const std::filesystem::path& path, const ModelOptions& options = {});
 
-  /// Writes a model file, whole or not at all.
+  /// Writes a model file, whole or not at all. Throws `io`.
   void save(const std::filesystem::path& path) const;
 
+  /// Valid while this model or a copy lives.
   const ModelInfo& info() const;
+
+  /// Each level's cell size. Before a pass, move map coordinates near zero by a multiple of the last.
+  std::vector<double> cells() const;
 
   /// Every layer, in the order of the graph.
   std::vector<LayerInfo> layers() const;
 
   /// A copy whose neighbour limits hold 90% of the rows that this raw cloud gives. A level that reads its k
-  /// nearest neighbours keeps its k.
+  /// nearest neighbours keeps its k. Throws `invalid_argument` for a cloud with no points, and
+  /// `model_mismatch` for one in degrees.
   Model calibrate(Context& context, const Cloud& cloud) const;
 
-  /// One pass over a batch of clouds that are already subsampled at `info().cell`. `features` is
+  /// One pass over a batch of clouds, `[N, 3]`, that are already subsampled at `info().cell`. `features` is
   /// `[N, info().features.size()]`. Returns logits `[N, classes]` in the order given, or `[B, classes]` from
   /// a classifier, where `points` lives. Unknown neighbour limits are estimated from the batch, with a
   /// warning. A backbone has no logits, and throws `model_mismatch`.
@@ -136,8 +148,9 @@ class KPCONV_API Model {
 
   /// Labels a whole raw cloud of any extent, in tiles or, if the model has a group norm or reads coordinates
   /// inside its sphere, in spheres of its input radius. Returns a class code for each point, or -1 where a
-  /// coordinate is not finite. Throws `model_mismatch` before any work if the cloud lacks a field that the
-  /// model reads. Unknown neighbour limits are estimated once from the whole cloud, with a warning.
+  /// coordinate is not finite. Throws `model_mismatch` before any work if the model labels no points, or the
+  /// cloud is in degrees or lacks a field that the model reads. Unknown neighbour limits are estimated once
+  /// from the whole cloud, with a warning.
   std::vector<std::int32_t> segment(Context& context, const Cloud& cloud,
                                     const SegmentOptions& options = {}) const;
 
@@ -145,11 +158,14 @@ class KPCONV_API Model {
   std::vector<std::int32_t> segment(Context& context, View<const double> points,
                                     const SegmentOptions& options = {}) const;
 
-  /// For the library's own use.
-  explicit Model(std::shared_ptr<const detail::Network> network);
-  const std::shared_ptr<const detail::Network>& network() const { return network_; }
+  /// A move copies, so that no model is ever empty.
+  Model(const Model&) = default;
+  Model& operator=(const Model&) = default;
 
  private:
+  friend struct detail::Access;
+  explicit Model(std::shared_ptr<const detail::Network> network);
+  const std::shared_ptr<const detail::Network>& state() const { return network_; }
   std::shared_ptr<const detail::Network> network_;
 };
 

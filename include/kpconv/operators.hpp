@@ -1,6 +1,6 @@
 #pragma once
 
-/// The operators.
+/// The operators. The rules of <kpconv/kpconv.hpp> hold, for errors and threads.
 ///
 /// Points are `[N, 3]` and features `[N, C]`. A batch is several clouds stacked, with their `Lengths`; clouds
 /// never see each other. A neighbour table is `[M, H]` and indexes the stacked supports. It is padded with
@@ -21,12 +21,14 @@
 
 namespace kpconv {
 
+/// The batch, and what to subsample beside the points.
 struct SubsampleOptions {
   Lengths lengths;
   View<const float> features;       ///< `[N, C]`, averaged. Optional.
   View<const std::int32_t> labels;  ///< `[N, 1]`; the commonest wins, the lowest on a tie. Optional.
 };
 
+/// A row for each occupied cell.
 template <class Coordinate>
 struct Subsampled {
   Array<Coordinate> points;     ///< `[M, 3]`, ordered by cloud, then by cell x, y, z.
@@ -44,6 +46,7 @@ KPCONV_API Subsampled<float> grid_subsample(Context& context, View<const float> 
 KPCONV_API Subsampled<double> grid_subsample(Context& context, View<const double> points, double cell,
                                              const SubsampleOptions& options = {});
 
+/// The two batches, which must hold equally many clouds.
 struct SearchOptions {
   Lengths query_lengths;
   Lengths support_lengths;
@@ -55,7 +58,7 @@ KPCONV_API Array<std::int32_t> radius_search(Context& context, View<const float>
                                              View<const float> supports, double radius,
                                              std::int64_t max_neighbors, const SearchOptions& options = {});
 
-/// The cap is the width of `out`.
+/// The same into `out`, `[M, max_neighbors]`.
 KPCONV_API void radius_search(Context& context, View<const float> queries, View<const float> supports,
                               double radius, const SearchOptions& options, View<std::int32_t> out);
 
@@ -66,11 +69,13 @@ enum class Influence {
   constant,  ///< 1
 };
 
+/// Which kernel points a neighbour counts for.
 enum class Aggregation {
   sum,      ///< A neighbour counts for every kernel point.
   closest,  ///< A neighbour counts for its nearest kernel point only, the lowest on a tie.
 };
 
+/// The defaults are KPConv's usual layer.
 struct ConvolveOptions {
   Influence influence = Influence::linear;
   Aggregation aggregation = Aggregation::sum;
@@ -88,6 +93,7 @@ KPCONV_API Array<float> convolve(Context& context, View<const float> queries, Vi
                                  View<const std::int32_t> table, View<const float> features,
                                  View<const float> kernel_points, View<const float> weights, double extent,
                                  const ConvolveOptions& options = {});
+/// The same into `out`, `[M, Cout]`.
 KPCONV_API void convolve(Context& context, View<const float> queries, View<const float> supports,
                          View<const std::int32_t> table, View<const float> features,
                          View<const float> kernel_points, View<const float> weights, double extent,
@@ -102,6 +108,7 @@ enum class Padding {
 /// Each channel's maximum over each row of the table. Returns `[M, C]`.
 KPCONV_API Array<float> max_pool(Context& context, View<const float> features, View<const std::int32_t> table,
                                  Padding padding = Padding::zero);
+/// The same into `out`, `[M, C]`.
 KPCONV_API void max_pool(Context& context, View<const float> features, View<const std::int32_t> table,
                          Padding padding, View<float> out);
 
@@ -109,6 +116,7 @@ KPCONV_API void max_pool(Context& context, View<const float> features, View<cons
 /// the fine points to the coarse ones, with a cap of 1, gives that table. Returns `[M, C]`.
 KPCONV_API Array<float> nearest_upsample(Context& context, View<const float> features,
                                          View<const std::int32_t> table);
+/// The same into `out`, `[M, C]`.
 KPCONV_API void nearest_upsample(Context& context, View<const float> features, View<const std::int32_t> table,
                                  View<float> out);
 
@@ -116,12 +124,14 @@ KPCONV_API void nearest_upsample(Context& context, View<const float> features, V
 /// Returns `[N, Cout]`.
 KPCONV_API Array<float> linear(Context& context, View<const float> features, View<const float> weights,
                                View<const float> bias = {});
+/// The same into `out`, `[N, Cout]`.
 KPCONV_API void linear(Context& context, View<const float> features, View<const float> weights,
                        View<const float> bias, View<float> out);
 
 /// The mean of each cloud's features, or zeros for an empty cloud. Returns `[B, C]`.
 KPCONV_API Array<float> global_average(Context& context, View<const float> features,
                                        const Lengths& lengths = {});
+/// The same into `out`, `[B, C]`.
 KPCONV_API void global_average(Context& context, View<const float> features, const Lengths& lengths,
                                View<float> out);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/// How well predicted labels match true ones.
+/// How well predicted labels match true ones. The rules of <kpconv/kpconv.hpp> hold.
 
 #include <cstdint>
 #include <map>
@@ -20,16 +20,18 @@ struct ClassGroup {
   std::string name;  ///< May be empty.
 };
 
-/// A cloud's "classification" field. Throws `invalid_file` if it has none, or a value is no whole number.
+/// A cloud's "classification" field, or else CloudCompare's "scalar_Classification". Throws `invalid_file` if
+/// it has none, or a value is no whole number.
 KPCONV_API std::vector<std::int32_t> labels_of(const Cloud& cloud);
 
 /// The points of each pair of a true and a predicted code. Counting several files into one pools them.
 using LabelCounts = std::map<std::pair<std::int32_t, std::int32_t>, std::int64_t>;
 
-/// Throws `invalid_argument` if the sizes differ.
+/// Adds each point's pair of codes to `counts`. Throws `invalid_argument` if the sizes differ.
 KPCONV_API void count_labels(const std::vector<std::int32_t>& truth,
                              const std::vector<std::int32_t>& predicted, LabelCounts& counts);
 
+/// One class's counts of points, and its scores.
 struct ClassScore {
   ClassGroup group;
   std::int64_t truth = 0;
@@ -44,13 +46,15 @@ struct ClassScore {
   double recall = 0;
 };
 
+/// The scores of all classes, in the order given.
 struct Scores {
   std::vector<ClassScore> classes;
   std::int64_t scored_points = 0;
   double mean_iou = 0;  ///< Over the classes that have an IoU; NaN if none has.
 };
 
-/// Points whose true code is in no class are left out. Throws `invalid_argument` if a code is in two.
+/// Scores the counts. Points whose true code is in no class are left out. Throws `invalid_argument` if a code
+/// is in two.
 KPCONV_API Scores score(const LabelCounts& counts, const std::vector<ClassGroup>& classes);
 
 }  // namespace kpconv

@@ -1,7 +1,8 @@
 #pragma once
 
 /// Nearest neighbours, radius search without a cap, an index for repeated searches, and farthest-point
-/// sampling. The conventions of <kpconv/operators.hpp> hold, and its `radius_search` has a cap.
+/// sampling. The shapes, errors and thread rules of <kpconv/operators.hpp> hold, and its `radius_search` has
+/// a cap.
 ///
 /// Every result is exact for the squared distance `(dx² + dy²) + dz²` in float, and ties go to the lower
 /// index. A point that is not finite has no neighbours, is nobody's, and is never sampled.
@@ -22,7 +23,7 @@ KPCONV_API Array<std::int32_t> knn_search(Context& context, View<const float> qu
                                           View<const float> supports, std::int64_t k,
                                           const SearchOptions& options = {});
 
-/// `k` is the width of `out`.
+/// The same into `out`, `[M, k]`.
 KPCONV_API void knn_search(Context& context, View<const float> queries, View<const float> supports,
                            const SearchOptions& options, View<std::int32_t> out);
 
@@ -38,6 +39,7 @@ struct RaggedNeighbors {
   Array<std::int32_t> indices;  ///< `[offsets[M], 1]`
 };
 
+/// The order within a ragged row.
 enum class NeighborOrder {
   nearest_first,
   unsorted,  ///< Quicker. It repeats on one device, but differs between devices.
@@ -49,6 +51,7 @@ KPCONV_API RaggedNeighbors radius_search_ragged(Context& context, View<const flo
                                                 const SearchOptions& options = {},
                                                 NeighborOrder order = NeighborOrder::nearest_first);
 
+/// The supports' batch, and the searches to prepare for.
 struct IndexOptions {
   Lengths lengths;
   /// The widest radius that will be searched; much narrower ones are slower than they need be. 0 allows only
@@ -65,23 +68,30 @@ struct IndexState;
 /// the index, or for a wider radius than its own. It may outlive its context, and moves but does not copy.
 class KPCONV_API SearchIndex {
  public:
+  /// Copies and sorts `supports`, `[N, 3]`.
   SearchIndex(Context& context, View<const float> supports, const IndexOptions& options = {});
   SearchIndex(SearchIndex&& other) noexcept;
   SearchIndex& operator=(SearchIndex&& other) noexcept;
   ~SearchIndex();
 
+  /// The `k` nearest supports of each query, `[M, k]`.
   Array<std::int32_t> knn_search(Context& context, View<const float> queries, std::int64_t k,
                                  const Lengths& query_lengths = {}) const;
+  /// The same into `out`.
   void knn_search(Context& context, View<const float> queries, const Lengths& query_lengths,
                   View<std::int32_t> out) const;
 
+  /// The nearest supports within the radius, `[M, max_neighbors]`.
   Array<std::int32_t> radius_search(Context& context, View<const float> queries, double radius,
                                     std::int64_t max_neighbors, const Lengths& query_lengths = {}) const;
+  /// The same into `out`.
   void radius_search(Context& context, View<const float> queries, double radius, const Lengths& query_lengths,
                      View<std::int32_t> out) const;
 
+  /// All supports within the radius, `[M, longest row]`.
   Array<std::int32_t> radius_search_padded(Context& context, View<const float> queries, double radius,
                                            const Lengths& query_lengths = {}) const;
+  /// The same without padding.
   RaggedNeighbors radius_search_ragged(Context& context, View<const float> queries, double radius,
                                        const Lengths& query_lengths = {},
                                        NeighborOrder order = NeighborOrder::nearest_first) const;
@@ -90,6 +100,7 @@ class KPCONV_API SearchIndex {
   std::unique_ptr<detail::IndexState> state_;
 };
 
+/// The batch, and where sampling starts.
 struct FarthestPointOptions {
   Lengths lengths;
   /// Each cloud's first sample, counted within that cloud. Empty means 0 for all. Where that point is not

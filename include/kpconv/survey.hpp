@@ -1,6 +1,6 @@
 #pragma once
 
-/// Labelling files of any size and number in bounded memory.
+/// Labelling files of any size and number in bounded memory. The rules of <kpconv/kpconv.hpp> hold.
 
 #include <cstdint>
 #include <filesystem>
@@ -26,11 +26,13 @@ KPCONV_API std::vector<std::filesystem::path> find_clouds(const std::vector<std:
 KPCONV_API void check_outputs(const std::vector<std::filesystem::path>& inputs,
                               const std::vector<std::filesystem::path>& outputs);
 
+/// A file to label, and where its labelled copy goes.
 struct SurveyFile {
   std::filesystem::path input;
   std::filesystem::path output;
 };
 
+/// The files of one job.
 struct Survey {
   std::vector<SurveyFile> files;
   /// The folder where a job notes what it has finished, so that it can resume. Empty for none.
@@ -51,15 +53,17 @@ enum class Joining {
   none,
 };
 
+/// How a file ended. One is up to date if an earlier job wrote it from the same input and settings.
 enum class FileStatus { labelled, up_to_date, failed };
 
+/// What became of one file, and of its points.
 struct FileReport {
   SurveyFile file;
   FileStatus status = FileStatus::failed;
   std::optional<Error> error;  ///< Why it failed.
   std::int64_t points = 0;
-  std::map<std::int32_t, std::int64_t>
-      labelled;                 ///< The points that the model gave each code, after `recode`.
+  /// The points that the model gave each code, after `recode`.
+  std::map<std::int32_t, std::int64_t> labelled;
   std::int64_t kept = 0;        ///< The points that kept their class.
   std::int64_t unlabelled = 0;  ///< The others: they had none to keep, or are not finite.
 };
@@ -107,7 +111,8 @@ KPCONV_API std::vector<FileReport> segment_files(Context& context, const Model& 
                                                  const SurveyOptions& options = {});
 
 /// Draws labelled clouds from above, shaded and in their classes' colours, as a PNG with north up and at most
-/// 2,401 pixels across. Reads each cloud twice, in batches. Throws `invalid_file` for one without classes.
+/// 2,401 pixels across. Reads each cloud twice, in batches. Throws `invalid_file` for one without classes,
+/// and what reading and writing files throw.
 KPCONV_API void write_preview(Context& context, const std::vector<std::filesystem::path>& clouds,
                               const std::filesystem::path& picture, const ReadOptions& reading = {});
 

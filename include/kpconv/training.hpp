@@ -1,6 +1,6 @@
 #pragma once
 
-/// Training a segmentation network on labelled files.
+/// Training a segmentation network on labelled files. The rules of <kpconv/kpconv.hpp> hold.
 
 #include <cstdint>
 #include <filesystem>
@@ -24,11 +24,12 @@ KPCONV_API double suggest_cell(Context& context, View<const double> points);
 /// A cloud whose "classification" field holds the truth.
 struct LabelledFile {
   std::filesystem::path path;
-  std::map<std::int32_t, std::int32_t>
-      recode;  ///< Replaces this file's codes first. A negative code is ignored.
+  /// Replaces this file's codes first. A negative code is ignored.
+  std::map<std::int32_t, std::int32_t> recode;
   ReadOptions reading;
 };
 
+/// The kinds of network that `train` builds.
 enum class Architecture {
   rigid,       ///< KPConv-PyTorch's residual U-Net.
   deformable,  ///< The same, with deformable convolutions at the two coarsest levels.
@@ -48,7 +49,7 @@ struct Augmentation {
   /// The share of the samples in which a large hall is raised. It needs LAS's codes 2 and 6 among the
   /// classes.
   double halls = 0;
-  double houses = 0;  ///< The same for low houses.
+  double houses = 0;  ///< The same for low houses, with terraces and a pool among them.
 };
 
 /// What was chosen, once the files are read.
@@ -62,6 +63,7 @@ struct TrainingPlan {
   std::int64_t first_step = 0;  ///< Above 0 where a checkpoint is resumed.
 };
 
+/// Where a run stands after a step.
 struct TrainingProgress {
   std::int64_t step = 0;
   double done = 0;  ///< From 0 to 1.
@@ -125,8 +127,11 @@ struct TrainingFiles {
   std::filesystem::path curves;      ///< SVG
   std::filesystem::path checkpoint;  ///< Removed when the run ends.
 };
+
+/// Their names for this model file. Nothing is read or written.
 KPCONV_API TrainingFiles training_files(const std::filesystem::path& model);
 
+/// What a run ended with.
 struct TrainingResult {
   Model model;  ///< The best.
   std::int64_t best_step = 0;
@@ -139,8 +144,8 @@ struct TrainingResult {
 /// checkpoint of the same job is resumed; one of another job is an error.
 ///
 /// Throws `invalid_argument` for a wrong option, `invalid_file` for a file without labels, `model_mismatch`
-/// for a missing field or a loss that is not finite, and `cancelled` if a callback asked to stop. While the
-/// files are read, the context's `on_progress` counts them.
+/// for a missing field or a loss that is not finite, `cancelled` if a callback asked to stop, and what
+/// reading and writing files throw. While the files are read, the context's `on_progress` counts them.
 KPCONV_API TrainingResult train(Context& context, const std::vector<LabelledFile>& files,
                                 const std::filesystem::path& model, const TrainingOptions& options = {});
 

@@ -117,8 +117,6 @@ kpconv_status kpconv_selftest(kpconv_context* context, const kpconv_checks** res
   return give_result(result, [&](Storage& storage) {
     const Call call(context);
     const std::vector<SelfTestResult> checks = selftest(call);
-    // The checks take a cancellation for a failure of their own.
-    check_interruption();
     return storage.list<kpconv_checks>(checks, [&](const SelfTestResult& check) {
       return kpconv_check{storage.text(check.name), storage.text(check.detail), check.passed};
     });

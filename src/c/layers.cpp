@@ -157,7 +157,7 @@ kpconv_status kpconv_convolve_depthwise_backward(kpconv_context* context, const 
   return guarded([&] {
     Layer{context, queries, supports, table, features, kernel_points, weights}.run(
         convolve_depthwise_backward, extent, depthwise_options(options), gradient_in(gradient),
-        gradients_out<ConvolveDepthwiseGradients>(out));
+        gradients_out<DepthwiseGradients>(out));
   });
 }
 

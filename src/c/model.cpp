@@ -1,5 +1,4 @@
 #include "c/handles.hpp"
-#include "net/network.hpp"
 #include "ops/arguments.hpp"
 
 using namespace kpconv;
@@ -16,7 +15,7 @@ void segment(const Call& call, const Model& model, const Points& cloud, int64_t 
              const kpconv_segment_options* options, const kpconv_matrix* labels) {
   const View<int32_t> out = view<int32_t>(labels, "the labels");
   require(out.memory == Memory::host, "the labels must be in host memory");
-  check_matrix(call->state().backend(), out, "the labels", size, 1);
+  check_matrix(state_of(call).backend(), out, "the labels", size, 1);
   const std::vector<int32_t> codes = model.segment(call, cloud, segment_options(options));
   call->copy(view_of(codes), out);
 }
@@ -26,7 +25,7 @@ GradientOptions gradient_options(const kpconv_gradient_options* given) {
   return {vector_of(&options.lengths, "the lengths"), options.running_statistics == 0};
 }
 
-kpconv_model_gradients gradients_of(Storage& storage, Gradients gradients) {
+kpconv_model_gradients gradients_of(Storage& storage, ModelGradients gradients) {
   const auto named = [&](auto& tensor) {
     return kpconv_named_matrix{storage.text(tensor.first), storage.matrix(std::move(tensor.second))};
   };
@@ -66,9 +65,8 @@ kpconv_status kpconv_model_layers(const kpconv_model* model, const kpconv_layers
 }
 
 kpconv_status kpconv_model_cells(const kpconv_model* model, const kpconv_doubles** result) {
-  return give_result(result, [&](Storage& storage) {
-    return storage.list<kpconv_doubles>(model_of(model).network()->cells);
-  });
+  return give_result(result,
+                     [&](Storage& storage) { return storage.list<kpconv_doubles>(model_of(model).cells()); });
 }
 
 kpconv_status kpconv_model_calibrate(kpconv_context* context, const kpconv_model* model,

@@ -12,6 +12,7 @@
 #include <kpconv/array.hpp>
 #include <kpconv/context.hpp>
 
+#include "core/access.hpp"
 #include "core/backend_arguments.hpp"
 #include "core/threads.hpp"
 
@@ -30,7 +31,7 @@ class Backend {
 
   template <class T>
   Array<T> allocate(int64_t rows, int64_t cols = 1) {
-    return Array<T>(allocator(), rows, cols);
+    return detail::Access::make<Array<T>>(allocator(), rows, cols);
   }
 
   /// Either side may be on the host, or both on the device. Host memory is done with when this returns.
@@ -41,8 +42,8 @@ class Backend {
   /// the host and as long as `batch.starts`, receives the first cell of each cloud and then the count.
   virtual Cells group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) = 0;
 
-  /// `first + (Σ (member - first)) / n` in the members' order, each step correctly rounded to float. Summing
-  /// differences keeps a crowded cell's mean inside it.
+  /// `first + (Σ (member - first)) / n` over the other members in order, each step correctly rounded to
+  /// float. Summing differences keeps a crowded cell's mean inside it.
   virtual void cell_means(const Cells& cells, View<const float> values, View<float> out) = 0;
 
   /// Each cell's commonest label, the lowest on a tie.
@@ -115,7 +116,7 @@ class Backend {
   /// As `convolve_backward`.
   virtual void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
                                            const Cells* readers, View<const float> gradient,
-                                           const DepthwiseGradients& out) = 0;
+                                           const DepthwiseTargets& out) = 0;
 
   /// The mean and the biased variance of each group of adjacent channels, over all rows, as the two rows of
   /// `moments`. It is as exact as two passes, and gives zeros for no rows.
@@ -171,8 +172,8 @@ class Backend {
 struct Provider {
   const char* name;
 
-  /// Never throws and is never empty: with no device, one unusable entry says why. Entry i has the id
-  /// "name:i".
+  /// Never throws and is never empty: with no device, one unusable entry with the id "name" says why, and the
+  /// CPU's has that id too. Otherwise entry i has the id "name:i".
   std::vector<DeviceInfo> (*list)();
 
   /// Opens entry `index` of the list, which was usable. Throws `device_unavailable` if it is not after all.

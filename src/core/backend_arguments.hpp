@@ -53,16 +53,21 @@ struct Epilogue {
   float negative_slope = 1;           ///< In `[0, 1]`; 1 is no activation.
 };
 
-/// An edge whose squared length is not finite counts for nothing, under any influence.
-struct Convolution {
+/// What decides the influences of a table's edges.
+struct KernelGeometry {
   View<const float> queries;
   View<const float> supports;
   View<const int32_t> table;
-  View<const float> features;
   View<const float> kernel_points;
-  const PackedWeights* weights = nullptr;
   float extent = 0;
   Influence influence = Influence::linear;
+};
+
+/// An edge whose squared length is not finite counts for nothing, under any influence.
+struct Convolution {
+  KernelGeometry geometry;
+  View<const float> features;
+  const PackedWeights* weights = nullptr;
   Aggregation aggregation = Aggregation::sum;
   bool count_normalized = false;  ///< Applied before the epilogue. A row's features are summed in order.
   Epilogue epilogue;
@@ -73,26 +78,25 @@ struct Convolution {
   View<const float> offsets;
 };
 
+inline bool is_modulated(View<const float> offsets, View<const float> kernel_points) {
+  return offsets.cols == 4 * kernel_points.rows;
+}
+
 /// Where a result goes: it replaces what is there, or is added to it.
 struct Target {
   View<float> values;
   bool add = false;
 };
 
+/// What makes a product add to a target.
+inline Epilogue epilogue_of(Target target) {
+  return {.residual = target.add ? target.values : View<float>()};
+}
+
 struct ConvolutionGradients {
   Target features;
   View<float> weights;
   View<float> offsets;
-};
-
-/// What decides the influences of a table's edges.
-struct KernelGeometry {
-  View<const float> queries;
-  View<const float> supports;
-  View<const int32_t> table;
-  View<const float> kernel_points;
-  float extent = 0;
-  Influence influence = Influence::linear;
 };
 
 /// In a layout of the back end's choice, with a few words for each entry of the table.
@@ -115,7 +119,7 @@ struct Depthwise {
   float negative_slope = 1;
 };
 
-struct DepthwiseGradients {
+struct DepthwiseTargets {
   Target features;
   View<float> weights;
   View<float> attention;
@@ -140,6 +144,15 @@ struct NormalizationGradients {
   View<float> weight;
   View<float> bias;
 };
+
+inline bool flows_through_moments(const Normalization& norm, const NormalizationGradients& out) {
+  return norm.measured && norm.moments.present() && out.features.values.present();
+}
+
+/// From the biased variance of two rows or more to the unbiased one.
+inline float unbiasing(int64_t rows) {
+  return static_cast<float>(static_cast<double>(rows) / static_cast<double>(rows - 1));
+}
 
 enum class Reduction { sum, mean, max };
 

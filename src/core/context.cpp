@@ -17,6 +17,11 @@ Backend& detail::ContextState::backend() const {
   return *opened_backend;
 }
 
+void detail::ContextState::report_progress(int64_t done, int64_t total) const {
+  if (options.on_progress && !options.on_progress(done, total))
+    fail(ErrorCode::cancelled, "the job was cancelled");
+}
+
 void detail::ContextState::pass_on_partners_warnings() {
   std::unique_lock lock(warnings_mutex);
   const std::vector<std::string> messages = std::exchange(partners_warnings, {});
@@ -29,10 +34,7 @@ Context::Context(Context&& other) noexcept = default;
 Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
 
-detail::ContextState& Context::state() const {
-  require(state_ != nullptr, "this context was moved from");
-  return *state_;
-}
+detail::ContextState& Context::state() const { return held(state_, "context"); }
 
 const DeviceInfo& Context::device() const { return state().device; }
 

@@ -10,9 +10,17 @@
 
 #include <kpconv/context.hpp>
 
+#include "core/access.hpp"
 #include "core/backend.hpp"
 #include "core/system.hpp"
 #include "core/threads.hpp"
+
+namespace kpconv {
+
+/// Throws if the context was moved from.
+inline detail::ContextState& state_of(const Context& context) { return detail::Access::state(context); }
+
+}  // namespace kpconv
 
 namespace kpconv::detail {
 
@@ -26,11 +34,17 @@ struct ContextState {
     if (options.on_warning) options.on_warning(message);
   }
 
+  /// Passes progress on to the callback, and throws `cancelled` if that asks to stop.
+  void report_progress(int64_t done, int64_t total) const;
+
+  /// The same for work whose total is not known yet.
+  void check_cancelled() const { report_progress(0, 0); }
+
   /// Callbacks belong on the caller's thread, so what a partner has to say waits until this is called.
   void pass_on_partners_warnings();
 
   /// This context, or the last one that took over from it.
-  ContextState& in_charge() { return successor ? successor->state().in_charge() : *this; }
+  ContextState& in_charge() { return successor ? state_of(*successor).in_charge() : *this; }
 
   /// What a higher layer has prepared on this device for an object, kept while both live.
   struct Prepared {
@@ -44,8 +58,8 @@ struct ContextState {
   std::string device_reason;
   std::unique_ptr<Backend> opened_backend;
   std::vector<Prepared> prepared;
-  std::vector<int64_t>
-      cloud_starts[2];  ///< Room for a call's batches, kept so that a warm call allocates none.
+  /// Room for a call's batches, kept so that a warm call allocates none.
+  std::vector<int64_t> cloud_starts[2];
   ForkWatch since_opened;
 
   std::mutex warnings_mutex;

@@ -19,4 +19,11 @@ void require(bool condition, fmt::format_string<Args...> message, Args&&... args
   if (!condition) fail(ErrorCode::invalid_argument, message, std::forward<Args>(args)...);
 }
 
+/// What a public object points to, which is nothing after a move.
+template <class Pointer>
+auto& held(const Pointer& pointer, const char* owner) {
+  require(pointer != nullptr, "this {} was moved from", owner);
+  return *pointer;
+}
+
 }  // namespace kpconv

@@ -15,7 +15,7 @@ struct Chunk {
   int worker;     ///< Below `Threads::count()`.
 };
 
-/// The library's only way to threads.
+/// The library's only way to parallel loops.
 class Threads {
  public:
   /// 0 is one for each core.

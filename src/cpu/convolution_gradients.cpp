@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/algorithms.hpp"
 #include "cpu/convolution_parts.hpp"
+#include "cpu/cpu_backend.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -44,11 +44,11 @@ void arrange_weights(const Workspace& work, const float* from, WeightSteps steps
   });
 }
 
-PackedWeights pack_transposed(const Workspace& work, View<const float> weights, int64_t kernel_size) {
+PackedWeights pack_transposed(Backend& backend, View<const float> weights, int64_t kernel_size) {
   const int64_t inputs = weights.rows / kernel_size;
-  auto transposed = work.allocate<float>(kernel_size * weights.cols, inputs);
-  transpose(work, weights, kernel_size, transposed);
-  return pack_weights(work, transposed, kernel_size);
+  auto transposed = backend.allocate<float>(kernel_size * weights.cols, inputs);
+  backend.transpose(weights, kernel_size, transposed);
+  return backend.pack_weights(transposed, kernel_size);
 }
 
 Array<float> divided_by_counts(const Workspace& work, const Convolution& convolution,
@@ -69,7 +69,7 @@ void run(const Workspace& work, const PreparedSums& sums, const GradientJob& job
   const Convolution& convolution = job.sums.convolution;
   const bool reversed = job.sums.readers != nullptr;
   const int64_t lanes = work.features.lanes;
-  const int64_t kernel_size = convolution.kernel_points.rows;
+  const int64_t kernel_size = convolution.geometry.kernel_points.rows;
   const int64_t channels = convolution.features.cols;
   const int64_t columns = job.partner.cols;
   const int64_t matrices = sums.dense() ? 1 : kernel_size;
@@ -83,9 +83,10 @@ void run(const Workspace& work, const PreparedSums& sums, const GradientJob& job
   const int64_t group_columns = round_up(divide_up(columns, wanted_groups), work.features.panel_width);
   const int64_t groups = divide_up(columns, group_columns);
 
-  const int64_t most_rows = tile_rows(reversed ? 1 : convolution.table.cols, channels);
-  const int64_t edges = reversed ? tuning::reversed_piece_edges : most_rows * convolution.table.cols;
-  const int64_t moved = convolution.offsets.present() ? moved_width(work, convolution.kernel_points) : 0;
+  const int64_t most_rows = tile_rows(reversed ? 1 : convolution.geometry.table.cols, channels);
+  const int64_t edges = reversed ? tuning::reversed_piece_edges : most_rows * convolution.geometry.table.cols;
+  const int64_t moved =
+      convolution.offsets.present() ? moved_width(work, convolution.geometry.kernel_points) : 0;
   ScratchRoom room(work, blocks.count() * groups,
                    {most_rows, edges, sums.sums_per_row(), reversed ? group_columns : job.sums.features.cols,
                     reversed ? edges * moved / moved_parts : most_rows * moved});
@@ -118,13 +119,13 @@ void run(const Workspace& work, const PreparedSums& sums, const GradientJob& job
 
 void run_reversed(const Workspace& work, const Convolution& convolution, const Cells& readers,
                   View<const float> gradient, Target features, View<float> weights) {
-  const View<const float> points = convolution.kernel_points;
+  const View<const float> points = convolution.geometry.kernel_points;
   auto negated = work.allocate<float>(points.rows, 3);
   for (int64_t i = 0; i < negated.size(); ++i) negated.data()[i] = -points(i / 3, i % 3);
   Convolution reversed = convolution;
-  std::swap(reversed.queries, reversed.supports);
+  std::swap(reversed.geometry.queries, reversed.geometry.supports);
   reversed.features = gradient;
-  reversed.kernel_points = negated;
+  reversed.geometry.kernel_points = negated;
 
   const PreparedSums sums(work, reversed);
   GradientJob job{sums.job(), convolution.features, features};
@@ -134,7 +135,7 @@ void run_reversed(const Workspace& work, const Convolution& convolution, const C
     moved = work.allocate<float>(convolution.offsets.rows, moved_width(work, points));
     work.threads.parallel_for(moved.rows(), tuning::heavy_grain, [&](Chunk chunk) {
       work.features.move_kernels(points, rows_of(convolution.offsets, chunk.begin, chunk.end),
-                                 convolution.extent, &moved(chunk.begin));
+                                 convolution.geometry.extent, &moved(chunk.begin));
     });
     job.sums.moved = moved;
   }
@@ -143,38 +144,40 @@ void run_reversed(const Workspace& work, const Convolution& convolution, const C
 
 }  // namespace
 
-void convolve_backward(const Workspace& work, const Convolution& convolution, View<const float> weights,
-                       const Cells* readers, View<const float> gradient, const ConvolutionGradients& out) {
+void CpuBackend::convolve_backward(const Convolution& convolution, View<const float> weights,
+                                   const Cells* readers, View<const float> gradient,
+                                   const ConvolutionGradients& out) {
   Array<float> divided;
   if (convolution.count_normalized) {
-    divided = divided_by_counts(work, convolution, gradient);
+    divided = divided_by_counts(work_, convolution, gradient);
     gradient = divided;
   }
-  const bool for_features = out.features.values.present() && convolution.supports.rows > 0;
+  const bool for_features = out.features.values.present() && convolution.geometry.supports.rows > 0;
   const bool for_offsets = out.offsets.present();
   PackedWeights transposed;
   if (for_features || for_offsets)
-    transposed = pack_transposed(work, weights, convolution.kernel_points.rows);
+    transposed = pack_transposed(*this, weights, convolution.geometry.kernel_points.rows);
   Convolution layer = convolution;
   layer.weights = &transposed;
 
   // The weights' gradient comes with either pass, and that of the offsets only with the one over the table.
   const bool over_table = for_offsets || (out.weights.present() && !for_features);
   if (over_table) {
-    const PreparedSums sums(work, layer, for_offsets);
-    run(work, sums, {sums.job(), gradient, {out.offsets}}, out.weights);
+    const PreparedSums sums(work_, layer, for_offsets);
+    run(work_, sums, {sums.job(), gradient, {out.offsets}}, out.weights);
   }
   if (for_features)
-    run_reversed(work, layer, *readers, gradient, out.features, over_table ? View<float>() : out.weights);
+    run_reversed(work_, layer, *readers, gradient, out.features, over_table ? View<float>() : out.weights);
 }
 
-void deformation_loss(const Workspace& work, const KernelGeometry& geometry, View<const float> offsets,
-                      float repulse_extent, float scale, View<float> terms, Target offset_gradient) {
+void CpuBackend::deformation_loss(const KernelGeometry& geometry, View<const float> offsets,
+                                  float repulse_extent, float scale, View<float> terms,
+                                  Target offset_gradient) {
   const View<const int32_t> table = geometry.table;
   const int64_t rows = tile_rows(table.cols, 0);
   const int64_t tiles = divide_up(table.rows, rows);
-  auto filled = work.allocate<int64_t>(tiles);
-  work.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
+  auto filled = work_.allocate<int64_t>(tiles);
+  work_.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
     int64_t count = 0;
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       count += std::any_of(table.row(row), table.row(row) + table.cols,
@@ -194,14 +197,14 @@ void deformation_loss(const Workspace& work, const KernelGeometry& geometry, Vie
                            static_cast<float>(2 * scale * shares[0]),
                            static_cast<float>(scale * shares[1]),
                            offset_gradient};
-  ScratchRoom room(work, tiles,
+  ScratchRoom room(work_, tiles,
                    {.rows = rows,
                     .edges = rows * table.cols,
-                    .deformed = rows * moved_width(work, geometry.kernel_points)});
-  auto sums = work.allocate<double>(tiles, 2);
-  work.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
-    work.features.regularize_tile(job, {chunk.begin, chunk.end - chunk.begin}, room.of(chunk.worker),
-                                  &sums(chunk.index));
+                    .deformed = rows * moved_width(work_, geometry.kernel_points)});
+  auto sums = work_.allocate<double>(tiles, 2);
+  work_.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
+    work_.features.regularize_tile(job, {chunk.begin, chunk.end - chunk.begin}, room.of(chunk.worker),
+                                   &sums(chunk.index));
   });
   for (int term = 0; term < 2; ++term) {
     double sum = 0;

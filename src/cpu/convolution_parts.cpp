@@ -41,7 +41,7 @@ Array<float> neighbor_counts(const Workspace& work, const Convolution& convoluti
       positive(row) = std::accumulate(features.row(row), features.row(row) + features.cols, 0.0F) > 0;
     }
   });
-  const KernelGeometry geometry = geometry_of(convolution);
+  const KernelGeometry& geometry = convolution.geometry;
   auto counts = work.allocate<float>(geometry.table.rows);
   work.threads.parallel_for(counts.rows(), tuning::heavy_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
@@ -61,9 +61,9 @@ int64_t dense_kernel_size(const Workspace& work, int64_t kernel_size, int64_t in
 
 PreparedSums::PreparedSums(const Workspace& work, const Convolution& convolution, bool whole_vectors)
     : convolution_(convolution), features_(convolution.features) {
-  const View<const float> points = convolution.kernel_points;
+  const View<const float> points = convolution.geometry.kernel_points;
   const int64_t size = dense_kernel_size(work, points.rows, features_.cols);
-  if (size == 0 || convolution.influence != Influence::linear ||
+  if (size == 0 || convolution.geometry.influence != Influence::linear ||
       convolution.aggregation != Aggregation::sum || convolution.offsets.present()) {
     const int64_t step = whole_vectors ? work.features.lanes : work.features.feature_step(features_.cols);
     features_ = padded_rows(work, features_, step, copy_);

@@ -28,7 +28,7 @@ inline void multiply_links(const ConvolutionJob& job, const Tile& tile, const Li
 inline void convolve_tile(const ConvolutionJob& job, const float* counts, const Tile& tile,
                           const ConvolutionScratch& scratch, View<float> out) {
   const Convolution& convolution = job.convolution;
-  const Edges edges = list_edges(geometry_of(convolution), tile, scratch);
+  const Edges edges = list_edges(convolution.geometry, tile, scratch);
   const int64_t stride = round_up(tile.columns, lanes);
   if (job.kernel_axes.present()) {
     multiply(dense_sums(job, edges, tile.rows, scratch.sums), dense_matrix(*convolution.weights),
@@ -36,7 +36,7 @@ inline void convolve_tile(const ConvolutionJob& job, const float* counts, const 
   } else {
     std::fill_n(scratch.products, tile.rows * stride, 0.0F);
     const LinkFinder finder(job, tile, edges, scratch);
-    for (int32_t k = 0; k < convolution.kernel_points.rows; ++k) {
+    for (int32_t k = 0; k < convolution.geometry.kernel_points.rows; ++k) {
       const Links links = finder.find(k);
       if (links.size == 0) continue;
       sum_features(edges, links, job.features, scratch.sums);

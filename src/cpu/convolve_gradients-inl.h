@@ -31,7 +31,7 @@ inline void pull_kernel_point(const GradientJob& job, const Tile& tile, const Ed
   const Convolution& convolution = job.sums.convolution;
   const View<const float> features = job.sums.features;
   const KernelPoints& kernel = finder.kernel();
-  const bool modulated = is_modulated(convolution.offsets, convolution.kernel_points);
+  const bool modulated = is_modulated(convolution.offsets, convolution.geometry.kernel_points);
   // Each query's gradient by its sum for this kernel point.
   multiply({job.partner.row(tile.first_row), job.partner.stride, tile.rows, job.partner.cols},
            &convolution.weights->data(k), 0, features.cols, Overwrite{products, features.cols});
@@ -51,7 +51,7 @@ inline void pull_kernel_point(const GradientJob& job, const Tile& tile, const Ed
     const float dy = edges.y[edge] - point[kernel.axis_stride];
     const float dz = edges.z[edge] - point[2 * kernel.axis_stride];
     const float modulation = modulated ? point[3 * kernel.axis_stride] : 1;
-    const float pull = by_weight * convolution.extent *
+    const float pull = by_weight * convolution.geometry.extent *
                        finder.curve().pull(dx * dx + dy * dy + dz * dz, modulation, links.weights[i]);
     float* out = job.out.values.row(tile.first_row + row);
     out[3 * k] += pull * dx;
@@ -81,7 +81,7 @@ inline void add_gradients(const GradientJob& job, const Tile& tile, const Edges&
     std::fill_n(job.out.values.row(tile.first_row + row), job.out.values.cols, 0.0F);
   const int64_t width = sums.features.cols;
   const LinkFinder finder(sums, tile, edges, scratch);
-  for (int32_t k = 0; k < sums.convolution.kernel_points.rows; ++k) {
+  for (int32_t k = 0; k < sums.convolution.geometry.kernel_points.rows; ++k) {
     const Links links = finder.find(k);
     if (links.size == 0) continue;
     if (for_offsets) pull_kernel_point(job, tile, edges, finder, links, k, scratch.products);
@@ -98,7 +98,7 @@ inline void gradient_tile(const GradientJob& job, const Tile& tile, const Convol
                           float* weight_sums) {
   const Cells* readers = job.sums.readers;
   if (readers == nullptr) {
-    const Edges edges = list_edges(geometry_of(job.sums.convolution), tile, scratch);
+    const Edges edges = list_edges(job.sums.convolution.geometry, tile, scratch);
     return add_gradients(job, tile, edges, scratch, weight_sums);
   }
 
@@ -109,8 +109,7 @@ inline void gradient_tile(const GradientJob& job, const Tile& tile, const Convol
     add_gradients(job, tile, list_reversed_edges(job.sums, tile, first, count, scratch), scratch,
                   weight_sums);
   }
-  finish_tile(scratch.products, {.residual = job.out.add ? job.out.values : View<float>()}, tile,
-              job.out.values);
+  finish_tile(scratch.products, epilogue_of(job.out), tile, job.out.values);
 }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE

@@ -26,7 +26,7 @@ HWY_NOINLINE void sum_densely(const ConvolutionJob& job, const Edges edges, int6
   }
   const View<const float> kernel = job.kernel_axes;
   const Floats one = hn::Set(floats, 1);
-  const Floats rate = hn::Set(floats, 1 / job.convolution.extent);
+  const Floats rate = hn::Set(floats, 1 / job.convolution.geometry.extent);
   for (int64_t row = 0; row < rows; ++row, sums += Channels * kernel.cols) {
     for (int64_t k = 0; k < kernel.cols; k += lanes) {
       const Floats x = hn::Load(floats, &kernel(0, k));

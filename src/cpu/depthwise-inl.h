@@ -137,7 +137,7 @@ inline void reversed_rows(const DepthwiseJob& job, const Cells& readers, int64_t
   int32_t queries[room];
   int32_t kernel_points[room];
   float influences[room];
-  const Epilogue epilogue{.residual = out.add ? out.values : View<float>()};
+  const Epilogue epilogue = epilogue_of(out);
   for (int64_t support = begin; support < end; ++support) {
     std::fill_n(scratch.row, job.weights.cols, 0.0F);
     const int64_t last = readers.starts(support + 1);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cpu/algorithms.hpp"
 #include "cpu/convolution_parts.hpp"
+#include "cpu/cpu_backend.hpp"
 #include "cpu/depthwise_kernels.hpp"
 #include "cpu/tuning.hpp"
 
@@ -56,51 +56,50 @@ class PreparedLayer {
 
 }  // namespace
 
-ClosestLinks link_closest(const Workspace& work, const KernelGeometry& geometry) {
+ClosestLinks CpuBackend::link_closest(const KernelGeometry& geometry) {
   const View<const int32_t> table = geometry.table;
   const int64_t width = link_row_width(table.cols);
   // The spare rows let a vector be read from anywhere in the last.
-  ClosestLinks links{work.allocate<int32_t>(table.rows + divide_up(work.features.lanes, width), width),
-                     work.allocate<float>(table.rows, table.cols)};
+  ClosestLinks links{work_.allocate<int32_t>(table.rows + divide_up(work_.features.lanes, width), width),
+                     work_.allocate<float>(table.rows, table.cols)};
   const int64_t rows = tile_rows(table.cols, 0);
-  ScratchRoom room(work, divide_up(table.rows, rows), {.rows = rows, .edges = rows * table.cols});
-  work.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
-    work.features.depthwise.link_tile(geometry, {chunk.begin, chunk.end - chunk.begin}, room.of(chunk.worker),
-                                      links);
+  ScratchRoom room(work_, divide_up(table.rows, rows), {.rows = rows, .edges = rows * table.cols});
+  work_.threads.parallel_for(table.rows, rows, [&](Chunk chunk) {
+    work_.features.depthwise.link_tile(geometry, {chunk.begin, chunk.end - chunk.begin},
+                                       room.of(chunk.worker), links);
   });
   return links;
 }
 
-void convolve_depthwise(const Workspace& work, const Depthwise& layer, const ClosestLinks& links,
-                        View<float> out) {
-  PreparedLayer prepared(work, layer, links);
+void CpuBackend::convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) {
+  PreparedLayer prepared(work_, layer, links);
   const Epilogue epilogue{.bias = layer.bias, .negative_slope = layer.negative_slope};
-  work.threads.parallel_for(out.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
-    work.features.depthwise.convolve_rows(prepared.job(), epilogue, chunk.begin, chunk.end,
-                                          prepared.scratch(chunk.worker), out);
+  work_.threads.parallel_for(out.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
+    work_.features.depthwise.convolve_rows(prepared.job(), epilogue, chunk.begin, chunk.end,
+                                           prepared.scratch(chunk.worker), out);
   });
 }
 
-void convolve_depthwise_backward(const Workspace& work, const Depthwise& layer, const ClosestLinks& links,
-                                 const Cells* readers, View<const float> gradient,
-                                 const DepthwiseGradients& out) {
-  const DepthwiseKernels& kernels = work.features.depthwise;
-  PreparedLayer prepared(work, layer, links, gradient);
+void CpuBackend::convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
+                                             const Cells* readers, View<const float> gradient,
+                                             const DepthwiseTargets& out) {
+  const DepthwiseKernels& kernels = work_.features.depthwise;
+  PreparedLayer prepared(work_, layer, links, gradient);
   const DepthwiseJob& job = prepared.job();
-  work.threads.parallel_for(out.features.values.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
+  work_.threads.parallel_for(out.features.values.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
     kernels.reversed_rows(job, *readers, chunk.begin, chunk.end, prepared.scratch(chunk.worker),
                           out.features);
   });
   if (!out.weights.present() && !out.attention.present()) return;
 
   const int64_t size = out.weights.rows * job.weights.cols;
-  BlockSums blocks(work, gradient.rows, 0, size);
-  work.threads.parallel_for(blocks.count(), 1, [&](Chunk chunk) {
+  BlockSums blocks(work_, gradient.rows, 0, size);
+  work_.threads.parallel_for(blocks.count(), 1, [&](Chunk chunk) {
     std::fill_n(blocks.of(chunk.index), size, 0.0F);
     kernels.gradient_rows(job, blocks.first_row(chunk.index), blocks.first_row(chunk.index + 1),
                           prepared.scratch(chunk.worker), blocks.of(chunk.index), out.attention);
   });
-  const float* total = blocks.total(work);
+  const float* total = blocks.total(work_);
   for (int64_t k = 0; k < out.weights.rows; ++k)
     std::copy_n(total + k * job.weights.cols, out.weights.cols, out.weights.row(k));
 }

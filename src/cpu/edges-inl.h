@@ -133,7 +133,7 @@ HWY_NOINLINE inline Edges list_edges(const KernelGeometry geometry, const Tile t
 /// The `count` edges of a reversed table from its member `first` on.
 HWY_NOINLINE inline Edges list_reversed_edges(const ConvolutionJob& job, const Tile tile, int64_t first,
                                               int64_t count, const ConvolutionScratch& scratch) {
-  const View<const float> queries = job.convolution.queries;
+  const View<const float> queries = job.convolution.geometry.queries;
   const int32_t* ends = job.readers->starts.data() + tile.first_row + 1;
   Edges edges = no_edges(scratch, job.readers->members.data() + first, count);
   for (int64_t row = 0; row < tile.rows; ++row) {
@@ -143,7 +143,7 @@ HWY_NOINLINE inline Edges list_reversed_edges(const ConvolutionJob& job, const T
              std::max(end - edges.size, vector_slack));
     edges.row_ends[row] = static_cast<int32_t>(edges.size = end);
   }
-  reach_supports(edges, job.convolution.supports, scratch);
+  reach_supports(edges, job.convolution.geometry.supports, scratch);
   return edges;
 }
 

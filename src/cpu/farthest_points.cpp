@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cpu/geometry_kernels.hpp"
 #include "cpu/sampling_tree.hpp"
 #include "cpu/z_order.hpp"
 
@@ -87,11 +88,11 @@ int64_t sample_cloud(const Workspace& work, const Batch& batch, int64_t index, i
 
 }  // namespace
 
-void farthest_points(const Workspace& work, const Batch& batch, std::span<const int64_t> firsts,
-                     CloudStarts out_starts, View<int32_t> out) {
-  work.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
+void CpuBackend::farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
+                                 View<int32_t> out) {
+  work_.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
     const View<int32_t> rows = rows_of(out, out_starts[cloud.begin], out_starts[cloud.end]);
-    const int64_t taken = sample_cloud(work, batch, cloud.index, firsts[cloud.index], rows);
+    const int64_t taken = sample_cloud(work_, batch, cloud.index, firsts[cloud.index], rows);
     for (int64_t i = taken; i < rows.rows; ++i) rows(i) = -1;
   });
 }

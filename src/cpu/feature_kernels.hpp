@@ -6,8 +6,6 @@
 
 namespace kpconv::cpu {
 
-constexpr int64_t cache_line_floats = 16;
-
 /// A block of an output. Its first column is a multiple of the panel width.
 struct Tile {
   int64_t first_row;
@@ -43,14 +41,6 @@ struct ConvolutionScratch {
 /// A moved kernel is one row: all x, all y, all z and all modulations, each in whole vectors. The spare
 /// kernel points are infinitely far.
 constexpr int64_t moved_parts = 4;
-
-inline KernelGeometry geometry_of(const Convolution& c) {
-  return {c.queries, c.supports, c.table, c.kernel_points, c.extent, c.influence};
-}
-
-inline bool is_modulated(View<const float> offsets, View<const float> kernel_points) {
-  return offsets.cols == 4 * kernel_points.rows;
-}
 
 /// Sums of features by kernel point. Over a reversed table, queries and supports have changed places, the
 /// features are the result's gradient, and rigid kernel points are negated.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/grid.hpp"
 #include "cpu/sort.hpp"
 #include "cpu/tuning.hpp"
 #include "cpu/z_order.hpp"

@@ -31,9 +31,6 @@ struct Lattice {
   double keys() const { return size[0] * size[1] * size[2]; }
 };
 
-/// Vector loops read and write up to this many elements past the end of their data.
-constexpr int64_t vector_slack = 32;
-
 /// Finite points sorted by cell. All arrays have `vector_slack` spare elements.
 struct Grid {
   int64_t size = 0;

@@ -10,6 +10,22 @@
 
 namespace kpconv::cpu {
 
+Bounds bounds_of(const Workspace& work, View<const float> points) {
+  auto parts = work.allocate<Bounds>(divide_up(points.rows, tuning::light_grain));
+  work.threads.parallel_for(points.rows, tuning::light_grain, [&](Chunk chunk) {
+    parts(chunk.index) = work.geometry.bounds(rows_of(points, chunk.begin, chunk.end));
+  });
+  Bounds box;
+  for (const Bounds& part : parts) {
+    box.finite += part.finite;
+    for (int axis = 0; axis < 3; ++axis) {
+      box.low[axis] = std::min(box.low[axis], part.low[axis]);
+      box.high[axis] = std::max(box.high[axis], part.high[axis]);
+    }
+  }
+  return box;
+}
+
 Lattice search_lattice(const Bounds& supports, float radius, int64_t most_points) {
   // The margin covers the rounding of a squared distance, and of a product in double.
   Lattice lattice{.inverse_cell = 1 / (radius * (1 + 1e-5)), .index_bits = index_bits_for(most_points)};

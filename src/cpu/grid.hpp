@@ -5,6 +5,8 @@
 
 namespace kpconv::cpu {
 
+Bounds bounds_of(const Workspace& work, View<const float> points);
+
 /// Cells just wider than the radius, over the supports' box, with keys that leave room for this many indices.
 Lattice search_lattice(const Bounds& supports, float radius, int64_t most_points);
 

@@ -154,21 +154,21 @@ class LinkFinder {
              const ConvolutionScratch& scratch)
       : job_(job),
         scratch_(scratch),
-        curve_(job.convolution.influence, job.convolution.extent),
-        kernel_(shared_points(job.convolution.kernel_points)),
+        curve_(job.convolution.geometry.influence, job.convolution.geometry.extent),
+        kernel_(shared_points(job.convolution.geometry.kernel_points)),
         near_(edges) {
     const Convolution& convolution = job.convolution;
-    const bool linear = convolution.influence == Influence::linear;
+    const bool linear = convolution.geometry.influence == Influence::linear;
     if (job.moved.present()) {
       kernel_ = {job.moved.data, kernel_.count, 1, job.moved.cols / moved_parts, job.moved.stride};
       near_ = measure_edges(edges, job, scratch);
       return;
     }
     if (convolution.offsets.present()) {
-      kernel_ = moved_points(geometry_of(convolution), convolution.offsets, tile, scratch);
-      near_ = near_edges_by_query(edges, tile.rows, kernel_, convolution.extent, linear, scratch);
+      kernel_ = moved_points(convolution.geometry, convolution.offsets, tile, scratch);
+      near_ = near_edges_by_query(edges, tile.rows, kernel_, convolution.geometry.extent, linear, scratch);
     } else if (linear) {
-      near_ = near_edges(edges, convolution.kernel_points, convolution.extent, scratch);
+      near_ = near_edges(edges, convolution.geometry.kernel_points, convolution.geometry.extent, scratch);
     }
     if (convolution.aggregation == Aggregation::closest)
       find_closest(near_, kernel_, scratch.floats.row(ConvolutionScratch::link_weight));
@@ -196,7 +196,7 @@ class LinkFinder {
     }
     if (links.size == 0) return links;
     links.query_count = weigh_links(links, near_.index_bits, curve_);
-    if (is_modulated(convolution.offsets, convolution.kernel_points)) modulate(links, k);
+    if (is_modulated(convolution.offsets, convolution.geometry.kernel_points)) modulate(links, k);
     return links;
   }
 

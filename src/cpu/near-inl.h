@@ -116,7 +116,7 @@ HWY_NOINLINE inline Edges measure_edges(const Edges edges, const ConvolutionJob&
                                         const ConvolutionScratch& scratch) {
   const View<const float> moved = job.moved;
   const int64_t width = moved.cols / moved_parts;
-  const Floats limit = hn::Set(floats, job.convolution.extent * job.convolution.extent);
+  const Floats limit = hn::Set(floats, job.convolution.geometry.extent * job.convolution.geometry.extent);
   const bool closest_only = job.convolution.aggregation == Aggregation::closest;
   Edges near = no_edges_of(edges, scratch);
   for (int64_t i = 0; i < edges.size; ++i) {

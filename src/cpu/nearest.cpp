@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cpu/grid.hpp"
 #include "cpu/search.hpp"
 #include "cpu/tuning.hpp"
 
@@ -153,10 +154,10 @@ void search_nearest(const Workspace& work, const PointSet& queries, const PointS
   if (table.cols > 0) NearestSearch(work, queries, supports, box, order, table).run(forest);
 }
 
-void find_nearest(const Workspace& work, const Batch& queries, const Batch& supports, RowOrder order,
-                  View<int32_t> table) {
-  work.threads.parallel_for(queries.clouds(), 1, [&](Chunk cloud) {
-    search_nearest(work, cloud_of(queries, cloud.index), cloud_of(supports, cloud.index), nullptr, order,
+void CpuBackend::find_nearest(const Batch& queries, const Batch& supports, RowOrder order,
+                              View<int32_t> table) {
+  work_.threads.parallel_for(queries.clouds(), 1, [&](Chunk cloud) {
+    search_nearest(work_, cloud_of(queries, cloud.index), cloud_of(supports, cloud.index), nullptr, order,
                    table);
   });
 }

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <numeric>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
 #include "cpu/feature_kernels.hpp"
 #include "cpu/row_kernels.hpp"
 
@@ -119,16 +119,16 @@ void differentiate_moments(const Channels& channels, int64_t rows, View<double> 
 
 }  // namespace
 
-void measure_groups(const Workspace& work, View<const float> features, View<float> moments) {
+void CpuBackend::measure_groups(View<const float> features, View<float> moments) {
   if (features.rows == 0) {
     for (int which = 0; which < 2; ++which) std::fill_n(moments.row(which), moments.cols, 0.0F);
     return;
   }
   // Measured from the first row and in double, one pass loses nothing to a large mean.
-  const Blocks blocks(work, {features});
+  const Blocks blocks(work_, {features});
   const Array<float> center = blocks.channels([&](int64_t c) { return features(0, c); });
   const Array<double> sums = blocks.sum([&](FoldedRows rows, View<double> own) {
-    work.row_loops.sum_powers(rows, features, center.data(), own);
+    work_.row_loops.sum_powers(rows, features, center.data(), own);
   });
 
   const int64_t group_size = features.cols / moments.cols;
@@ -150,41 +150,41 @@ void measure_groups(const Workspace& work, View<const float> features, View<floa
   }
 }
 
-void track_moments(View<const float> moments, int64_t rows, float momentum, View<float> running_mean,
-                   View<float> running_variance) {
+void CpuBackend::track_moments(View<const float> moments, int64_t rows, float momentum,
+                               View<float> running_mean, View<float> running_variance) {
   if (rows < 2) return;
-  const auto unbias = static_cast<float>(static_cast<double>(rows) / static_cast<double>(rows - 1));
   for (int64_t c = 0; c < moments.cols; ++c) {
     running_mean(0, c) = (1 - momentum) * running_mean(0, c) + momentum * moments(0, c);
-    running_variance(0, c) = (1 - momentum) * running_variance(0, c) + momentum * (moments(1, c) * unbias);
+    running_variance(0, c) =
+        (1 - momentum) * running_variance(0, c) + momentum * (moments(1, c) * unbiasing(rows));
   }
 }
 
-void normalize(const Workspace& work, const Normalization& norm, View<float> out) {
+void CpuBackend::normalize(const Normalization& norm, View<float> out) {
   if (out.rows == 0) return;
-  const Blocks blocks(work, {out, norm.features, norm.residual});
+  const Blocks blocks(work_, {out, norm.features, norm.residual});
   const Channels channels(norm, out.cols);
   const Array<float> center = blocks.channels([&](int64_t c) { return channels.center(c); });
   const Array<float> scale = blocks.channels([&](int64_t c) { return channels.scale(c); });
   const Array<float> bias = blocks.channels([&](int64_t c) { return channels.bias(c); });
   const NormJob job{
       norm.features, norm.residual, center.data(), scale.data(), bias.data(), norm.negative_slope, out};
-  blocks.for_each([&](FoldedRows rows) { work.row_loops.normalize(rows, job); });
+  blocks.for_each([&](FoldedRows rows) { work_.row_loops.normalize(rows, job); });
 }
 
-void normalize_backward(const Workspace& work, const Normalization& norm, View<const float> result,
-                        View<const float> gradient, const NormalizationGradients& out) {
-  const Blocks blocks(work, {gradient, result, norm.features, out.features.values, out.residual.values});
+void CpuBackend::normalize_backward(const Normalization& norm, View<const float> result,
+                                    View<const float> gradient, const NormalizationGradients& out) {
+  const Blocks blocks(work_, {gradient, result, norm.features, out.features.values, out.residual.values});
   const Channels channels(norm, gradient.cols);
   const Array<float> center = blocks.channels([&](int64_t c) { return channels.center(c); });
-  const bool through_moments = norm.measured && norm.moments.present() && out.features.values.present();
+  const bool through_moments = flows_through_moments(norm, out);
   NormTerms terms{gradient, result, norm.negative_slope, {}, center.data()};
 
   Array<double> sums;
   if (through_moments || out.weight.present() || out.bias.present()) {
     if (through_moments || out.weight.present()) terms.features = norm.features;
     sums = blocks.sum(
-        [&](FoldedRows rows, View<double> own) { work.row_loops.sum_gradients(rows, terms, own); });
+        [&](FoldedRows rows, View<double> own) { work_.row_loops.sum_gradients(rows, terms, own); });
     for (int64_t c = 0; c < out.bias.cols; ++c) out.bias(0, c) = static_cast<float>(sums(0, c));
     for (int64_t c = 0; c < out.weight.cols; ++c)
       out.weight(0, c) = static_cast<float>(sums(1, c) * channels.inverse_deviation(c));
@@ -202,7 +202,7 @@ void normalize_backward(const Workspace& work, const Normalization& norm, View<c
       blocks.channels([&](int64_t c) { return through_moments ? sums(1, c) : 0; });
   const NormGradientJob job{terms,         scale.data(), feature_scale.data(),
                             offset.data(), out.features, out.residual};
-  blocks.for_each([&](FoldedRows rows) { work.row_loops.normalize_backward(rows, job); });
+  blocks.for_each([&](FoldedRows rows) { work_.row_loops.normalize_backward(rows, job); });
 }
 
 }  // namespace kpconv::cpu

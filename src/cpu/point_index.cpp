@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cpu/grid.hpp"
 #include "cpu/search.hpp"
 
 namespace kpconv::cpu {
@@ -71,8 +72,8 @@ class CpuIndex final : public PointIndex {
 
 }  // namespace
 
-std::shared_ptr<PointIndex> index_points(const Workspace& work, const Batch& supports, float radius) {
-  return std::make_shared<CpuIndex>(work, supports, radius);
+std::shared_ptr<PointIndex> CpuBackend::index_points(const Batch& supports, float radius) {
+  return std::make_shared<CpuIndex>(work_, supports, radius);
 }
 
 }  // namespace kpconv::cpu

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/algorithms.hpp"
 #include "cpu/convolution_parts.hpp"
+#include "cpu/cpu_backend.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -38,7 +38,7 @@ class Tiling {
 };
 
 Tiling convolution_tiling(const Workspace& work, const Convolution& convolution, View<float> out) {
-  const int64_t rows = tile_rows(convolution.table.cols, convolution.weights->inputs);
+  const int64_t rows = tile_rows(convolution.geometry.table.cols, convolution.weights->inputs);
   // Each group of columns repeats the aggregation, so there are no more than the threads need.
   const int threads = work.threads.count();
   const int64_t wanted = threads == 1 ? 1 : divide_up(threads, divide_up(out.rows, rows));
@@ -56,21 +56,21 @@ int64_t tiles_per_chunk(const Workspace& work, const Tiling& tiling) {
 
 }  // namespace
 
-PackedWeights pack_weights(const Workspace& work, View<const float> weights, int64_t kernel_size) {
+PackedWeights CpuBackend::pack_weights(View<const float> weights, int64_t kernel_size) {
   const int64_t inputs = weights.rows / kernel_size;
-  const int64_t columns = round_up(weights.cols, work.features.lanes);
-  const int64_t dense_size = dense_kernel_size(work, kernel_size, inputs);
-  PackedWeights packed{work.allocate<float>(kernel_size + dense_size, inputs * columns), kernel_size, inputs,
+  const int64_t columns = round_up(weights.cols, work_.features.lanes);
+  const int64_t dense_size = dense_kernel_size(work_, kernel_size, inputs);
+  PackedWeights packed{work_.allocate<float>(kernel_size + dense_size, inputs * columns), kernel_size, inputs,
                        weights.cols};
   std::fill(packed.data.begin() + kernel_size * packed.data.cols(), packed.data.end(), 0.0F);
   const auto pack_row = [&](const float* from, float* matrix, int64_t depth, int64_t row) {
-    for (int64_t first = 0; first < columns; first += work.features.panel_width) {
-      const int64_t width = std::min(work.features.panel_width, columns - first);
+    for (int64_t first = 0; first < columns; first += work_.features.panel_width) {
+      const int64_t width = std::min(work_.features.panel_width, columns - first);
       float* to = matrix + first * depth + row * width;
       std::fill(std::copy_n(from + first, std::min(width, weights.cols - first), to), to + width, 0.0F);
     }
   };
-  work.threads.parallel_for(weights.rows, divide_up(tuning::light_grain * 4, columns), [&](Chunk chunk) {
+  work_.threads.parallel_for(weights.rows, divide_up(tuning::light_grain * 4, columns), [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       const int64_t k = row / inputs;
       pack_row(weights.row(row), &packed.data(k), inputs, row % inputs);
@@ -82,37 +82,38 @@ PackedWeights pack_weights(const Workspace& work, View<const float> weights, int
   return packed;
 }
 
-void convolve(const Workspace& work, const Convolution& convolution, View<float> out) {
+void CpuBackend::convolve(const Convolution& convolution, View<float> out) {
   if (out.rows == 0) return;
   const Array<float> counts =
-      convolution.count_normalized ? neighbor_counts(work, convolution) : Array<float>();
-  const PreparedSums sums(work, convolution);
+      convolution.count_normalized ? neighbor_counts(work_, convolution) : Array<float>();
+  const PreparedSums sums(work_, convolution);
   const ConvolutionJob job = sums.job();
-  const Tiling tiling = convolution_tiling(work, convolution, out);
+  const Tiling tiling = convolution_tiling(work_, convolution, out);
   const int64_t rows = tiling.rows();
-  const int64_t moved = convolution.offsets.present() ? moved_width(work, convolution.kernel_points) : 0;
+  const int64_t moved =
+      convolution.offsets.present() ? moved_width(work_, convolution.geometry.kernel_points) : 0;
   ScratchRoom room(
-      work, tiling.count(),
-      {rows, rows * convolution.table.cols, sums.sums_per_row(), tiling.columns(), rows * moved});
-  work.threads.parallel_for(tiling.count(), tiles_per_chunk(work, tiling), [&](Chunk chunk) {
+      work_, tiling.count(),
+      {rows, rows * convolution.geometry.table.cols, sums.sums_per_row(), tiling.columns(), rows * moved});
+  work_.threads.parallel_for(tiling.count(), tiles_per_chunk(work_, tiling), [&](Chunk chunk) {
     for (int64_t i = chunk.begin; i < chunk.end; ++i)
-      work.features.convolve_tile(job, counts.data(), tiling[i], room.of(chunk.worker), out);
+      work_.features.convolve_tile(job, counts.data(), tiling[i], room.of(chunk.worker), out);
   });
 }
 
-void linear(const Workspace& work, View<const float> features, const PackedWeights& weights,
-            const Epilogue& epilogue, View<float> out) {
+void CpuBackend::linear(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
+                        View<float> out) {
   if (out.rows == 0) return;
   const int64_t columns =
-      round_up(std::min(out.cols, tuning::linear_tile_columns), work.features.panel_width);
-  const Tiling tiling(out, tuning::linear_tile_rows, columns, work.threads.count());
-  auto products = work.allocate<float>(work.threads.count(),
-                                       round_up(tiling.rows() * tiling.columns(), cache_line_floats));
-  const int64_t grain = std::max(tiles_per_chunk(work, tiling),
+      round_up(std::min(out.cols, tuning::linear_tile_columns), work_.features.panel_width);
+  const Tiling tiling(out, tuning::linear_tile_rows, columns, work_.threads.count());
+  auto products = work_.allocate<float>(work_.threads.count(),
+                                        round_up(tiling.rows() * tiling.columns(), cache_line_floats));
+  const int64_t grain = std::max(tiles_per_chunk(work_, tiling),
                                  tuning::least_task_work / (tiling.rows() * columns * weights.inputs));
-  work.threads.parallel_for(tiling.count(), grain, [&](Chunk chunk) {
+  work_.threads.parallel_for(tiling.count(), grain, [&](Chunk chunk) {
     for (int64_t i = chunk.begin; i < chunk.end; ++i) {
-      work.features.linear_tile(features, weights, epilogue, tiling[i], &products(chunk.worker), out);
+      work_.features.linear_tile(features, weights, epilogue, tiling[i], &products(chunk.worker), out);
     }
   });
 }

@@ -1,6 +1,7 @@
 #include "cpu/search.hpp"
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cpu/grid.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -51,12 +52,12 @@ void search_radius(const Workspace& work, const PointSet& queries, const Support
   search_crowd(work, search_uncrowded(queries, supports, radius, rows), radius, rows);
 }
 
-void find_neighbors(const Workspace& work, const Search& search, RowOrder order, View<int32_t> table) {
-  search_clouds(work, search, {RowKind::capped, order, table});
+void CpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32_t> table) {
+  search_clouds(work_, search, {RowKind::capped, order, table});
 }
 
-void count_neighbors(const Workspace& work, const Search& search, View<int32_t> counts) {
-  search_clouds(work, search, {.kind = RowKind::count, .out = counts});
+void CpuBackend::count_neighbors(const Search& search, View<int32_t> counts) {
+  search_clouds(work_, search, {.kind = RowKind::count, .out = counts});
 }
 
 }  // namespace kpconv::cpu

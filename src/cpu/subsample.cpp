@@ -3,7 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpu/algorithms.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cpu/grid.hpp"
 #include "cpu/outliers.hpp"
 #include "cpu/sort.hpp"
 #include "cpu/tuning.hpp"
@@ -148,31 +149,14 @@ constexpr int64_t cell_grain = tuning::light_grain / 8;
 
 }  // namespace
 
-Bounds bounds_of(const Workspace& work, View<const float> points) {
-  auto parts = work.allocate<Bounds>(divide_up(points.rows, tuning::light_grain));
-  work.threads.parallel_for(points.rows, tuning::light_grain, [&](Chunk chunk) {
-    parts(chunk.index) = work.geometry.bounds(rows_of(points, chunk.begin, chunk.end));
-  });
-  Bounds box;
-  for (const Bounds& part : parts) {
-    box.finite += part.finite;
-    for (int axis = 0; axis < 3; ++axis) {
-      box.low[axis] = std::min(box.low[axis], part.low[axis]);
-      box.high[axis] = std::max(box.high[axis], part.high[axis]);
-    }
-  }
-  return box;
-}
-
-Cells group_cells(const Workspace& work, const Batch& batch, float inverse_cell,
-                  std::span<int64_t> cell_starts) {
+Cells CpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) {
   const int64_t rows = batch.points.rows;
-  Cells cells{.members = work.allocate<int32_t>(rows), .starts = work.allocate<int32_t>(rows + 1)};
-  auto counts = work.allocate<CloudCounts>(batch.clouds());
-  work.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
+  Cells cells{.members = work_.allocate<int32_t>(rows), .starts = work_.allocate<int32_t>(rows + 1)};
+  auto counts = work_.allocate<CloudCounts>(batch.clouds());
+  work_.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
     const int64_t first = batch.starts[cloud.index];
     counts(cloud.index) =
-        group_cloud(work, rows_of(batch.points, first, batch.starts[cloud.end]), inverse_cell,
+        group_cloud(work_, rows_of(batch.points, first, batch.starts[cloud.end]), inverse_cell,
                     {first, cells.members.data() + first, cells.starts.data() + first});
   });
 
@@ -193,8 +177,8 @@ Cells group_cells(const Workspace& work, const Batch& batch, float inverse_cell,
   return cells;
 }
 
-void cell_means(const Workspace& work, const Cells& cells, View<const float> values, View<float> out) {
-  work.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
+void CpuBackend::cell_means(const Cells& cells, View<const float> values, View<float> out) {
+  work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
     int64_t column = 0;
     for (; column + 8 <= values.cols; column += 8) mean_columns<8>(cells, values, column, chunk, out);
     for (; column + 3 <= values.cols; column += 3) mean_columns<3>(cells, values, column, chunk, out);
@@ -202,9 +186,9 @@ void cell_means(const Workspace& work, const Cells& cells, View<const float> val
   });
 }
 
-void cell_modes(const Workspace& work, const Cells& cells, View<const int32_t> labels, View<int32_t> out) {
-  auto grouped = work.allocate<int32_t>(cells.starts(cells.count));
-  work.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
+void CpuBackend::cell_modes(const Cells& cells, View<const int32_t> labels, View<int32_t> out) {
+  auto grouped = work_.allocate<int32_t>(cells.starts(cells.count));
+  work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
     for (int64_t i = cells.starts(chunk.begin); i < cells.starts(chunk.end); ++i) {
       grouped(i) = labels(cells.members(i));
     }
@@ -214,13 +198,13 @@ void cell_modes(const Workspace& work, const Cells& cells, View<const int32_t> l
   });
 }
 
-void cell_of_points(const Workspace& work, const Cells& cells, View<int32_t> out) {
+void CpuBackend::cell_of_points(const Cells& cells, View<int32_t> out) {
   if (cells.starts(cells.count) != out.rows) {
-    work.threads.parallel_for(out.rows, tuning::light_grain, [&](Chunk chunk) {
+    work_.threads.parallel_for(out.rows, tuning::light_grain, [&](Chunk chunk) {
       for (int64_t i = chunk.begin; i < chunk.end; ++i) out(i) = -1;
     });
   }
-  work.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
+  work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
     const int32_t* members = cells.members.data();
     const int32_t* starts = cells.starts.data();
     const View<int32_t> rows = out;

@@ -7,6 +7,11 @@
 
 namespace kpconv::cpu {
 
+constexpr int64_t cache_line_floats = 16;
+
+/// Vector loops read and write up to this many elements past the end of their data.
+constexpr int64_t vector_slack = 32;
+
 struct RowKernels;
 struct GeometryKernels;
 struct FeatureKernels;
@@ -21,7 +26,7 @@ struct Workspace {
 
   template <class T>
   Array<T> allocate(int64_t rows, int64_t cols = 1) const {
-    return Array<T>(arena, rows, cols);
+    return detail::Access::make<Array<T>>(arena, rows, cols);
   }
 };
 

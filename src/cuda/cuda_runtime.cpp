@@ -129,8 +129,8 @@ class CudaRuntime final : public gpu::Runtime {
 
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {
     const int count = checked_count(keys.size());
-    Array<uint32_t> other_keys(pool(), count, 1);
-    Array<int32_t> other_values(pool(), count, 1);
+    auto other_keys = allocate<uint32_t>(count);
+    auto other_values = allocate<int32_t>(count);
     SortBuffers<uint32_t> key_buffers{{keys.data(), other_keys.data()}};
     SortBuffers<int32_t> value_buffers{{values.data(), other_values.data()}};
     with_workspace("sort", [&](Workspace& workspace) {
@@ -153,7 +153,7 @@ class CudaRuntime final : public gpu::Runtime {
     Workspace workspace;
     check(algorithm(workspace), action);
     // Never empty, because a null workspace would ask for the size again.
-    Array<std::byte> memory(pool(), static_cast<int64_t>(workspace.bytes) + 1, 1);
+    auto memory = allocate<std::byte>(static_cast<int64_t>(workspace.bytes) + 1);
     workspace.data = memory.data();
     check(algorithm(workspace), action);
   }

@@ -8,6 +8,9 @@ namespace {
 /// Less than this crosses the bus in the time that a second copy and an event would cost.
 constexpr size_t fewest_overlapped_bytes = size_t{128} << 10;
 
+/// Twins lie outside the pool, and a small card cannot spare many.
+constexpr int most_twins = 8;
+
 }  // namespace
 
 CudaStaging::CudaStaging(int device, cudaStream_t stream) : device_(device), stream_(stream) {
@@ -35,7 +38,9 @@ std::byte* CudaStaging::pin_chunk() {
 
 // Not from the pool, whose blocks are free only in the work stream's order.
 std::byte* CudaStaging::twin_of(const std::byte* chunk) {
-  auto& twin = std::ranges::find(chunks_, chunk, [](const Chunk& each) { return each.pinned.get(); })->twin;
+  const auto found = std::ranges::find(chunks_, chunk, [](const Chunk& each) { return each.pinned.get(); });
+  if (found - chunks_.begin() >= most_twins) return nullptr;
+  auto& twin = found->twin;
   void* block = nullptr;
   if (!twin && allocated(cudaMalloc(&block, chunk_bytes))) twin = {block, {device_}};
   return static_cast<std::byte*>(twin.get());

@@ -60,7 +60,7 @@ class Arguments {
 
 /// Row counts fit 31 bits, and kernels take them as `int`.
 template <class T>
-int rows_of(View<T> view) {
+int row_count(View<T> view) {
   return static_cast<int>(view.rows);
 }
 

@@ -27,7 +27,7 @@ Cells GpuBackend::reverse_table(View<const int32_t> table, int64_t support_count
 void GpuBackend::pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out) {
   launch(Kernel::pool_cells,
          covering_quads(out.values, divide_up(cells.members.size(), std::max<int64_t>(cells.count, 1))),
-         table_arguments(cells), rows_of(out.values), int{reduction == Reduction::max},
+         table_arguments(cells), row_count(out.values), int{reduction == Reduction::max},
          int{reduction == Reduction::mean}, features, layer_size(out.values.cols), target_arguments(out));
 }
 
@@ -36,7 +36,7 @@ Array<int32_t> GpuBackend::find_winners(const Table& table, int64_t rows, Paddin
                                         View<const float> features) {
   auto winners = allocate<int32_t>(rows, round_up(features.cols, 4));
   launch(Kernel::find_winners, covering(winners.size()), table_arguments(table), static_cast<int>(rows),
-         int{padding == Padding::zero}, features, rows_of(features), layer_size(features.cols), winners);
+         int{padding == Padding::zero}, features, row_count(features), layer_size(features.cols), winners);
   return winners;
 }
 
@@ -46,8 +46,8 @@ void GpuBackend::pool_cells_backward(const Cells& cells, View<const int32_t> cel
   Array<int32_t> winners;
   if (reduction == Reduction::max) winners = find_winners(cells, cells.count, Padding::ignored, features);
   launch(Kernel::pool_cells_backward, covering_quads(out.values), cell_of_rows, static_cast<int>(cells.count),
-         winners, reduction == Reduction::mean ? cells.starts.data() : nullptr, gradient, rows_of(out.values),
-         layer_size(out.values.cols), target_arguments(out));
+         winners, reduction == Reduction::mean ? cells.starts.data() : nullptr, gradient,
+         row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::max_pool_backward(View<const float> features, View<const int32_t> table,
@@ -55,17 +55,17 @@ void GpuBackend::max_pool_backward(View<const float> features, View<const int32_
                                    Target out) {
   launch(Kernel::max_pool_backward, covering_quads(out.values, readers_of_support(table, features.rows)),
          table_arguments(readers), find_winners(table, table.rows, padding, features), gradient,
-         rows_of(out.values), layer_size(out.values.cols), target_arguments(out));
+         row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::global_average_backward(View<const float> gradient, CloudStarts starts, Target out) {
   const DeviceBatch batch = upload_starts({out.values, starts});
   launch(Kernel::global_average_backward, covering_quads(out.values), batch.starts, batch.clouds, gradient,
-         rows_of(out.values), layer_size(out.values.cols), target_arguments(out));
+         row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::copy_columns(View<const float> from, int64_t first_column, Target out) {
-  launch(Kernel::copy_columns, covering_quads(out.values), from, first_column, rows_of(out.values),
+  launch(Kernel::copy_columns, covering_quads(out.values), from, first_column, row_count(out.values),
          layer_size(out.values.cols), target_arguments(out));
 }
 

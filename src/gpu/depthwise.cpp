@@ -28,7 +28,7 @@ ClosestLinks GpuBackend::link_closest(const KernelGeometry& geometry) {
   const View<const int32_t> table = geometry.table;
   ClosestLinks links{allocate<int32_t>(table.rows, table.cols), allocate<float>(table.rows, table.cols)};
   launch(Kernel::link_closest, covering(table.rows * table.cols), geometry_arguments(geometry),
-         rows_of(table), link_arguments(links));
+         row_count(table), link_arguments(links));
   return links;
 }
 
@@ -41,7 +41,7 @@ void GpuBackend::convolve_depthwise(const Depthwise& layer, const ClosestLinks& 
 
 void GpuBackend::convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
                                              const Cells* readers, View<const float> gradient,
-                                             const DepthwiseGradients& out) {
+                                             const DepthwiseTargets& out) {
   const View<const int32_t> table = layer.geometry.table;
   const int kernel_size = layer_size(layer.weights.rows);
   const int channels = layer_size(layer.weights.cols);
@@ -49,7 +49,7 @@ void GpuBackend::convolve_depthwise_backward(const Depthwise& layer, const Close
                                  layer.features, channels, gradient, kernel_size);
 
   if (out.weights.present()) {
-    const RowBlocks blocks(rows_of(table), channels);
+    const RowBlocks blocks(row_count(table), channels);
     const auto partials = allocate<float>(int64_t{blocks.parts} * kernel_size, channels);
     for (int first_point = 0; first_point < kernel_size; first_point += depthwise_points) {
       const int points = std::min<int>(kernel_size - first_point, depthwise_points);
@@ -62,9 +62,9 @@ void GpuBackend::convolve_depthwise_backward(const Depthwise& layer, const Close
   }
   if (out.attention.present()) {
     Groups groups = covering(table.rows * heads_of(layer));
-    groups.steps +=
-        steps_per_visit * table.cols * divide_up(channels, int64_t{4} * std::max(heads_of(layer), 1));
-    launch(Kernel::attention_gradient, groups, inputs, layer.weights, rows_of(table), out.attention);
+    groups.instructions +=
+        instructions_per_visit * table.cols * divide_up(channels, int64_t{4} * std::max(heads_of(layer), 1));
+    launch(Kernel::attention_gradient, groups, inputs, layer.weights, row_count(table), out.attention);
   }
   if (out.features.values.present()) {
     const int64_t entries = table.rows * table.cols;

@@ -63,7 +63,7 @@ class GpuBackend final : public Backend {
   ClosestLinks link_closest(const KernelGeometry& geometry) override;
   void convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) override;
   void convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links, const Cells* readers,
-                                   View<const float> gradient, const DepthwiseGradients& out) override;
+                                   View<const float> gradient, const DepthwiseTargets& out) override;
 
   void measure_groups(View<const float> features, View<float> moments) override;
   void track_moments(View<const float> moments, int64_t rows, float momentum, View<float> running_mean,
@@ -95,7 +95,7 @@ class GpuBackend final : public Backend {
     int clouds = 0;
 
     /// The kernels' BATCH_PARAMETERS.
-    auto arguments() const { return std::tuple(points, rows_of(points), starts.data(), clouds); }
+    auto arguments() const { return std::tuple(points, row_count(points), starts.data(), clouds); }
   };
   struct Grid;
   struct Curve;

@@ -15,7 +15,7 @@ namespace kpconv::gpu {
 template <class T>
 Groups covering_quads(View<T> matrix, int64_t visits = 1) {
   Groups groups = covering(matrix.rows * divide_up(matrix.cols, 4));
-  groups.steps = std::max(groups.steps, steps_per_visit * visits);
+  groups.instructions = std::max(groups.instructions, instructions_per_visit * visits);
   return groups;
 }
 
@@ -26,8 +26,8 @@ inline int64_t readers_of_support(View<const int32_t> table, int64_t support_cou
 
 /// About how many rows of features or offsets a row of a convolution visits in one step.
 inline int64_t visits_of(const Convolution& layer, const Cells* readers = nullptr) {
-  const int64_t edges =
-      readers == nullptr ? layer.table.cols : readers_of_support(layer.table, readers->count);
+  const int64_t edges = readers == nullptr ? layer.geometry.table.cols
+                                           : readers_of_support(layer.geometry.table, readers->count);
   return layer.offsets.present() ? 2 * edges : edges;
 }
 
@@ -42,47 +42,40 @@ inline TableArguments table_arguments(const Cells& cells) {
 }
 
 /// With `readers`, those of the reversed table.
-inline auto edge_arguments(const Convolution& layer, const Cells* readers = nullptr) {
+inline auto edge_arguments(const KernelGeometry& geometry, const Cells* readers = nullptr) {
   if (readers != nullptr) {
-    return std::tuple(layer.supports, layer.queries, rows_of(layer.queries), table_arguments(*readers));
+    return std::tuple(geometry.supports, geometry.queries, row_count(geometry.queries),
+                      table_arguments(*readers));
   }
-  return std::tuple(layer.queries, layer.supports, rows_of(layer.supports), table_arguments(layer.table));
+  return std::tuple(geometry.queries, geometry.supports, row_count(geometry.supports),
+                    table_arguments(geometry.table));
 }
 
 inline auto kernel_point_arguments(const Convolution& layer) {
   static_assert(static_cast<int>(Influence::linear) == 0 && static_cast<int>(Influence::gaussian) == 1,
                 "gpu/kernels/edges.cl has these values");
-  const float falloff = layer.influence == Influence::gaussian
-                            ? gaussian_rate(layer.extent)
-                            : std::min(1 / layer.extent, std::numeric_limits<float>::max());
-  const int64_t kernel_size = layer.kernel_points.rows;
-  return std::tuple(layer.kernel_points, layer_size(kernel_size), static_cast<int>(layer.influence), falloff,
+  const KernelGeometry& geometry = layer.geometry;
+  const float falloff = geometry.influence == Influence::gaussian
+                            ? gaussian_rate(geometry.extent)
+                            : std::min(1 / geometry.extent, std::numeric_limits<float>::max());
+  return std::tuple(geometry.kernel_points, layer_size(geometry.kernel_points.rows),
+                    static_cast<int>(geometry.influence), falloff,
                     int{layer.aggregation == Aggregation::closest}, layer.offsets,
-                    int{layer.offsets.cols == 4 * kernel_size}, layer.extent);
+                    int{is_modulated(layer.offsets, geometry.kernel_points)}, geometry.extent);
 }
 
 /// Both of those lists, for kernels that read no features.
 inline auto geometry_arguments(const KernelGeometry& geometry, View<const float> offsets = {}) {
-  const Convolution layer{.queries = geometry.queries,
-                          .supports = geometry.supports,
-                          .table = geometry.table,
-                          .kernel_points = geometry.kernel_points,
-                          .extent = geometry.extent,
-                          .influence = geometry.influence,
-                          .offsets = offsets};
-  return std::tuple(edge_arguments(layer), kernel_point_arguments(layer));
+  return std::tuple(edge_arguments(geometry),
+                    kernel_point_arguments({.geometry = geometry, .offsets = offsets}));
 }
 
 inline auto output_arguments(const int32_t* divisors, const Epilogue& epilogue, View<float> out) {
-  return std::tuple(divisors, epilogue.bias.data, epilogue.residual, rows_of(epilogue.residual),
-                    epilogue.residual_rows, epilogue.negative_slope, out, rows_of(out), layer_size(out.cols));
+  return std::tuple(divisors, epilogue.bias.data, epilogue.residual, row_count(epilogue.residual),
+                    epilogue.residual_rows, epilogue.negative_slope, out, row_count(out),
+                    layer_size(out.cols));
 }
 
 inline auto target_arguments(Target target) { return std::tuple(target.values, int{target.add}); }
-
-/// What makes a product add to a target.
-inline Epilogue epilogue_of(Target target) {
-  return {.residual = target.add ? target.values : View<float>()};
-}
 
 }  // namespace kpconv::gpu

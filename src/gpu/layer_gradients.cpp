@@ -11,7 +11,7 @@ void GpuBackend::convolve_backward(const Convolution& convolution, View<const fl
   Array<float> divided;
   if (convolution.count_normalized) {
     divided = allocate<float>(gradient.rows, gradient.cols);
-    launch(Kernel::divide_rows, covering_quads(gradient), gradient, rows_of(gradient),
+    launch(Kernel::divide_rows, covering_quads(gradient), gradient, row_count(gradient),
            layer_size(gradient.cols), count_divisors(convolution), divided);
     gradient = divided;
   }
@@ -20,7 +20,7 @@ void GpuBackend::convolve_backward(const Convolution& convolution, View<const fl
   }
   if (!out.features.values.present() && !out.offsets.present()) return;
 
-  const int64_t kernel_size = convolution.kernel_points.rows;
+  const int64_t kernel_size = convolution.geometry.kernel_points.rows;
   auto transposed = allocate<float>(kernel_size * gradient.cols, convolution.features.cols);
   transpose(weights, kernel_size, transposed);
   if (out.offsets.present()) {
@@ -60,18 +60,18 @@ void GpuBackend::weight_gradient_with(Product product, const Convolution& layer,
 
   auto sums = allocate<float>(int64_t{slices} * slice_rows, round_up(out.cols, 4));
   launch(shape.weights[static_cast<size_t>(product)],
-         {.count = tiles * slices, .steps = slice_steps * step_cost(shape.columns, visits_of(layer))},
-         edge_arguments(layer), kernel_point_arguments(layer), rows_of(gradient), layer.features, inputs,
-         packed, steps, slice_steps,
+         {.count = tiles * slices, .instructions = slice_steps * step_cost(shape.columns, visits_of(layer))},
+         edge_arguments(layer.geometry), kernel_point_arguments(layer), row_count(gradient), layer.features,
+         inputs, packed, steps, slice_steps,
          output_arguments(nullptr, {}, View<float>(sums.data(), slice_rows, sums.cols(), Memory::device)));
   launch(Kernel::add_weight_slices, covering_quads(out, slices), sums, slices, slice_rows, inputs, out,
-         rows_of(out), layer_size(out.cols));
+         row_count(out), layer_size(out.cols));
 }
 
 void GpuBackend::offset_gradient_with(Product product, const Convolution& layer,
                                       View<const float> transposed_weights, View<const float> gradient,
                                       View<float> out) {
-  const int64_t kernel_size = layer.kernel_points.rows;
+  const int64_t kernel_size = layer.geometry.kernel_points.rows;
   const int outputs = layer_size(gradient.cols);
   const int point_steps = packing_of(GRADIENT_COLUMNS, 1, outputs).steps;
   const auto packed =
@@ -81,9 +81,9 @@ void GpuBackend::offset_gradient_with(Product product, const Convolution& layer,
       point_steps * step_cost(GRADIENT_COLUMNS, 0) + step_cost(GRADIENT_COLUMNS, visits_of(layer));
   launch(offset_gradient_kernels[static_cast<size_t>(product)],
          {.count = divide_up(out.rows, TILE_ROWS(GRADIENT_COLUMNS)) * kernel_size,
-          .steps = divide_up(layer.features.cols, GRADIENT_COLUMNS) * cost},
-         edge_arguments(layer), kernel_point_arguments(layer), layer.features,
-         layer_size(layer.features.cols), gradient, rows_of(out), outputs, packed, point_steps, out);
+          .instructions = divide_up(layer.features.cols, GRADIENT_COLUMNS) * cost},
+         edge_arguments(layer.geometry), kernel_point_arguments(layer), layer.features,
+         layer_size(layer.features.cols), gradient, row_count(out), outputs, packed, point_steps, out);
 }
 
 void GpuBackend::transpose(View<const float> matrices, int64_t count, View<float> out) {

@@ -29,7 +29,8 @@ void GpuBackend::launch_layer(Kernel kernel, const Layer& layer, const Leading&.
   const int slice_steps = slice_steps_of(tiles, steps);
   const int slices = slices_of(steps, slice_steps);
 
-  const Groups groups{.count = tiles * slices, .steps = slice_steps * step_cost(columns, layer.visits)};
+  const Groups groups{.count = tiles * slices,
+                      .instructions = slice_steps * step_cost(columns, layer.visits)};
   const auto product = std::tuple(layer.features, layer_size(layer.weights.inputs), layer.weights.data.data(),
                                   steps, slice_steps);
   const auto output = output_arguments(layer.divisors, layer.epilogue, out);
@@ -83,11 +84,11 @@ void GpuBackend::linear_with(Product product, View<const float> features, const 
 Array<int32_t> GpuBackend::count_divisors(const Convolution& convolution) {
   const View<const float> features = convolution.features;
   const auto flags = allocate<int32_t>(features.rows);
-  auto divisors = allocate<int32_t>(convolution.table.rows);
-  launch(Kernel::flag_positive_rows, covering(features.rows), features, rows_of(features),
+  auto divisors = allocate<int32_t>(convolution.geometry.table.rows);
+  launch(Kernel::flag_positive_rows, covering(features.rows), features, row_count(features),
          layer_size(features.cols), flags);
-  launch(Kernel::count_flagged_neighbors, covering(divisors.rows()), edge_arguments(convolution), flags,
-         rows_of(convolution.table), divisors);
+  launch(Kernel::count_flagged_neighbors, covering(divisors.rows()), edge_arguments(convolution.geometry),
+         flags, row_count(convolution.geometry.table), divisors);
   return divisors;
 }
 
@@ -101,7 +102,7 @@ void GpuBackend::convolve_with(Product product, const Convolution& convolution, 
   launch_layer((general ? shape.general_convolve : shape.convolve)[static_cast<size_t>(product)],
                {convolution.features, weights, convolution.epilogue, out, divisors.data(),
                 visits_of(convolution, readers)},
-               edge_arguments(convolution, readers), kernel_point_arguments(convolution));
+               edge_arguments(convolution.geometry, readers), kernel_point_arguments(convolution));
 }
 
 }  // namespace kpconv::gpu

@@ -10,16 +10,16 @@ namespace kpconv::gpu {
 void GpuBackend::add_partials(const Array<float>& partials, int64_t parts, View<float> out) {
   const int64_t quads = out.rows * divide_up(out.cols, 4);
   const int across = quads < partial_quads ? 1 : partial_quads;
-  launch(Kernel::add_partials, {divide_up(quads, across)}, partials, layer_size(parts), across, rows_of(out),
-         layer_size(out.cols), out);
+  launch(Kernel::add_partials, {divide_up(quads, across)}, partials, layer_size(parts), across,
+         row_count(out), layer_size(out.cols), out);
 }
 
 void GpuBackend::cross_entropy(View<const float> logits, View<const int32_t> labels,
                                View<const float> class_weights, View<float> loss, View<float> gradient) {
   Groups groups = covering(logits.rows);
-  groups.steps += steps_per_visit * logits.cols;
+  groups.instructions += instructions_per_visit * logits.cols;
   const auto partials = allocate<float>(groups.count);
-  launch(Kernel::cross_entropy, groups, logits, rows_of(logits), layer_size(logits.cols), labels,
+  launch(Kernel::cross_entropy, groups, logits, row_count(logits), layer_size(logits.cols), labels,
          class_weights.data, gradient, partials);
   add_partials(partials, groups.count, loss);
 }
@@ -30,9 +30,9 @@ void GpuBackend::deformation_loss(const KernelGeometry& geometry, View<const flo
                                   float repulse_extent, float scale, View<float> terms,
                                   Target offset_gradient) {
   const auto inputs =
-      std::tuple(geometry_arguments(geometry, offsets), rows_of(geometry.table), repulse_extent);
+      std::tuple(geometry_arguments(geometry, offsets), row_count(geometry.table), repulse_extent);
   Groups groups = covering(geometry.table.rows * geometry.kernel_points.rows);
-  groups.steps = steps_per_visit * (geometry.table.cols + geometry.kernel_points.rows);
+  groups.instructions = instructions_per_visit * (geometry.table.cols + geometry.kernel_points.rows);
   const auto partials = allocate<float>(groups.count, 3);
   launch(Kernel::sum_deformation, groups, inputs, partials);
   auto totals = allocate<float>(1, 3);

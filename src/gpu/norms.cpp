@@ -26,7 +26,8 @@ auto norm_arguments(const Normalization& norm, int64_t channels) {
 
 /// A group of threads for each group of channels.
 Groups finishing(const RowBlocks& blocks, int64_t channels, int size) {
-  return {.count = channels / size, .steps = steps_per_visit * size * divide_up(blocks.parts, group_size)};
+  return {.count = channels / size,
+          .instructions = instructions_per_visit * size * divide_up(blocks.parts, group_size)};
 }
 
 }  // namespace
@@ -34,7 +35,7 @@ Groups finishing(const RowBlocks& blocks, int64_t channels, int size) {
 void GpuBackend::measure_groups(View<const float> features, View<float> moments) {
   if (features.cols == 0) return;
   const int size = channels_per_group(features.cols, moments);
-  const RowBlocks blocks(rows_of(features), divide_up(features.cols, 4));
+  const RowBlocks blocks(row_count(features), divide_up(features.cols, 4));
   const auto pairs = allocate<float>(round_up(features.cols, 4) * blocks.parts, 2);
   for (const bool second_round : {false, true}) {
     launch(Kernel::sum_deviations, blocks.groups(), blocks.arguments(), features, layer_size(features.cols),
@@ -47,14 +48,13 @@ void GpuBackend::measure_groups(View<const float> features, View<float> moments)
 void GpuBackend::track_moments(View<const float> moments, int64_t rows, float momentum,
                                View<float> running_mean, View<float> running_variance) {
   if (rows < 2) return;
-  const auto unbiasing = static_cast<float>(static_cast<double>(rows) / static_cast<double>(rows - 1));
-  launch(Kernel::track_moments, covering(moments.cols), moments, layer_size(moments.cols), unbiasing,
+  launch(Kernel::track_moments, covering(moments.cols), moments, layer_size(moments.cols), unbiasing(rows),
          momentum, running_mean.data, running_variance.data);
 }
 
 void GpuBackend::normalize(const Normalization& norm, View<float> out) {
   launch(Kernel::normalize_rows, covering_quads(out), norm_arguments(norm, out.cols), norm.bias.data,
-         norm.residual, out, rows_of(out));
+         norm.residual, out, row_count(out));
 }
 
 void GpuBackend::normalize_backward(const Normalization& norm, View<const float> result,
@@ -62,14 +62,14 @@ void GpuBackend::normalize_backward(const Normalization& norm, View<const float>
   const int64_t channels = gradient.cols;
   if (channels == 0) return;
   Normalization read = norm;
-  const bool through_moments = norm.measured && norm.moments.present() && out.features.values.present();
+  const bool through_moments = flows_through_moments(norm, out);
   if (!through_moments && !out.weight.present()) read.features = {};
   const auto inputs = std::tuple(norm_arguments(read, channels), result, gradient);
 
   auto means = allocate<float>(through_moments ? 2 : 0, norm.moments.cols);
   if (through_moments || out.weight.present() || out.bias.present()) {
     const int size = through_moments ? channels_per_group(channels, norm.moments) : 1;
-    const RowBlocks blocks(rows_of(gradient), divide_up(channels, 4));
+    const RowBlocks blocks(row_count(gradient), divide_up(channels, 4));
     const auto pairs = allocate<float>(round_up(channels, 4) * blocks.parts, 2);
     launch(Kernel::sum_norm_gradients, blocks.groups(), blocks.arguments(), inputs, pairs);
     launch(Kernel::finish_norm_gradients, finishing(blocks, channels, size), pairs, blocks.parts, size,
@@ -77,7 +77,7 @@ void GpuBackend::normalize_backward(const Normalization& norm, View<const float>
            means.view());
   }
   if (out.features.values.present() || out.residual.values.present()) {
-    launch(Kernel::normalize_backward, covering_quads(gradient), inputs, rows_of(gradient), means.view(),
+    launch(Kernel::normalize_backward, covering_quads(gradient), inputs, row_count(gradient), means.view(),
            target_arguments(out.features), target_arguments(out.residual));
   }
 }

@@ -24,7 +24,7 @@ struct RowBlocks {
   /// Each of a thread's rows makes it visit `visits` rows.
   Groups groups(int64_t visits = 1) const {
     return {.count = int64_t{parts} * slabs,
-            .steps = steps_per_visit * visits * (part_rows / (group_size / across))};
+            .instructions = instructions_per_visit * visits * (part_rows / (group_size / across))};
   }
 
   /// The kernels' BLOCK_PARAMETERS.

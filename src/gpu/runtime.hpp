@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/access.hpp"
 #include "gpu/arguments.hpp"
 #include "gpu/kernel_list.hpp"
 #include "gpu/memory_pool.hpp"
@@ -14,9 +15,9 @@ namespace kpconv::gpu {
 /// `group_index` and `item_index`, and no group waits for another.
 struct Groups {
   int64_t count = 0;
-  int threads = group_size;  ///< As the kernel declares.
-  size_t scratch_bytes = 0;  ///< For its SCRATCH_PARAMETER.
-  int64_t steps = 8192;      ///< Roughly the most instructions that a thread runs. It sizes the slices.
+  int threads = group_size;     ///< As the kernel declares.
+  size_t scratch_bytes = 0;     ///< For its SCRATCH_PARAMETER.
+  int64_t instructions = 8192;  ///< Roughly the most that a thread runs. It sizes the slices.
 };
 
 /// Enough groups for a thread on each item.
@@ -49,6 +50,12 @@ class Runtime {
 
   /// Replaces each value by the sum of those before it.
   virtual void exclusive_sum(Array<int32_t>& values) = 0;
+
+ protected:
+  template <class T>
+  Array<T> allocate(int64_t rows, int64_t cols = 1) const {
+    return detail::Access::make<Array<T>>(pool_, rows, cols);
+  }
 
  private:
   std::shared_ptr<MemoryPool> pool_;

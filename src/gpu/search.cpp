@@ -18,7 +18,7 @@ constexpr float shortest_reach = 1e-18F;
 constexpr float longest_reach = 2e19F;
 
 // For a row with a few hundred candidates.
-constexpr int64_t steps_per_round = 16384;
+constexpr int64_t instructions_per_round = 16384;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ struct GpuBackend::Grid {
   /// The kernels' SEARCH_PARAMETERS.
   auto arguments() const {
     return std::tuple(queries.arguments(), query_order.data(), supports.starts.data(),
-                      rows_of(supports.points), entries.data(), bucket_starts.data(), bucket_bits, reach,
+                      row_count(supports.points), entries.data(), bucket_starts.data(), bucket_bits, reach,
                       1 / reach, squared_radius);
   }
 };
@@ -75,7 +75,7 @@ GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool 
 void GpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32_t> table) {
   if (table.rows == 0) return;
   const Grid grid = build_grid(search, table.cols, false);
-  launch(Kernel::find_neighbors, selecting(table.rows, table.cols, steps_per_round), grid.arguments(),
+  launch(Kernel::find_neighbors, selecting(table.rows, table.cols, instructions_per_round), grid.arguments(),
          table.cols, int{order == RowOrder::nearest_first}, table);
 }
 

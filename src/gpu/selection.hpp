@@ -7,11 +7,11 @@
 namespace kpconv::gpu {
 
 /// A thread for each query, with the slots in which it selects a row of this width.
-inline Groups selecting(int64_t queries, int64_t width, int64_t steps_per_round) {
+inline Groups selecting(int64_t queries, int64_t width, int64_t instructions_per_round) {
   return {.count = divide_up(queries, search_group_size),
           .threads = search_group_size,
           .scratch_bytes = std::min<int64_t>(width, search_slots) * search_slot_stride * sizeof(uint64_t),
-          .steps = divide_up(width, search_slots) * steps_per_round};
+          .instructions = divide_up(width, search_slots) * instructions_per_round};
 }
 
 }  // namespace kpconv::gpu

@@ -10,7 +10,7 @@
 namespace kpconv::gpu {
 
 /// A tenth of a second for an arithmetic lane of 1 GHz that is busy a third of the time.
-inline constexpr int64_t steps_per_lane = int64_t{1} << 25;
+inline constexpr int64_t instructions_per_lane = int64_t{1} << 25;
 
 /// A launch's groups in slices of nearly equal size. When there are several, each has from 2 to 65535 groups,
 /// so that CUDA can lay it along y.
@@ -18,8 +18,8 @@ class Slices {
  public:
   /// `lanes` is how many threads the device advances at once.
   Slices(Groups groups, int64_t lanes) : groups_(groups.count) {
-    const int64_t affordable =
-        std::max<int64_t>(lanes * steps_per_lane / groups.threads / std::max<int64_t>(groups.steps, 1), 4);
+    const int64_t affordable = std::max<int64_t>(
+        lanes * instructions_per_lane / groups.threads / std::max<int64_t>(groups.instructions, 1), 4);
     if (groups_ > affordable) count_ = divide_up(groups_, std::min<int64_t>(affordable, 65535));
   }
 

@@ -8,7 +8,7 @@ namespace kpconv::gpu {
 // work goes ahead on that guess, and the one read-back tells both the number of cells and whether the guess
 // held.
 Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) {
-  const int count = rows_of(batch.points);
+  const int count = row_count(batch.points);
   const DeviceBatch uploaded = upload_starts(batch);
   const int groups = static_cast<int>(std::min<int64_t>(covering(count).count, bounds_groups));
   const auto bounds = allocate<int32_t>(groups, 6);
@@ -27,7 +27,8 @@ Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<
   };
 
   std::span<const int32_t> found;
-  for (int key_bits = 32; sorted_bits<key_bits; key_bits = count> 0 ? found.back() : 0) {
+  int key_bits = 32;
+  while (sorted_bits < key_bits) {
     for (; count > 0 && sorted_bits < key_bits; sorted_bits += 32) {
       launch(Kernel::cell_keys, covering(count), uploaded.arguments(), inverse_cell, bounds, groups,
              sorted_bits, keys, cells.members, summary);
@@ -37,6 +38,7 @@ Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<
     runtime_->exclusive_sum(ranks);
     find_borders(cells.starts.data());
     found = read_back(summary);
+    key_bits = count > 0 ? found.back() : 0;
   }
   std::ranges::copy(found.first(cell_starts.size()), cell_starts.begin());
   cells.count = cell_starts.back();
@@ -51,7 +53,7 @@ void GpuBackend::cell_means(const Cells& cells, View<const float> values, View<f
 // Sorting by label and then by cell keeps the work linear, however many labels crowd one cell.
 void GpuBackend::cell_modes(const Cells& cells, View<const int32_t> labels, View<int32_t> out) {
   if (cells.count == 0) return;
-  const int count = rows_of(labels);
+  const int count = row_count(labels);
   const int cell_count = static_cast<int>(cells.count);
   auto owners = allocate<int32_t>(count);
   cell_of_points(cells, owners);
@@ -67,7 +69,7 @@ void GpuBackend::cell_modes(const Cells& cells, View<const int32_t> labels, View
 
 void GpuBackend::cell_of_points(const Cells& cells, View<int32_t> out) {
   launch(Kernel::cell_of_points, covering(out.rows), cells.members, cells.starts,
-         static_cast<int>(cells.count), rows_of(out), out);
+         static_cast<int>(cells.count), row_count(out), out);
 }
 
 }  // namespace kpconv::gpu

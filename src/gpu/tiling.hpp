@@ -90,7 +90,7 @@ inline int slices_of(int steps, int slice_steps) {
 
 /// Roughly a thread's instructions in one step, in which each row of the left tile visits `visits` rows.
 inline int64_t step_cost(int columns, int64_t visits) {
-  return TILE_ROWS(columns) * columns * STEP_DEPTH(columns) / group_size + steps_per_visit * visits;
+  return TILE_ROWS(columns) * columns * STEP_DEPTH(columns) / group_size + instructions_per_visit * visits;
 }
 
 }  // namespace kpconv::gpu

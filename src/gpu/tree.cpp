@@ -21,10 +21,10 @@ constexpr int most_unsorted_points = 128;
 constexpr int levels_per_launch = 4;
 
 // For a descent that visits some dozens of leaves.
-constexpr int64_t steps_per_round = 32768;
+constexpr int64_t instructions_per_round = 32768;
 
 // What one launch of the sampling may take, since its groups cannot be cut short.
-constexpr int64_t sampling_steps = int64_t{1} << 23;
+constexpr int64_t sampling_instructions = int64_t{1} << 23;
 
 uint64_t limit_within(float radius) { return uint64_t{std::bit_cast<uint32_t>(radius * radius)} << 32; }
 
@@ -39,7 +39,7 @@ struct GpuBackend::Curve {
       : batch(backend.upload_starts(given)),
         order(backend.allocate<int32_t>(given.points.rows)),
         entries(backend.allocate<float>(given.points.rows, 4)) {
-    const int count = rows_of(given.points);
+    const int count = row_count(given.points);
     auto keys = backend.allocate<uint32_t>(count);
     const int word_bits[] = {3 * curve_low_digits, 3 * curve_middle_digits, 32, bits_for(batch.clouds - 1)};
     for (int word = 0; word <= curve_words && word_bits[word] > 0 && count > 0; ++word) {
@@ -64,7 +64,7 @@ class GpuBackend::Tree final : public PointIndex {
         boxes_(backend.allocate<float>(int64_t{2} << height_, floats_in_box)) {
     for (int end = 2 << height_, first = end / 2; end > 1;
          end = std::exchange(first, std::max(first >> levels_per_launch, 1))) {
-      backend.launch(Kernel::tree_boxes, covering(end - first), curve_.entries, rows_of(supports.points),
+      backend.launch(Kernel::tree_boxes, covering(end - first), curve_.entries, row_count(supports.points),
                      height_, first, end, boxes_);
     }
   }
@@ -97,18 +97,18 @@ class GpuBackend::Tree final : public PointIndex {
     const bool same = same_view(queries.points, curve_.batch.points);
     const DeviceBatch uploaded = backend_.upload_starts(queries);
     backend_.launch(kernel, groups, uploaded.arguments(), same ? curve_.order.data() : nullptr,
-                    curve_.batch.starts.data(), rows_of(curve_.batch.points), curve_.entries, boxes_, height_,
-                    limit, rest...);
+                    curve_.batch.starts.data(), row_count(curve_.batch.points), curve_.entries, boxes_,
+                    height_, limit, rest...);
   }
 
   void select(const Batch& queries, uint64_t limit, RowOrder order, const int64_t* offsets, int64_t width,
               View<int32_t> out) {
-    launch(Kernel::select_in_tree, selecting(queries.points.rows, width, steps_per_round), queries, limit,
-           offsets, width, int{order == RowOrder::nearest_first}, out);
+    launch(Kernel::select_in_tree, selecting(queries.points.rows, width, instructions_per_round), queries,
+           limit, offsets, width, int{order == RowOrder::nearest_first}, out);
   }
 
   void list(const Batch& queries, float radius, const int64_t* offsets, View<int32_t> out) {
-    const Groups groups{.count = covering(queries.points.rows).count, .steps = steps_per_round};
+    const Groups groups{.count = covering(queries.points.rows).count, .instructions = instructions_per_round};
     launch(Kernel::list_in_tree, groups, queries, limit_within(radius), offsets, out);
   }
 
@@ -148,11 +148,12 @@ void GpuBackend::farthest_points(const Batch& batch, std::span<const int64_t> fi
   const auto boxes = allocate<float>(stretches, floats_in_box);
   const auto bids = allocate<uint64_t>(stretches);
   // A thread tests each of its boxes in about as many steps as a stretch has points, and narrows a few.
-  const int64_t steps_per_sample = most_points / group_size + 4096;
-  const int64_t samples = divide_up(sampling_steps, steps_per_sample);
+  const int64_t instructions_per_sample = most_points / group_size + 4096;
+  const int64_t samples = divide_up(sampling_instructions, instructions_per_sample);
   for (int64_t done = 0; done < most_samples; done += samples) {
-    launch(Kernel::take_farthest, {.count = batch.clouds(), .steps = sampling_steps}, curve.batch.arguments(),
-           curve.entries, plan, static_cast<int>(done), static_cast<int>(samples), gaps, boxes, bids, out);
+    launch(Kernel::take_farthest, {.count = batch.clouds(), .instructions = sampling_instructions},
+           curve.batch.arguments(), curve.entries, plan, static_cast<int>(done), static_cast<int>(samples),
+           gaps, boxes, bids, out);
   }
 }
 

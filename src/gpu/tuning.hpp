@@ -48,8 +48,7 @@ enum {
   most_gradient_steps = 256,
 
   // A sum over all rows has up to `most_parts` blocks of them. A group takes up to `block_columns` of one,
-  // and a
-  // thread at least `fewest_strand_rows`. The group that adds the blocks' sums takes `partial_quads`.
+  // and a thread at least `fewest_strand_rows`. The group that adds the blocks' sums takes `partial_quads`.
   most_parts = 1024,
   block_columns = 32,
   fewest_strand_rows = 16,
@@ -62,7 +61,7 @@ enum {
 
   // Roughly the instructions that a thread spends on each row that it gathers, to size launches for a
   // watchdog.
-  steps_per_visit = 64,
+  instructions_per_visit = 64,
 
   // The most groups that measure a batch's bounds.
   bounds_groups = 128,

@@ -51,7 +51,7 @@ class Sample {
   }
 
   Convolution layer(bool deformable, const PackedWeights* weights = nullptr) const {
-    Convolution convolution{points_, points_, table_, features_, kernel_points_, weights, 2};
+    Convolution convolution{{points_, points_, table_, kernel_points_, 2}, features_, weights};
     if (deformable) convolution.offsets = offsets_;
     return convolution;
   }

@@ -39,12 +39,10 @@ void apply(detail::CloudData& cloud, io::Change change) {
 
 }  // namespace
 
-Cloud Cloud::read(Context& context, const std::filesystem::path& path) { return read(context, path, {}); }
-
 Cloud Cloud::read(Context& context, const std::filesystem::path& path, const ReadOptions& options) {
-  const io::OpenFile file(context.state(), path, options);
+  const io::OpenFile file(state_of(context), path, options);
   size_t block = 0;
-  return Cloud(std::make_unique<detail::CloudData>(file.read(context.state().threads, block, file.size())));
+  return Cloud(std::make_unique<detail::CloudData>(file.read(state_of(context).threads, block, file.size())));
 }
 
 Cloud::Cloud(View<const double> points) : data_(std::make_unique<detail::CloudData>()) {
@@ -67,6 +65,7 @@ Cloud::~Cloud() = default;
 int64_t Cloud::size() const { return held(data_).size(); }
 View<const double> Cloud::points() const { return held(data_).points.view(); }
 std::string Cloud::format() const { return held(data_).format; }
+bool Cloud::has_las_classes() const { return held(data_).origin && held(data_).origin->has_las_classes(); }
 Units Cloud::units() const { return held(data_).units; }
 std::string Cloud::crs() const { return held(data_).crs; }
 bool Cloud::has_field(const std::string& name) const { return held(data_).find(name).has_value(); }
@@ -96,7 +95,7 @@ void Cloud::set_classification(const std::vector<int32_t>& codes) {
           cloud.size());
   io::Change change{{std::string(io::class_name), io::Scalar::int32}, {cloud.size(), sizeof(int32_t)}};
   const std::optional<io::Column> before = cloud.find(io::class_name);
-  const bool keeps = before && cloud.origin && cloud.origin->keeps_unlabelled_class();
+  const bool keeps = before && cloud.origin && cloud.origin->has_las_classes();
   for (int64_t row = 0; row < cloud.size(); ++row)
     io::store(&change.values(row),
               keeps && codes[row] == -1 ? static_cast<int32_t>((*before)[row]) : codes[row]);
@@ -130,7 +129,7 @@ void Cloud::check_writable(const std::filesystem::path& path, const std::vector<
 
 void Cloud::write(Context& context, const std::filesystem::path& path) const {
   const detail::CloudData& cloud = held(data_);
-  io::Writer writer(context.state(), path, cloud.size(), [&](const io::Visit& visit) { visit(cloud); });
+  io::Writer writer(state_of(context), path, cloud.size(), [&](const io::Visit& visit) { visit(cloud); });
   writer.write(cloud);
   writer.finish();
 }

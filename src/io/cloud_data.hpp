@@ -68,7 +68,7 @@ class Origin {
   virtual std::unique_ptr<Origin> for_new_points(const ContextState& context, CloudData& cloud) const = 0;
 
   /// Whether a label of -1 leaves a point's class as it was.
-  virtual bool keeps_unlabelled_class() const { return false; }
+  virtual bool has_las_classes() const { return false; }
 };
 
 }  // namespace kpconv::io

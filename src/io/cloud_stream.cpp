@@ -44,9 +44,9 @@ std::unique_ptr<detail::CloudData> batch_of(std::shared_ptr<const io::OpenFile> 
 }  // namespace
 
 CloudReader::CloudReader(Context& context, const std::filesystem::path& path, const ReadOptions& options) {
-  const auto file = std::make_shared<const io::OpenFile>(context.state(), path, options);
+  const auto file = std::make_shared<const io::OpenFile>(state_of(context), path, options);
   state_ = std::make_unique<detail::Reading>(
-      detail::Reading{context.state(), file, Cloud(batch_of(file, file->contents().header.with_room(0)))});
+      detail::Reading{state_of(context), file, Cloud(batch_of(file, file->contents().header.with_room(0)))});
 }
 
 CloudReader::CloudReader(CloudReader&& other) noexcept = default;

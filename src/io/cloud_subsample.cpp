@@ -25,7 +25,7 @@ Subsampled<double> subsample_columns(Context& context, const detail::CloudData& 
   Array<float> features(cloud.size(), std::ssize(averaged));
   Array<int32_t> labels(cloud.size(), classes ? 1 : 0);
   const io::Field label{.type = io::Scalar::int32};
-  context.state().threads.parallel_for(cloud.size(), io::point_grain, [&](Chunk chunk) {
+  state_of(context).threads.parallel_for(cloud.size(), io::point_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       for (int64_t i = 0; i < features.cols(); ++i) features(row, i) = static_cast<float>(averaged[i][row]);
       if (classes) label.set(reinterpret_cast<std::byte*>(&labels(row)), (*classes)[row]);
@@ -59,7 +59,7 @@ Array<int32_t> first_members(const Threads& threads, const Array<int32_t>& cell_
 Cloud Cloud::subsample(Context& context, double cell) const {
   require(data_ != nullptr, "this cloud was moved from");
   const detail::CloudData& cloud = *data_;
-  const Threads& threads = context.state().threads;
+  const Threads& threads = state_of(context).threads;
   const std::vector<io::Column> averaged = averaged_columns(cloud);
   const std::optional<io::Column> classes = cloud.find(io::class_name);
   Subsampled<double> cells = subsample_columns(context, cloud, cell, averaged, classes);
@@ -90,7 +90,7 @@ Cloud Cloud::subsample(Context& context, double cell) const {
       for (double& value : std::span(&result->points(row), 3)) value = static_cast<float>(value);
     }
   });
-  if (cloud.origin) result->origin = cloud.origin->for_new_points(context.state(), *result);
+  if (cloud.origin) result->origin = cloud.origin->for_new_points(state_of(context), *result);
   return Cloud(std::move(result));
 }
 

@@ -97,7 +97,7 @@ struct LasOrigin final : Origin {
 
   std::vector<std::string> extras() const override;
   std::unique_ptr<Origin> for_new_points(const ContextState& context, CloudData& cloud) const override;
-  bool keeps_unlabelled_class() const override { return true; }
+  bool has_las_classes() const override { return true; }
 };
 
 constexpr int last_point_format = 10;

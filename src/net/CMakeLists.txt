@@ -29,10 +29,12 @@ target_sources(kpconv_objects PRIVATE
   model_file.cpp
   model_io.cpp
   network.cpp
+  node_shapes.cpp
   passes.cpp
   pyramid.cpp
   safetensors.cpp
-  tape.cpp)
+  tape.cpp
+  tensor.cpp)
 
 # The library finds the bundled model relative to itself.
 cmake_path(GET KPCONV_BUNDLED_MODEL FILENAME model_name)

@@ -47,7 +47,7 @@ int layer_named(const Network& network, const std::string& name) {
 
 Array<float> copy_for_caller(Context& context, Memory memory, View<const float> from) {
   auto copy = make_result<float>(context, memory, from.rows, from.cols);
-  if (from.rows > 0) context.state().backend().copy(bytes_of(from), bytes_of(copy.view()));
+  if (from.rows > 0) state_of(context).backend().copy(bytes_of(from), bytes_of(copy.view()));
   return copy;
 }
 

@@ -52,7 +52,7 @@ void Differentiator::forget_gradients() {
 }
 
 void Differentiator::seed_loss(View<const int32_t> labels, const std::vector<float>& weights) {
-  const int logits = static_cast<int>(network_.nodes.size()) - 1;
+  const int logits = network_.last_node();
   Array<float> gradient = room_for(logits);
   loss_terms_.push_back({backend_.allocate<float>(1, 1), {1}});
   backend_.cross_entropy(value(logits), labels,
@@ -88,14 +88,8 @@ KernelGeometry Differentiator::kernel(const TapeStep& step) {
 }
 
 Convolution Differentiator::convolution(const TapeStep& step) {
-  const KernelGeometry around = kernel(step);
-  return {.queries = around.queries,
-          .supports = around.supports,
-          .table = around.table,
+  return {.geometry = kernel(step),
           .features = value(step.input),
-          .kernel_points = around.kernel_points,
-          .extent = around.extent,
-          .influence = around.influence,
           .aggregation = step.node->aggregation,
           .count_normalized = step.node->count_normalized,
           .offsets = value(step.second_input)};
@@ -166,7 +160,7 @@ void Differentiator::run(const TapeStep& step, View<float> out) {
     case Op::deformable_convolution: {
       Convolution layer = convolution(step);
       const PackedWeights packed =
-          backend_.pack_weights(parameter(node, "weights").values, layer.kernel_points.rows);
+          backend_.pack_weights(parameter(node, "weights").values, layer.geometry.kernel_points.rows);
       layer.weights = &packed;
       return backend_.convolve(layer, out);
     }
@@ -191,8 +185,16 @@ void Differentiator::run(const TapeStep& step, View<float> out) {
       return backend_.pool_cells(readers(*step.table), Reduction::max, input, {out});
     case Op::global_average:
       return backend_.global_average(input, geometry_.level(tape_.values[step.input].level).starts, out);
-    default:
+    case Op::upsample:
+    case Op::cell_upsample:
       return backend_.gather_rows(input, geometry_.table(*step.table), 0, out);
+    case Op::batch_norm:
+    case Op::group_norm:
+    case Op::bias:
+    case Op::leaky_relu:
+    case Op::add:
+    case Op::input:
+      break;  // These normalise, or have no step.
   }
 }
 

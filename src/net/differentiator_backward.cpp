@@ -67,8 +67,21 @@ void Differentiator::run_backward(const TapeStep& step, Array<float> gradient) {
     case Op::global_average:
       return backend_.global_average_backward(gradient,
                                               geometry_.level(tape_.values[step.input].level).starts, to);
-    default:
+    case Op::upsample:
+    case Op::cell_upsample:
       return backend_.pool_cells(readers(*step.table), Reduction::sum, gradient, to);
+    case Op::convolution:
+    case Op::deformable_convolution:
+    case Op::depthwise_convolution:
+    case Op::linear:
+    case Op::concat:
+    case Op::batch_norm:
+    case Op::group_norm:
+    case Op::bias:
+    case Op::leaky_relu:
+    case Op::add:
+    case Op::input:
+      break;  // These are done above, or have no step.
   }
 }
 
@@ -100,8 +113,8 @@ void Differentiator::linear_backward(const TapeStep& step, View<const float> gra
   const View<const float> input = value(step.input);
   if (const Target to = target(step.input); to.values.present()) {
     Array<float> room;
-    backend_.linear(gradient, backend_.pack_weights(linear_weight(step, room), 1),
-                    {.residual = to.add ? to.values : View<float>()}, to.values);
+    backend_.linear(gradient, backend_.pack_weights(linear_weight(step, room), 1), epilogue_of(to),
+                    to.values);
   }
   Parameter& weight = parameter(*step.node, "weight");
   auto own = backend_.allocate<float>(gradient.cols, input.cols);

@@ -50,7 +50,7 @@ Executor& Executor::of(detail::ContextState& context, const std::shared_ptr<cons
 }
 
 Executor& Executor::of(detail::ContextState& context, const std::shared_ptr<const Network>& network) {
-  const int last = static_cast<int>(network->nodes.size()) - 1;
+  const int last = network->last_node();
   return of(context, network, {&last, 1});
 }
 
@@ -135,13 +135,10 @@ void Executor::run_step(const Step& step, const Constants& constants) {
                           step.negative_slope};
   const View<float> out = output_of(step);
   switch (step.kind) {
-    case Step::Kind::convolution: {
-      const KernelGeometry around = kernel(step, constants);
-      return backend_.convolve({around.queries, around.supports, neighbors, input, around.kernel_points,
-                                &constants.packed, around.extent, around.influence, step.node->aggregation,
+    case Step::Kind::convolution:
+      return backend_.convolve({kernel(step, constants), input, &constants.packed, step.node->aggregation,
                                 step.node->count_normalized, epilogue, second_input},
                                out);
-    }
     case Step::Kind::depthwise: {
       const KernelGeometry around = kernel(step, constants);
       std::optional<ClosestLinks>& links = links_[step.links];

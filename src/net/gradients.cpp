@@ -7,16 +7,17 @@ namespace kpconv {
 namespace {
 
 /// `seed` gives the nodes `results` their gradients.
-Gradients differentiate(Context& context, const Model& model, View<const float> points,
-                        View<const float> features, const GradientOptions& options,
-                        const std::vector<int>& results, const std::function<void(Differentiator&)>& seed) {
-  const Network& network = *model.network();
-  const CheckedBatch input(context.state(), network, points, features, options.lengths);
-  Differentiator pass(context.state().backend(), network, results);
+ModelGradients differentiate(Context& context, const Model& model, View<const float> points,
+                             View<const float> features, const GradientOptions& options,
+                             const std::vector<int>& results,
+                             const std::function<void(Differentiator&)>& seed) {
+  const Network& network = *network_of(model);
+  const CheckedBatch input(state_of(context), network, points, features, options.lengths);
+  Differentiator pass(state_of(context).backend(), network, results);
   pass.forward(input.batch(), input.features(), input.limits(), {options.batch_statistics});
   seed(pass);
   const Array<float> of_input = pass.backward(true);
-  Gradients gradients{pass.loss(), copy_for_caller(context, points.memory, of_input)};
+  ModelGradients gradients{pass.loss(), copy_for_caller(context, points.memory, of_input)};
   for (const auto& [name, parameter] : pass.parameters()) {
     if (parameter.gradient.size() > 0)
       gradients.tensors[name] = copy_for_caller(context, points.memory, parameter.gradient);
@@ -26,10 +27,10 @@ Gradients differentiate(Context& context, const Model& model, View<const float> 
 
 }  // namespace
 
-Gradients loss_gradients(Context& context, const Model& model, View<const float> points,
-                         View<const float> features, View<const int32_t> labels,
-                         const GradientOptions& options) {
-  Backend& backend = context.state().backend();
+ModelGradients loss_gradients(Context& context, const Model& model, View<const float> points,
+                              View<const float> features, View<const int32_t> labels,
+                              const GradientOptions& options) {
+  Backend& backend = state_of(context).backend();
   check_matrix(backend, labels, "the labels", logit_rows(model.info(), points.rows, options.lengths), 1);
   const Input<int32_t> targets(backend, labels);
   const int64_t classes = std::ssize(model.info().classes);
@@ -42,20 +43,19 @@ Gradients loss_gradients(Context& context, const Model& model, View<const float>
     ++row;
   }
   const std::vector<float> weights(classes, 1 / static_cast<float>(std::max<int64_t>(labelled, 1)));
-  return differentiate(context, model, points, features, options,
-                       {static_cast<int>(model.network()->nodes.size()) - 1},
+  return differentiate(context, model, points, features, options, {network_of(model)->last_node()},
                        [&](Differentiator& pass) { pass.seed_loss(*targets, weights); });
 }
 
-Gradients layer_gradients(Context& context, const Model& model, View<const float> points,
-                          View<const float> features,
-                          const std::map<std::string, View<const float>>& of_layers,
-                          const GradientOptions& options) {
-  Backend& backend = context.state().backend();
+ModelGradients layer_gradients(Context& context, const Model& model, View<const float> points,
+                               View<const float> features,
+                               const std::map<std::string, View<const float>>& of_layers,
+                               const GradientOptions& options) {
+  Backend& backend = state_of(context).backend();
   require(!of_layers.empty(), "no layer's gradient was given");
   std::vector<int> nodes;
   nodes.reserve(of_layers.size());
-  for (const auto& [name, gradient] : of_layers) nodes.push_back(layer_named(*model.network(), name));
+  for (const auto& [name, gradient] : of_layers) nodes.push_back(layer_named(*network_of(model), name));
   return differentiate(context, model, points, features, options, nodes, [&](Differentiator& pass) {
     auto node = nodes.begin();
     for (const auto& [name, gradient] : of_layers) {

@@ -113,7 +113,7 @@ Graph::~Graph() = default;
 
 Layer Graph::convolve(const Layer& x, View<const float> kernel_points, View<const float> weights,
                       const GraphConvolution& options, const std::string& name) {
-  return Draft(*network_, convolution_node(Op::convolution, options), {x}, name, "convolution")
+  return Draft(held(network_, "graph"), convolution_node(Op::convolution, options), {x}, name, "convolution")
       .kernel(kernel_points, weights)
       .add();
 }
@@ -121,8 +121,8 @@ Layer Graph::convolve(const Layer& x, View<const float> kernel_points, View<cons
 Layer Graph::convolve_deformable(const Layer& x, const Layer& offsets, View<const float> kernel_points,
                                  View<const float> weights, const GraphConvolution& options,
                                  const std::string& name) {
-  return Draft(*network_, convolution_node(Op::deformable_convolution, options), {x, offsets}, name,
-               "deformable")
+  return Draft(held(network_, "graph"), convolution_node(Op::deformable_convolution, options), {x, offsets},
+               name, "deformable")
       .kernel(kernel_points, weights)
       .add();
 }
@@ -131,84 +131,86 @@ Layer Graph::convolve_depthwise(const Layer& x, const Layer& attention, View<con
                                 View<const float> weights, const GraphConvolution& options,
                                 const std::string& name) {
   const Node node = convolution_node(Op::depthwise_convolution, options);
-  Draft draft = attention.empty() ? Draft(*network_, node, {x}, name, "depthwise")
-                                  : Draft(*network_, node, {x, attention}, name, "depthwise");
+  Draft draft = attention.empty() ? Draft(held(network_, "graph"), node, {x}, name, "depthwise")
+                                  : Draft(held(network_, "graph"), node, {x, attention}, name, "depthwise");
   return draft.depthwise_kernel(kernel_points, weights).add();
 }
 
 Layer Graph::linear(const Layer& x, View<const float> weights, const std::string& name) {
-  Draft draft(*network_, {.op = Op::linear}, {x}, name, "linear");
+  Draft draft(held(network_, "graph"), {.op = Op::linear}, {x}, name, "linear");
   Tensor& weight = draft.matrix("weight", weights);
   weight = transposed(weight);
   return draft.add();
 }
 
 Layer Graph::bias(const Layer& x, View<const float> values, const std::string& name) {
-  return Draft(*network_, {.op = Op::bias}, {x}, name, "bias").vector("bias", values).add();
+  return Draft(held(network_, "graph"), {.op = Op::bias}, {x}, name, "bias").vector("bias", values).add();
 }
 
 Layer Graph::batch_norm(const Layer& x, const GraphBatchNorm& norm, const std::string& name) {
-  return Draft(*network_, {.op = Op::batch_norm, .epsilon = norm.epsilon, .momentum = norm.momentum}, {x},
-               name, "batch_norm")
-      .vector("weight", norm.weight)
+  return Draft(held(network_, "graph"),
+               {.op = Op::batch_norm, .epsilon = norm.epsilon, .momentum = norm.momentum}, {x}, name,
+               "batch_norm")
+      .vector("weight", norm.weights)
       .vector("bias", norm.bias)
       .vector("running_mean", norm.running_mean)
       .vector("running_var", norm.running_variance)
       .add();
 }
 
-Layer Graph::group_norm(const Layer& x, int groups, View<const float> weight, View<const float> bias,
+Layer Graph::group_norm(const Layer& x, int groups, View<const float> weights, View<const float> bias,
                         double epsilon, const std::string& name) {
-  return Draft(*network_, {.op = Op::group_norm, .groups = groups, .epsilon = epsilon}, {x}, name,
-               "group_norm")
-      .vector("weight", weight)
+  return Draft(held(network_, "graph"), {.op = Op::group_norm, .groups = groups, .epsilon = epsilon}, {x},
+               name, "group_norm")
+      .vector("weight", weights)
       .vector("bias", bias)
       .add();
 }
 
 Layer Graph::leaky_relu(const Layer& x, double negative_slope, const std::string& name) {
-  return Draft(*network_, {.op = Op::leaky_relu, .negative_slope = negative_slope}, {x}, name, "leaky_relu")
+  return Draft(held(network_, "graph"), {.op = Op::leaky_relu, .negative_slope = negative_slope}, {x}, name,
+               "leaky_relu")
       .add();
 }
 
 Layer Graph::add(const Layer& a, const Layer& b, const std::string& name) {
-  return Draft(*network_, {.op = Op::add}, {a, b}, name, "add").add();
+  return Draft(held(network_, "graph"), {.op = Op::add}, {a, b}, name, "add").add();
 }
 
 Layer Graph::concat(const Layer& a, const Layer& b, const std::string& name) {
-  return Draft(*network_, {.op = Op::concat}, {a, b}, name, "concat").add();
+  return Draft(held(network_, "graph"), {.op = Op::concat}, {a, b}, name, "concat").add();
 }
 
 Layer Graph::max_pool(const Layer& x, const Neighborhood& neighborhood, Padding padding,
                       const std::string& name) {
   const Node node{
       .op = Op::max_pool, .radius = neighborhood.radius, .nearest = neighborhood.nearest, .padding = padding};
-  return Draft(*network_, node, {x}, name, "max_pool").add();
+  return Draft(held(network_, "graph"), node, {x}, name, "max_pool").add();
 }
 
 Layer Graph::cell_pool(const Layer& x, const std::string& name) {
-  return Draft(*network_, {.op = Op::cell_pool}, {x}, name, "cell_pool").add();
+  return Draft(held(network_, "graph"), {.op = Op::cell_pool}, {x}, name, "cell_pool").add();
 }
 
 Layer Graph::nearest_upsample(const Layer& x, const std::string& name) {
-  return Draft(*network_, {.op = Op::upsample}, {x}, name, "upsample").add();
+  return Draft(held(network_, "graph"), {.op = Op::upsample}, {x}, name, "upsample").add();
 }
 
 Layer Graph::cell_upsample(const Layer& x, const std::string& name) {
-  return Draft(*network_, {.op = Op::cell_upsample}, {x}, name, "cell_upsample").add();
+  return Draft(held(network_, "graph"), {.op = Op::cell_upsample}, {x}, name, "cell_upsample").add();
 }
 
 Layer Graph::global_average(const Layer& x, const std::string& name) {
-  return Draft(*network_, {.op = Op::global_average}, {x}, name, "global_average").add();
+  return Draft(held(network_, "graph"), {.op = Op::global_average}, {x}, name, "global_average").add();
 }
 
 Model Graph::model(const std::vector<Layer>& outputs) const {
-  auto network = std::make_shared<Network>(*network_);
+  auto network = std::make_shared<Network>(held(network_, "graph"));
   network->info.outputs = outputs;
   if (outputs.empty() && network->info.task == Task::features)
     network->info.outputs = {network->nodes.back().name};
   complete_network(*network);
-  return Model(std::move(network));
+  return make_model(std::move(network));
 }
 
 }  // namespace kpconv

@@ -11,7 +11,7 @@ std::vector<int> nodes_named(const Network& network, const std::vector<std::stri
   for (const std::string& name : names.empty() ? network.info.outputs : names)
     nodes.push_back(layer_named(network, name));
   if (names.empty() && network.info.task != Task::features) {
-    nodes.push_back(static_cast<int>(network.nodes.size()) - 1);
+    nodes.push_back(network.last_node());
   }
   return nodes;
 }
@@ -21,6 +21,8 @@ std::vector<int> nodes_named(const Network& network, const std::vector<std::stri
 Model::Model(std::shared_ptr<const Network> network) : network_(std::move(network)) {}
 
 const ModelInfo& Model::info() const { return network_->info; }
+
+std::vector<double> Model::cells() const { return network_->cells; }
 
 std::vector<LayerInfo> Model::layers() const {
   std::vector<LayerInfo> layers;
@@ -33,7 +35,7 @@ std::vector<LayerInfo> Model::layers() const {
 
 void Model::forward(Context& context, View<const float> points, View<const float> features,
                     const Lengths& lengths, View<float> out) const {
-  detail::ContextState& state = context.state();
+  detail::ContextState& state = state_of(context);
   check_matrix(state.backend(), out, "the output", logit_rows(info(), points.rows, lengths),
                std::ssize(info().classes));
   const CheckedBatch input(state, *network_, points, features, lengths);
@@ -53,7 +55,7 @@ Array<float> Model::forward(Context& context, View<const float> points, View<con
 std::vector<LayerOutput> Model::compute(Context& context, View<const float> points,
                                         View<const float> features, const Lengths& lengths,
                                         const std::vector<std::string>& names) const {
-  detail::ContextState& state = context.state();
+  detail::ContextState& state = state_of(context);
   const std::vector<int> nodes = nodes_named(*network_, names);
   const CheckedBatch input(state, *network_, points, features, lengths);
   const auto copy_of = [&](View<const float> from) { return copy_for_caller(context, points.memory, from); };

@@ -52,7 +52,7 @@ Model Model::load(const fs::path& path, const ModelOptions& options) {
   }
   replace(info.features, options.features, info.features.size(), "input features");
   complete_network(*network);
-  return Model(std::move(network));
+  return make_model(std::move(network));
 }
 
 void Model::save(const fs::path& path) const { write_model_file(*network_, path); }

@@ -10,7 +10,8 @@
 #include <kpconv/model.hpp>
 #include <kpconv/operators.hpp>
 
-#include "core/numbers.hpp"
+#include "core/access.hpp"
+#include "net/tensor.hpp"
 
 namespace kpconv {
 
@@ -18,23 +19,8 @@ namespace kpconv {
 constexpr int most_neighbors = 4096;
 constexpr int most_levels = 16;
 
-struct Tensor {
-  std::vector<int64_t> shape;
-  std::vector<float> values;  ///< Row-major.
-
-  bool operator==(const Tensor&) const = default;
-};
-
-/// By name.
-using Tensors = std::map<std::string, Tensor>;
-
-Tensor transposed(const Tensor& matrix);
-
-/// The product of a shape, or -1 if a size is negative or the product is past any memory.
-int64_t element_count(const std::vector<int64_t>& shape);
-
-/// "[15, 1, 8]"
-std::string shape_text(const std::vector<int64_t>& shape);
+/// In place of the index of a node or a value.
+constexpr int unset = -1;
 
 /// Each operator's inputs, and its tensors by role.
 enum class Op {
@@ -108,6 +94,11 @@ struct Network {
   /// The index of the node with this name, or -1.
   int find_node(std::string_view name) const;
 
+  int last_node() const { return static_cast<int>(nodes.size()) - 1; }
+
+  /// How often each node is read, counting each of `results` once.
+  std::vector<int> reader_counts(const std::vector<int>& results) const;
+
   const Tensor& tensor(const Node& node, const std::string& role) const {
     return tensors.at(node.tensors.at(role));
   }
@@ -116,6 +107,15 @@ struct Network {
 }  // namespace detail
 
 using detail::Network;
+
+inline const std::shared_ptr<const Network>& network_of(const Model& model) {
+  return detail::Access::state(model);
+}
+
+/// The network must be complete.
+inline Model make_model(std::shared_ptr<const Network> network) {
+  return detail::Access::make<Model>(std::move(network));
+}
 
 /// Checks everything that running the network relies on, and sets what follows from the rest: the shapes, and
 /// in `info` the cell, the levels and the weight count. Throws `invalid_argument`, naming the node, tensor or

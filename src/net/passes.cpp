@@ -19,11 +19,7 @@ int index_in(std::vector<T>& list, const T& item) {
 class Lowering {
  public:
   Lowering(const Network& network, const std::vector<int>& results)
-      : network_(network), readers_(network.nodes.size()), program_{.values = network.shapes} {
-    for (const Node& node : network.nodes) {
-      for (const int input : node.inputs) ++readers_[input];
-    }
-    for (const int result : results) ++readers_[result];
+      : network_(network), readers_(network.reader_counts(results)), program_{.values = network.shapes} {
     for (int value = 1; value < std::ssize(network.nodes); ++value) lower(network.nodes[value], value);
     program_.link_count = static_cast<int>(links_.size());
   }

@@ -8,8 +8,6 @@
 
 namespace kpconv {
 
-constexpr int unset = -1;
-
 /// One call to a back end. It reads and writes values, which are feature matrices. Value i is what node i
 /// gives, and later ones are the passes' own.
 struct Step {

@@ -11,11 +11,7 @@ constexpr int64_t remade_widening = 4;
 class Recorder {
  public:
   Recorder(const Network& network, const std::vector<int>& results)
-      : network_(network), readers_(network.nodes.size()), tape_{.values = network.shapes} {
-    for (const int result : results) ++readers_[result];
-    for (const Node& node : network.nodes) {
-      for (const int input : node.inputs) ++readers_[input];
-    }
+      : network_(network), readers_(network.reader_counts(results)), tape_{.values = network.shapes} {
     for (int value = 1; value < std::ssize(network.nodes); ++value) record(network.nodes[value], value);
     for (TapeStep& step : tape_.steps) mark_savings(step);
   }

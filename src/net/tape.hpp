@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "net/passes.hpp"
+#include "net/geometry.hpp"
 
 namespace kpconv {
 

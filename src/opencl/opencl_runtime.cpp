@@ -131,9 +131,9 @@ class OpenclRuntime final : public gpu::Runtime {
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {
     const int64_t count = keys.size();
     const int64_t runs = divide_up(count, gpu::sort_items);
-    Array<uint32_t> moved_keys(pool(), count, 1);
-    Array<int32_t> moved_values(pool(), count, 1);
-    Array<int32_t> places(pool(), gpu::sort_digits, runs);
+    auto moved_keys = allocate<uint32_t>(count);
+    auto moved_values = allocate<int32_t>(count);
+    auto places = allocate<int32_t>(gpu::sort_digits, runs);
     for (int shift = 0; shift < bits; shift += gpu::sort_digit_bits) {
       const uint32_t mask = (1U << std::min<int>(bits - shift, gpu::sort_digit_bits)) - 1;
       enqueue(sort_count_, covering(runs), Arguments(keys, count, shift, mask, runs, places));
@@ -147,7 +147,7 @@ class OpenclRuntime final : public gpu::Runtime {
 
   void exclusive_sum(Array<int32_t>& values) override {
     const Groups groups = covering(divide_up(values.size(), gpu::scan_items));
-    Array<int32_t> totals(pool(), groups.count, 1);
+    auto totals = allocate<int32_t>(groups.count);
     enqueue(scan_groups_, groups, Arguments(values, values.size(), totals));
     if (groups.count == 1) return;
     exclusive_sum(totals);

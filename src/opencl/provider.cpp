@@ -38,8 +38,11 @@ std::vector<cl_device_id> devices_of(cl_platform_id platform) {
   return found;
 }
 
+/// False for a device that does not answer.
 bool is_gpu(cl_device_id device) {
-  return (device_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  cl_device_type type = 0;
+  api().clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+  return (type & CL_DEVICE_TYPE_GPU) != 0;
 }
 
 /// GPUs come first, so that plain "opencl" means one where there is one.
@@ -95,10 +98,14 @@ std::vector<DeviceInfo> find_devices() {
   }
   std::vector<DeviceInfo> found;
   for (cl_device_id device : device_handles()) {
-    DeviceInfo info{.id = fmt::format("opencl:{}", found.size()),
-                    .name = query_text(api().clGetDeviceInfo, device, CL_DEVICE_NAME),
-                    .gpu = is_gpu(device),
-                    .problem = shortcoming(device)};
+    DeviceInfo info{.id = fmt::format("opencl:{}", found.size()), .gpu = is_gpu(device)};
+    try {
+      info.name = query_text(api().clGetDeviceInfo, device, CL_DEVICE_NAME);
+      info.problem = shortcoming(device);
+    } catch (const Error& error) {
+      // One broken device must not hide the others.
+      info.problem = error.what();
+    }
     info.usable = info.problem.empty();
     if (!info.usable) info.advice = "install a newer OpenCL driver for it, or use another device";
     found.push_back(std::move(info));

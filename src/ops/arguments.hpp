@@ -49,14 +49,40 @@ class Input {
   View<const T> view_;
 };
 
-/// Calls `write(View<T>)` with room in the back end's memory, and leaves the result in the caller's array.
+/// Room in the back end's memory for a result. It is absent if the caller's array is.
+template <class T>
+class Output {
+ public:
+  Output(Backend& backend, View<T> given) : backend_(backend), given_(given) {
+    if (given.present() && given.memory != backend.memory())
+      staged_ = backend.allocate<T>(given.rows, given.cols);
+  }
+
+  View<T> operator*() { return staged_.view().present() ? staged_.view() : given_; }
+
+  /// Begins with the caller's values, for a result that updates them.
+  void fetch() {
+    if (staged_.size() > 0) backend_.copy(bytes_of(View<const T>(given_)), bytes_of(staged_.view()));
+  }
+
+  /// Leaves the result in the caller's array.
+  void deliver() const {
+    if (staged_.size() > 0) backend_.copy(bytes_of(staged_.view()), bytes_of(given_));
+  }
+
+ private:
+  Backend& backend_;
+  View<T> given_;
+  Array<T> staged_;
+};
+
+/// Calls `write(View<T>)` with such room, unless it has no rows, and delivers the result.
 template <class T, class Write>
 void write_output(Backend& backend, View<T> out, const Write& write) {
   if (out.rows == 0) return;
-  if (out.memory == backend.memory()) return write(out);
-  auto staged = backend.allocate<T>(out.rows, out.cols);
-  write(staged.view());
-  backend.copy(bytes_of(View<const T>(staged)), bytes_of(out));
+  Output<T> room(backend, out);
+  write(*room);
+  room.deliver();
 }
 
 /// An array to return to the caller.

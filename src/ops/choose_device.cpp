@@ -17,12 +17,12 @@ namespace {
 
 using detail::ContextState;
 
-std::unique_ptr<ContextState> open(const Provider& provider, const std::vector<DeviceInfo>& found, int index,
-                                   const ContextOptions& options) {
+Context open(const Provider& provider, const std::vector<DeviceInfo>& found, int index,
+             const ContextOptions& options) {
   auto state = std::make_unique<ContextState>(options);
   state->device = found[index];
   state->opened_backend = provider.open(index, options, state->threads);
-  return state;
+  return detail::Access::make<Context>(std::move(state));
 }
 
 std::string problem_and_advice(const DeviceInfo& device) {
@@ -37,7 +37,7 @@ int default_index(const std::vector<DeviceInfo>& found) {
   return static_cast<int>(best - found.begin());
 }
 
-std::unique_ptr<ContextState> open_named(const std::string& name, const ContextOptions& options) {
+Context open_named(const std::string& name, const ContextOptions& options) {
   const size_t colon = name.find(':');
   const std::string kind = name.substr(0, colon);
   std::optional<int> number;
@@ -66,21 +66,21 @@ std::unique_ptr<ContextState> open_named(const std::string& name, const ContextO
   if (!device.usable) {
     fail(ErrorCode::device_unavailable, "the device {} cannot be used: {}", name, problem_and_advice(device));
   }
-  auto state = open(provider, found, index, options);
-  state->device_reason = "it was asked for";
-  return state;
+  Context context = open(provider, found, index, options);
+  state_of(context).device_reason = "it was asked for";
+  return context;
 }
 
 /// Opens a GPU and compares it with the CPU. Throws if it cannot be trusted.
 Context open_checked(const Provider& provider, const std::vector<DeviceInfo>& found, int index,
                      const ContextOptions& options) {
-  Context context(open(provider, found, index, options));
+  Context context = open(provider, found, index, options);
   for (const SelfTestResult& result : core_selftest(context)) {
     if (!result.passed)
       fail(ErrorCode::device_failure, "{} failed its check: {}", result.name, result.detail);
   }
-  context.state().device_reason = fmt::format("it is the first usable {} GPU, and it agrees with the CPU",
-                                              provider.name == std::string("cuda") ? "CUDA" : "OpenCL");
+  state_of(context).device_reason = fmt::format("it is the first usable {} GPU, and it agrees with the CPU",
+                                                provider.name == std::string("cuda") ? "CUDA" : "OpenCL");
   return context;
 }
 
@@ -99,6 +99,7 @@ class GpuChoice {
         try {
           if (device.usable) return open_checked(provider, found, index_ - 1, options);
         } catch (const Error& error) {
+          if (error.code() == ErrorCode::cancelled) throw;
           problem = error.what();
         }
         if (options.on_warning) {
@@ -112,8 +113,8 @@ class GpuChoice {
   }
 
   Context cpu(const ContextOptions& options) const {
-    Context context(open_named("cpu", options));
-    context.state().device_reason =
+    Context context = open_named("cpu", options);
+    state_of(context).device_reason =
         saw_gpu_ ? "no GPU here is usable" : "no usable CUDA or OpenCL GPU was found";
     return context;
   }
@@ -127,7 +128,7 @@ class GpuChoice {
 Context open_best(const ContextOptions& options, GpuChoice choice) {
   std::optional<Context> gpu = choice.next(options);
   if (!gpu) return choice.cpu(options);
-  gpu->state().open_successor = [options, choice] { return open_best(options, choice); };
+  state_of(*gpu).open_successor = [options, choice] { return open_best(options, choice); };
   return std::move(*gpu);
 }
 
@@ -141,12 +142,12 @@ ContextOptions options_of_partners(ContextState& first) {
 }
 
 Context open_list(const std::string& names, const ContextOptions& options) {
-  Context context(open_named(names.substr(0, names.find(',')), options));
-  ContextState& first = context.state();
+  Context context = open_named(names.substr(0, names.find(',')), options);
+  ContextState& first = state_of(context);
   for (size_t comma = names.find(','); comma != std::string::npos;) {
     const size_t begin = comma + 1;
     comma = names.find(',', begin);
-    Context partner(open_named(names.substr(begin, comma - begin), options_of_partners(first)));
+    Context partner = open_named(names.substr(begin, comma - begin), options_of_partners(first));
     for (const DeviceInfo& earlier : context.labelling_devices()) {
       require(earlier.id != partner.device().id, "'{}' names {} twice", names, earlier.id);
     }
@@ -160,7 +161,7 @@ Context open_list(const std::string& names, const ContextOptions& options) {
 Context open_all(const ContextOptions& options) {
   GpuChoice choice;
   if (std::optional<Context> context = choice.next(options)) {
-    ContextState& first = context->state();
+    ContextState& first = state_of(*context);
     while (auto partner = choice.next(options_of_partners(first), true))
       first.partners.push_back(std::move(*partner));
     first.device_reason = "all usable GPUs were asked for";
@@ -173,7 +174,7 @@ Context open_all(const ContextOptions& options) {
   }
   if (others.size() < 2) return choice.cpu(options);
   Context context = open_list(fmt::format("{}", fmt::join(others, ",")), options);
-  context.state().device_reason = "all devices were asked for, and none is a usable GPU";
+  state_of(context).device_reason = "all devices were asked for, and none is a usable GPU";
   return context;
 }
 
@@ -186,7 +187,7 @@ Context open_context(const ContextOptions& options) {
           "a CUDA stream belongs to one device, and '{}' names several", name);
   if (name == "auto") return options.cuda_stream ? open_list("cuda", options) : open_best(options, {});
   Context context = name == "all" ? open_all(options) : open_list(name, options);
-  context.state().pass_on_partners_warnings();
+  state_of(context).pass_on_partners_warnings();
   return context;
 }
 

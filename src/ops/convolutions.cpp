@@ -2,8 +2,6 @@
 
 #include <kpconv/convolutions.hpp>
 
-#include <limits>
-
 #include "ops/layer_arguments.hpp"
 
 namespace kpconv {
@@ -75,13 +73,8 @@ View<const float> check_layer(Backend& backend, const KernelGeometry& geometry, 
 
 Convolution convolution_of(const KernelGeometry& geometry, View<const float> features,
                            View<const float> offsets, const ConvolveOptions& options) {
-  return {.queries = geometry.queries,
-          .supports = geometry.supports,
-          .table = geometry.table,
+  return {.geometry = geometry,
           .features = features,
-          .kernel_points = geometry.kernel_points,
-          .extent = geometry.extent,
-          .influence = geometry.influence,
           .aggregation = options.aggregation,
           .count_normalized = options.count_normalized,
           .offsets = offsets};
@@ -134,17 +127,15 @@ class Backward {
     check_matrix(backend, gradient, "the gradient", geometry.queries.rows, weights.cols);
     check_optional(backend, out.features, "the gradient of the features", features.rows, features.cols);
     check_optional(backend, out.weights, "the gradient of the weights", weights.rows, weights.cols);
-    const int64_t entries = geometry.table.rows * geometry.table.cols;
-    require(!out.features.present() || entries <= std::numeric_limits<int32_t>::max(),
-            "the neighbour table has {} entries, too many for the gradient of the features", entries);
+    if (out.features.present()) check_reversible(backend, geometry.table);
     return gradient;
   }
 
   Backend& backend_;
   Input<float> gradient_;
-  Output features_;
-  Output weights_;
-  Output bias_;
+  Output<float> features_;
+  Output<float> weights_;
+  Output<float> bias_;
   Cells readers_;
 };
 
@@ -186,7 +177,7 @@ View<const float> check_depthwise(Backend& backend, const KernelGeometry& geomet
 void convolve(Context& context, View<const float> queries, View<const float> supports,
               View<const int32_t> table, View<const float> features, View<const float> kernel_points,
               View<const float> weights, double extent, const ConvolveOptions& options, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   run_forward(backend, *geometry, {features, weights, options}, out);
 }
@@ -203,7 +194,7 @@ void convolve_backward(Context& context, View<const float> queries, View<const f
                        View<const int32_t> table, View<const float> features, View<const float> kernel_points,
                        View<const float> weights, double extent, const ConvolveOptions& options,
                        View<const float> gradient, const LayerGradients& out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   run_backward(backend, *geometry, {features, weights, options}, gradient,
                {out.features, out.weights, out.bias});
@@ -214,7 +205,7 @@ void convolve_deformable(Context& context, View<const float> queries, View<const
                          View<const float> kernel_points, View<const float> weights,
                          View<const float> offsets, double extent, const ConvolveOptions& options,
                          View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   run_forward(backend, *geometry, {features, weights, options, true, offsets}, out);
 }
@@ -234,7 +225,7 @@ void convolve_deformable_backward(Context& context, View<const float> queries, V
                                   View<const float> kernel_points, View<const float> weights,
                                   View<const float> offsets, double extent, const ConvolveOptions& options,
                                   View<const float> gradient, const DeformableGradients& out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   run_backward(backend, *geometry, {features, weights, options, true, offsets}, gradient, out);
 }
@@ -242,7 +233,7 @@ void convolve_deformable_backward(Context& context, View<const float> queries, V
 void deformation_loss(Context& context, View<const float> queries, View<const float> supports,
                       View<const int32_t> table, View<const float> kernel_points, View<const float> offsets,
                       double extent, double repulse_extent, View<float> terms, View<float> offset_gradient) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, Influence::linear);
   check_offsets(backend, offsets, queries.rows, kernel_points.rows);
   require(repulse_extent >= 0 && repulse_extent <= 1e18,
@@ -261,7 +252,7 @@ void convolve_depthwise(Context& context, View<const float> queries, View<const 
                         View<const int32_t> table, View<const float> features,
                         View<const float> kernel_points, View<const float> weights, double extent,
                         const DepthwiseOptions& options, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   const Input<float> bias(backend, check_depthwise(backend, *geometry, features, weights, options));
   check_matrix(backend, out, "the output", queries.rows, features.cols);
@@ -288,8 +279,8 @@ void convolve_depthwise_backward(Context& context, View<const float> queries, Vi
                                  View<const int32_t> table, View<const float> features,
                                  View<const float> kernel_points, View<const float> weights, double extent,
                                  const DepthwiseOptions& options, View<const float> gradient,
-                                 const ConvolveDepthwiseGradients& out) {
-  Backend& backend = context.state().backend();
+                                 const DepthwiseGradients& out) {
+  Backend& backend = state_of(context).backend();
   const Geometry geometry(backend, queries, supports, table, kernel_points, extent, options.influence);
   check_depthwise(backend, *geometry, features, weights, options);
   require(options.attention.present() || !out.attention.present(),

@@ -27,7 +27,7 @@ std::vector<int64_t> first_rows(const Batch& batch, const Lengths& starts) {
 
 void farthest_point_sample(Context& context, View<const float> points, const Lengths& counts,
                            const FarthestPointOptions& options, View<int32_t> out) {
-  detail::ContextState& state = context.state();
+  detail::ContextState& state = state_of(context);
   Backend& backend = state.backend();
   check_matrix(backend, points, "the points", any_size, 3);
   Batch batch{points, cloud_starts(options.lengths, points.rows, "lengths", state.cloud_starts[0])};

@@ -31,30 +31,4 @@ View<T> checked_row(Backend& backend, View<T> values, std::string_view name, int
   return values;
 }
 
-/// Room in the back end's memory for one of a call's several results. It is absent if the caller's array is.
-class Output {
- public:
-  Output(Backend& backend, View<float> given) : backend_(backend), given_(given) {
-    if (given.present() && given.memory != backend.memory())
-      staged_ = backend.allocate<float>(given.rows, given.cols);
-  }
-
-  View<float> operator*() { return staged_.view().present() ? staged_.view() : given_; }
-
-  /// Begins with the caller's values, for a result that updates them.
-  void fetch() {
-    if (staged_.size() > 0) backend_.copy(bytes_of(View<const float>(given_)), bytes_of(staged_.view()));
-  }
-
-  /// Leaves the result in the caller's array.
-  void deliver() const {
-    if (staged_.size() > 0) backend_.copy(bytes_of(staged_.view()), bytes_of(given_));
-  }
-
- private:
-  Backend& backend_;
-  View<float> given_;
-  Array<float> staged_;
-};
-
 }  // namespace kpconv

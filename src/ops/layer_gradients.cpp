@@ -16,7 +16,7 @@ void check_gradient(Backend& backend, View<const float> gradient, int64_t rows) 
 
 void max_pool_backward(Context& context, View<const float> features, View<const int32_t> table,
                        Padding padding, View<const float> gradient, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_padding(padding);
   check_reversible(backend, table);
@@ -33,7 +33,7 @@ void max_pool_backward(Context& context, View<const float> features, View<const 
 
 void nearest_upsample_backward(Context& context, View<const int32_t> table, View<const float> gradient,
                                View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_gradient(backend, gradient, any_size);
   check_matrix(backend, out, "the features' gradient", any_size, gradient.cols);
   const Input<int32_t> neighbors = checked_table(backend, table, gradient.rows, out.rows);
@@ -47,7 +47,7 @@ void nearest_upsample_backward(Context& context, View<const int32_t> table, View
 
 void linear_backward(Context& context, View<const float> features, View<const float> weights,
                      View<const float> gradient, const LayerGradients& out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_weights(backend, weights, features.cols);
   check_matrix(backend, gradient, "the gradient", features.rows, weights.cols);
@@ -70,10 +70,10 @@ void linear_backward(Context& context, View<const float> features, View<const fl
 
 void global_average_backward(Context& context, const Lengths& lengths, View<const float> gradient,
                              View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_gradient(backend, gradient, lengths.empty() ? 1 : std::ssize(lengths));
   check_matrix(backend, out, "the features' gradient", any_size, gradient.cols);
-  const CloudStarts starts = cloud_starts(lengths, out.rows, "lengths", context.state().cloud_starts[0]);
+  const CloudStarts starts = cloud_starts(lengths, out.rows, "lengths", state_of(context).cloud_starts[0]);
   const Input<float> upstream(backend, gradient);
   write_output(backend, out,
                [&](View<float> result) { backend.global_average_backward(*upstream, starts, {result}); });

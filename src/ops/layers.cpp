@@ -10,7 +10,7 @@ namespace kpconv {
 
 void max_pool(Context& context, View<const float> features, View<const int32_t> table, Padding padding,
               View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_padding(padding);
   const Input<int32_t> neighbors = checked_table(backend, table, any_size, features.rows);
@@ -29,7 +29,7 @@ Array<float> max_pool(Context& context, View<const float> features, View<const i
 
 void nearest_upsample(Context& context, View<const float> features, View<const int32_t> table,
                       View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   const Input<int32_t> nearest = checked_table(backend, table, any_size, features.rows);
   check_matrix(backend, out, "the output", table.rows, features.cols);
@@ -45,7 +45,7 @@ Array<float> nearest_upsample(Context& context, View<const float> features, View
 
 void linear(Context& context, View<const float> features, View<const float> weights, View<const float> bias,
             View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_weights(backend, weights, features.cols);
   check_matrix(backend, out, "the output", features.rows, weights.cols);
@@ -64,9 +64,10 @@ Array<float> linear(Context& context, View<const float> features, View<const flo
 }
 
 void global_average(Context& context, View<const float> features, const Lengths& lengths, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
-  const CloudStarts starts = cloud_starts(lengths, features.rows, "lengths", context.state().cloud_starts[0]);
+  const CloudStarts starts =
+      cloud_starts(lengths, features.rows, "lengths", state_of(context).cloud_starts[0]);
   check_matrix(backend, out, "the output", std::ssize(starts) - 1, features.cols);
   const Input<float> values(backend, features);
   write_output(backend, out, [&](View<float> result) { backend.global_average(*values, starts, result); });

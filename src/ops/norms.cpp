@@ -16,7 +16,7 @@ View<const float> checked_features(Backend& backend, View<const float> features)
 class Norm {
  public:
   Norm(Context& context, View<const float> features, const NormOptions& options)
-      : backend_(context.state().backend()),
+      : backend_(state_of(context).backend()),
         features_(backend_, checked_features(backend_, features)),
         weights_(backend_, checked_row(backend_, options.weights, "the weights", features.cols)),
         bias_(backend_, checked_row(backend_, options.bias, "the bias", features.cols)),
@@ -57,7 +57,7 @@ class Norm {
     Output bias(backend_, checked_row(backend_, out.bias, "the bias's gradient", channels()));
     backend_.normalize_backward(normalization(), {}, *Input<float>(backend_, gradient),
                                 {.features = {*features}, .weight = *weights, .bias = *bias});
-    for (const Output* output : {&features, &weights, &bias}) output->deliver();
+    for (const Output<float>* output : {&features, &weights, &bias}) output->deliver();
   }
 
   View<const float> moments() const { return {moments_.data(), 2, moments_.size() / 2, moments_.memory()}; }
@@ -111,7 +111,7 @@ void batch_norm_backward(Context& context, View<const float> features, View<cons
 
 void batch_norm_training(Context& context, View<const float> features, const RunningMoments& running,
                          const NormOptions& options, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   Norm norm(context, features, options);
   require(running.mean.present() == running.variance.present(),
           "give both the running mean and the running variance, or neither");

@@ -26,7 +26,7 @@ Input<int32_t> checked_inverse(Backend& backend, View<const int32_t> inverse, in
 
 void pool_cells(Context& context, View<const float> features, View<const int32_t> inverse,
                 CellPooling pooling, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_matrix(backend, out, "the output", any_size, features.cols);
   const Reduction reduction = checked_reduction(pooling);
@@ -39,7 +39,7 @@ void pool_cells(Context& context, View<const float> features, View<const int32_t
 
 void pool_cells_backward(Context& context, View<const float> features, View<const int32_t> inverse,
                          CellPooling pooling, View<const float> gradient, View<float> out) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_features(backend, features, any_size);
   check_matrix(backend, gradient, "the gradient", any_size, features.cols);
   check_matrix(backend, out, "the features' gradient", features.rows, features.cols);

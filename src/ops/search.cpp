@@ -19,7 +19,7 @@ struct detail::IndexState {
 namespace {
 
 Batch checked_supports(Context& context, View<const float> supports, const Lengths& lengths) {
-  detail::ContextState& state = context.state();
+  detail::ContextState& state = state_of(context);
   check_matrix(state.backend(), supports, "the supports", any_size, 3);
   return {supports, cloud_starts(lengths, supports.rows, "support lengths", state.cloud_starts[1])};
 }
@@ -28,7 +28,7 @@ Batch checked_supports(Context& context, View<const float> supports, const Lengt
 class Call {
  public:
   Call(Context& context, View<const float> given, const Lengths& lengths, const Batch& given_supports)
-      : backend(context.state().backend()),
+      : backend(state_of(context).backend()),
         queries(checked_queries(context, given, lengths, given_supports.clouds())),
         supports(given_supports),
         context_(context),
@@ -117,7 +117,7 @@ class Call {
 
   static Batch checked_queries(Context& context, View<const float> points, const Lengths& lengths,
                                int64_t clouds) {
-    detail::ContextState& state = context.state();
+    detail::ContextState& state = state_of(context);
     check_matrix(state.backend(), points, "the queries", any_size, 3);
     const Batch batch{points, cloud_starts(lengths, points.rows, "query lengths", state.cloud_starts[0])};
     require(batch.clouds() == clouds, "the queries are {} clouds, but the supports are {}", batch.clouds(),
@@ -127,7 +127,7 @@ class Call {
 
   static Batch indexed_supports(Context& context, const detail::IndexState* state) {
     require(state != nullptr, "the index has been moved from");
-    require(state->owner == context.state().backend().allocator(), "the index belongs to another context");
+    require(state->owner == state_of(context).backend().allocator(), "the index belongs to another context");
     return {state->points, state->starts};
   }
 
@@ -195,7 +195,7 @@ RaggedNeighbors radius_search_ragged(Context& context, View<const float> queries
 
 SearchIndex::SearchIndex(Context& context, View<const float> supports, const IndexOptions& options)
     : state_(std::make_unique<detail::IndexState>()) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const Batch batch = checked_supports(context, supports, options.lengths);
   state_->radius = options.radius == 0 ? 0 : checked_radius(options.radius);
   state_->points = upload(backend, supports);

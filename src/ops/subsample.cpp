@@ -13,21 +13,21 @@ constexpr int64_t grain = 8192;
 
 template <class Coordinate>
 CloudStarts checked_clouds(Context& context, View<const Coordinate> points, const SubsampleOptions& options) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   check_matrix(backend, points, "the points", any_size, 3);
   if (options.features.present()) {
     check_matrix(backend, options.features, "the features", points.rows,
                  std::max<int64_t>(options.features.cols, 1));
   }
   if (options.labels.present()) check_matrix(backend, options.labels, "the labels", points.rows, 1);
-  return cloud_starts(options.lengths, points.rows, "lengths", context.state().cloud_starts[0]);
+  return cloud_starts(options.lengths, points.rows, "lengths", state_of(context).cloud_starts[0]);
 }
 
 /// Groups the batch, and fills in all of the result but its points.
 template <class Coordinate>
 Cells reduce_cells(Context& context, const Batch& batch, float inverse_cell, const SubsampleOptions& options,
                    Memory memory, Subsampled<Coordinate>& result) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   std::vector<int64_t> starts(batch.starts.size());
   Cells cells = backend.group_cells(batch, inverse_cell, starts);
   for (size_t cloud = 1; cloud < starts.size(); ++cloud)
@@ -97,7 +97,7 @@ void number_cells(const Threads& threads, View<const double> points, int axis, d
 
 Subsampled<float> grid_subsample(Context& context, View<const float> points, double cell,
                                  const SubsampleOptions& options) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const CloudStarts starts = checked_clouds(context, points, options);
   const float inverse_cell = inverse_of_cell(cell);
   const Input<float> input(backend, points);
@@ -111,8 +111,8 @@ Subsampled<float> grid_subsample(Context& context, View<const float> points, dou
 
 Subsampled<double> grid_subsample(Context& context, View<const double> points, double cell,
                                   const SubsampleOptions& options) {
-  Backend& backend = context.state().backend();
-  const Threads& threads = context.state().threads;
+  Backend& backend = state_of(context).backend();
+  const Threads& threads = state_of(context).threads;
   require(points.memory == Memory::host, "points in double precision must be in host memory");
   const CloudStarts starts = checked_clouds(context, points, options);
   checked_length(cell, "cell size");

@@ -26,6 +26,7 @@ target_sources(kpconv_objects PRIVATE
   train/history.cpp
   train/labelled_file.cpp
   train/learner.cpp
+  train/options.cpp
   train/plan.cpp
   train/point_cache.cpp
   train/sampler.cpp

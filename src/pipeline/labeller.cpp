@@ -161,9 +161,4 @@ void label(ContextState& context, const std::shared_ptr<const Network>& network,
   }
 }
 
-void report_progress(const ContextState& context, int64_t done, int64_t total) {
-  if (context.options.on_progress && !context.options.on_progress(done, total))
-    fail(ErrorCode::cancelled, "labelling was cancelled");
-}
-
 }  // namespace kpconv

@@ -36,7 +36,4 @@ void label(detail::ContextState& context, const std::shared_ptr<const Network>& 
            const SegmentOptions& options, std::span<const Piece> pieces, std::span<const Labels> results,
            const std::function<void(int64_t)>& report);
 
-/// Passes progress on to the context's callback, and throws `cancelled` if that asks to stop.
-void report_progress(const detail::ContextState& context, int64_t done, int64_t total);
-
 }  // namespace kpconv

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "core/system.hpp"
 #include "io/png.hpp"
-#include "pipeline/labeller.hpp"
 #include "pipeline/las_codes.hpp"
 #include "pipeline/survey/layout.hpp"
 
@@ -160,9 +160,9 @@ void for_each_point(Context& context, const std::vector<fs::path>& clouds, const
                     const std::function<void(const Position&, int32_t)>& visit) {
   for (const fs::path& path : clouds) {
     CloudReader reader(context, path, reading);
-    const bool las = is_las(reader.header());
+    const bool las = reader.header().has_las_classes();
     while (const std::optional<Cloud> batch = reader.next()) {
-      report_progress(context.state(), 0, 0);
+      state_of(context).check_cancelled();
       if (batch->size() == 0) break;
       const Scan scan(batch->points(), &*batch, {});
       const std::vector<int32_t> codes = labels_of(*batch);

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/views.hpp"
+#include "io/cloud_data.hpp"
 #include "pipeline/local_height.hpp"
 
 namespace kpconv {
@@ -89,8 +90,7 @@ Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud,
            first_row + row);
     }
   }
-  const bool color = name == "red" || name == "green" || name == "blue";
-  return {view_of(values), feature.scale / (color ? cloud->color_range() : 1), feature.offset};
+  return {view_of(values), feature.scale / (io::is_color(name) ? cloud->color_range() : 1), feature.offset};
 }
 
 }  // namespace kpconv

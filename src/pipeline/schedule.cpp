@@ -12,7 +12,7 @@ namespace {
 
 using detail::ContextState;
 
-struct Task {
+struct QueuedTile {
   size_t cover = 0;
   Tile tile;
 };
@@ -25,19 +25,19 @@ class TileQueue {
   }
 
   /// Nothing if no tile waits. With `wait`, only once none can come, or once a tile was finished meanwhile.
-  std::optional<Task> take(bool wait) {
+  std::optional<QueuedTile> take(bool wait) {
     std::unique_lock lock(mutex_);
     if (wait && waiting_.empty() && taken_ > 0 && !stopped_) changed_.wait(lock);
     if (waiting_.empty() || stopped_) return {};
     std::ranges::pop_heap(waiting_, {}, size_of);
-    Task task = std::move(waiting_.back());
+    QueuedTile task = std::move(waiting_.back());
     waiting_.pop_back();
     ++taken_;
     return task;
   }
 
   /// Ends a taken task, and puts what is left of it in the queue.
-  void settle(std::optional<Task>& task, std::vector<Tile> rest = {}) {
+  void settle(std::optional<QueuedTile>& task, std::vector<Tile> rest = {}) {
     const std::lock_guard lock(mutex_);
     if (task) add(task->cover, std::move(rest));
     task.reset();
@@ -57,7 +57,7 @@ class TileQueue {
   }
 
  private:
-  static size_t size_of(const Task& task) { return task.tile.rows.size(); }
+  static size_t size_of(const QueuedTile& task) { return task.tile.rows.size(); }
 
   void add(size_t cover, std::vector<Tile> tiles) {
     for (Tile& tile : tiles) {
@@ -68,7 +68,7 @@ class TileQueue {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Task> waiting_;
+  std::vector<QueuedTile> waiting_;
   int64_t taken_ = 0;
   bool stopped_ = false;
 };
@@ -103,7 +103,7 @@ class Lane {
 
   /// After `run` has thrown, returns the unfinished tiles to the queue.
   void give_back() {
-    for (std::optional<Task>* task : {&next_, &running_}) {
+    for (std::optional<QueuedTile>* task : {&next_, &running_}) {
       if (*task) queue_.settle(*task, {std::move((*task)->tile)});
     }
   }
@@ -126,7 +126,7 @@ class Lane {
   };
 
   /// Nothing if the tile turns out to have too many cells.
-  std::optional<Started> start(ContextState& context, const Task& task, Uploaded& uploaded) const {
+  std::optional<Started> start(ContextState& context, const QueuedTile& task, Uploaded& uploaded) const {
     const Cover& cover = *covers_[task.cover];
     Backend& backend = context.backend();
     TileInput input{
@@ -146,8 +146,8 @@ class Lane {
   const Covers& covers_;
   const TileWork& work_;
   TileQueue& queue_;
-  std::optional<Task> next_;
-  std::optional<Task> running_;
+  std::optional<QueuedTile> next_;
+  std::optional<QueuedTile> running_;
 };
 
 bool is_device_fault(const Error& error) {
@@ -184,7 +184,7 @@ void for_each_tile(ContextState& context, const Covers& covers, const TileWork& 
     Lane lane(covers, work, queue);
     try {
       if (index == 0) return run_with_successors(context, lane, report);
-      lane.run(context.partners[index - 1].state(), [] {});
+      lane.run(state_of(context.partners[index - 1]), [] {});
     } catch (...) {
       queue.stop();
       throw;

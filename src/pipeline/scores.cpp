@@ -27,11 +27,19 @@ std::map<int32_t, int32_t> classes_by_code(const std::vector<ClassGroup>& classe
   return class_of;
 }
 
+const char* class_field(const Cloud& cloud) {
+  for (const char* name : {"classification", "scalar_Classification"}) {
+    if (cloud.has_field(name)) return name;
+  }
+  return nullptr;
+}
+
 std::vector<int32_t> labels_of(const Cloud& cloud) {
-  if (!cloud.has_field("classification")) fail(ErrorCode::invalid_file, "there is no field 'classification'");
+  const char* const field = class_field(cloud);
+  if (field == nullptr) fail(ErrorCode::invalid_file, "there is no field 'classification'");
   std::vector<int32_t> codes;
   codes.reserve(cloud.size());
-  for (const double value : cloud.field("classification")) {
+  for (const double value : cloud.field(field)) {
     if (!(std::abs(value) <= std::numeric_limits<int32_t>::max()) || value != std::floor(value)) {
       fail(ErrorCode::invalid_file, "the classification is {} in row {}, which is no class code", value,
            codes.size());

@@ -33,7 +33,7 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
 
   int64_t reported = -1;
   const auto report = [&](int64_t done) {
-    if (std::exchange(reported, done) != done) report_progress(context, done, scan.size());
+    if (std::exchange(reported, done) != done) context.report_progress(done, scan.size());
   };
   report(0);
   std::vector<int32_t> codes(scan.size());
@@ -49,19 +49,19 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
 Model Model::calibrate(Context& context, const Cloud& cloud) const {
   const Scan scan(cloud.points(), &cloud, {.features = {{"1"}}});
   LimitEstimate estimate(*network_);
-  add_to_estimate(context.state(), *network_, {&scan}, estimate);
+  add_to_estimate(state_of(context), *network_, {&scan}, estimate);
   require(!estimate.empty(), "neighbour limits cannot be estimated from a cloud with no points");
   return Model(with_limits(*network_, estimate));
 }
 
 std::vector<int32_t> Model::segment(Context& context, const Cloud& cloud,
                                     const SegmentOptions& options) const {
-  return codes_of(context.state(), network_, cloud.points(), &cloud, options);
+  return codes_of(state_of(context), network_, cloud.points(), &cloud, options);
 }
 
 std::vector<int32_t> Model::segment(Context& context, View<const double> points,
                                     const SegmentOptions& options) const {
-  return codes_of(context.state(), network_, points, nullptr, options);
+  return codes_of(state_of(context), network_, points, nullptr, options);
 }
 
 }  // namespace kpconv

@@ -23,6 +23,15 @@ def test_the_exported_symbols_are_those_of_the_list():
     assert set(declared) == {name for name in listed if "::" not in name}
 
 
+def test_every_exported_declaration_has_a_comment():
+    for header in (SOURCE / "include/kpconv").iterdir():
+        public = re.sub(
+            r"namespace detail \{.*?\n\}(  // namespace detail)?\n", "", header.read_text(), flags=re.S
+        )
+        for before, declaration in re.findall(r"(.*)\n(?=((?:class )?KPCONV_API .*))", public):
+            assert before.startswith("///"), f"{header.name}: {declaration}"
+
+
 def test_the_manual_compiles_as_c99_and_runs(tmp_path):
     snippets = re.findall(r"```c\n(.*?)```", (SOURCE / "docs/c-api.md").read_text(), re.S)
     flags = [

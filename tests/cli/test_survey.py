@@ -389,6 +389,12 @@ def test_a_preview_shows_the_whole_survey_with_north_up():
     assert sunny[0] > 1.15 * shady[0]
 
 
+def test_a_preview_of_text_whose_columns_were_named():
+    np.savetxt("in.txt", np.c_[yard(), np.zeros(6000)], fmt="%.3f %.3f %.3f %d")
+    segment("in.txt", "-o", "out.txt", "--columns", "x,y,z,classification", "--preview", "top.png")
+    assert len(np.unique(read_png("top.png").reshape(-1, 3), axis=0)) > 2
+
+
 def test_wrong_calls_change_nothing(survey):
     shutil.copytree("in", "other")
     for call, says in [

@@ -234,6 +234,20 @@ def test_features_are_recorded_with_their_scaling_and_learnt_from():
     assert evaluate("a.las", "out.las")["mean_iou"] > 0.99
 
 
+def test_a_colour_is_scaled_in_any_letter_case():
+    write_steps("a.las", [2, 6], red=[0, 65535])
+    for name in ("red", "Red"):
+        kpconv("train", "a.las", "-o", name, "--features", name, "--steps", "1", "--radius", "4", *SMALL)
+    assert info("Red")["features"][1]["scale"] == info("red")["features"][1]["scale"]
+
+
+def test_classes_from_cloudcompare_are_labels():
+    ply = Path(write_ply("a.ply", labels=HALVES))
+    ply.write_text(ply.read_text().replace("classification", "scalar_Classification"))
+    kpconv("train", "a.ply", "-o", "m", "--classes", "2,6", "--steps", "1", *SMALL)
+    assert evaluate("a.ply", write_ply("b.ply", labels=HALVES))["mean_iou"] == 1
+
+
 def test_other_classes_get_a_new_head():
     kpconv(
         "train",

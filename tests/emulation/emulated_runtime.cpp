@@ -68,7 +68,7 @@ Context open(EmulatedGpu& card, Precision precision) {
   auto state = std::make_unique<detail::ContextState>(options);
   state->device = {.id = "cuda:0", .name = "an emulated GPU", .gpu = true, .usable = true};
   state->opened_backend = std::make_unique<gpu::GpuBackend>(std::make_unique<EmulatedRuntime>(card), options);
-  return Context(std::move(state));
+  return detail::Access::make<Context>(std::move(state));
 }
 
 }  // namespace

@@ -45,19 +45,15 @@ TEST_CASE("a gradient kernel with the wrong layout gives way to its twin") {
 
 TEST_CASE("a back end's gradients read nothing back") {
   EmulatedGpu card(Precision::standard, Fault::none, false);
-  Backend& backend = card.context.state().backend();
+  Backend& backend = state_of(card.context).backend();
   const ConvolutionCase layer = random_case(LayerKind::modulated, {40, 50, 9, 3, 5, 7});
   // The emulation's device memory is the host's.
-  Convolution convolution{view(layer.queries),
-                          view(layer.supports),
-                          view(layer.table),
-                          view(layer.values.features),
-                          view(layer.kernel_points),
-                          nullptr,
-                          0.5F};
+  Convolution convolution{
+      {view(layer.queries), view(layer.supports), view(layer.table), view(layer.kernel_points), 0.5F},
+      view(layer.values.features)};
   convolution.offsets = view(layer.values.offsets);
   Variables<Floats> out = layer.values;
-  const Cells readers = backend.reverse_table(convolution.table, convolution.supports.rows);
+  const Cells readers = backend.reverse_table(convolution.geometry.table, convolution.geometry.supports.rows);
   backend.convolve_backward(convolution, view(layer.values.weights), &readers, view(result_gradient(layer)),
                             {{output(out.features)}, output(out.weights), output(out.offsets)});
   check_close(out.offsets, oracle::gradients(layer, result_gradient(layer)).offsets);

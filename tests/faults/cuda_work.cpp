@@ -14,7 +14,7 @@ constexpr size_t chunk_bytes = gpu::Staging::chunk_bytes;
 constexpr int64_t chunk_floats = chunk_bytes / sizeof(float);
 
 void launch(Context& context, gpu::Groups groups) {
-  dynamic_cast<gpu::GpuBackend&>(context.state().backend())
+  dynamic_cast<gpu::GpuBackend&>(state_of(context).backend())
       .runtime()
       .launch(gpu::Kernel::copy_rows, groups, gpu::Arguments());
 }
@@ -118,11 +118,11 @@ TEST_CASE_METHOD(WithFakeCuda, "streams: waiting for the caller's completes an u
 TEST_CASE_METHOD(WithFakeCuda, "watchdog: only a long launch under one is sliced and each group runs once") {
   cuda.has_watchdog = GENERATE(false, true);
   const int64_t count = GENERATE(1, 4, 5, 9, 1000, 200001);
-  const int64_t steps = GENERATE(as<int64_t>(), 1, 4096, int64_t{1} << 40);
-  CAPTURE(cuda.has_watchdog, count, steps);
+  const int64_t instructions = GENERATE(as<int64_t>(), 1, 4096, int64_t{1} << 40);
+  CAPTURE(cuda.has_watchdog, count, instructions);
   cuda.kernels.clear();
   Context context("cuda");
-  launch(context, {.count = count, .steps = steps});
+  launch(context, {.count = count, .instructions = instructions});
   context.synchronize();
 
   int64_t next = 0;
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(WithFakeCuda, "watchdog: only a long launch under one is sliced
   }
   CHECK(in_order);
   CHECK(next == count);
-  const bool is_long = count > 4 && count * steps > 100000000;
+  const bool is_long = count > 4 && count * instructions > 100000000;
   CHECK((cuda.kernels.size() > 1) == (cuda.has_watchdog && is_long));
 }
 

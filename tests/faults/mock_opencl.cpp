@@ -69,6 +69,7 @@ void mock_descriptions(opencl::Api& api) {
     return CL_SUCCESS;
   };
   api.clGetDeviceInfo = [](cl_device_id device, cl_uint name, size_t room, void* value, size_t* size) {
+    if (name == gpu_of(device).unanswered) return CL_OUT_OF_RESOURCES;
     if (gpu_of(device).texts.contains(name)) return answer_text(gpu_of(device).texts.at(name), value, size);
     if (answer_number(device, name, room, value)) return CL_SUCCESS;
     return real.clGetDeviceInfo(device, name, room, value, size);

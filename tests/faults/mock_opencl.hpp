@@ -21,6 +21,7 @@ struct MockGpu {
   /// Answers to `clGetDeviceInfo` and `clGetKernelWorkGroupInfo`, in place of PoCL's.
   std::map<cl_uint, cl_ulong> numbers{{CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU}};
   std::map<cl_uint, std::string> texts;
+  cl_uint unanswered = 0;  ///< A question to `clGetDeviceInfo` that fails.
   /// Makes each build fail with this log.
   std::optional<std::string> build_log;
   bool returns_wrong_values = false;

@@ -43,6 +43,11 @@ TEST_CASE("auto: an OpenCL GPU is taken unless it computes wrong values") {
   warnings.check_mention({"opencl:1"});
 }
 
+TEST_CASE("faults: a device that does not answer hides no other") {
+  mock_gpus()[0].unanswered = CL_DEVICE_AVAILABLE;
+  check_passed_over("OpenCL", "newer OpenCL driver");
+}
+
 TEST_CASE("faults: a driver with too old a language") {
   mock_gpus()[0].texts[CL_DEVICE_OPENCL_C_VERSION] = "OpenCL C 1.1 Mesa";
   check_passed_over("1.2 is needed", "newer OpenCL driver");

@@ -14,7 +14,7 @@ inline void on_every_gpu(const std::function<void(Context&, gpu::GpuBackend&)>& 
   bool ran = false;
   on_every_backend([&](Context& context) {
     if (context.device().id == "cpu") return;
-    check(context, dynamic_cast<gpu::GpuBackend&>(context.state().backend()));
+    check(context, dynamic_cast<gpu::GpuBackend&>(state_of(context).backend()));
     ran = true;
   });
   if (!ran) skip("no CUDA or OpenCL device is usable");

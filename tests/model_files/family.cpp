@@ -22,7 +22,7 @@ Tensors tensors_of(const std::string& name) {
 ModelOptions backbone_options() { return {.cell = 0.1, .groups = 2}; }
 
 const Node& node_of(const Model& model, const std::string& name) {
-  return model.network()->nodes.at(model.network()->find_node(name));
+  return network_of(model)->nodes.at(network_of(model)->find_node(name));
 }
 
 /// A worked example with pieces of its settings file replaced.
@@ -133,7 +133,7 @@ TEST_CASE("KPConvX: the model has the settings of parameters.json") {
   CHECK(other.classes.back().code == 40);
 
   const Model plain = load_changed("kpconvx", {{R"("inv_grp_norm": true)", R"("inv_grp_norm": false)"}});
-  CHECK(std::ranges::count(plain.network()->nodes, Op::group_norm, &Node::op) == 0);
+  CHECK(std::ranges::count(network_of(plain)->nodes, Op::group_norm, &Node::op) == 0);
 }
 
 TEST_CASE("KPConvX: other settings are refused by name") {

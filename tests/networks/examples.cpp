@@ -8,11 +8,11 @@ namespace kpconv::test {
 namespace {
 
 void check_level_sizes(Context& context, const WorkedNetwork& worked, const Model& model) {
-  Backend& backend = context.state().backend();
+  Backend& backend = state_of(context).backend();
   const auto points = upload(backend, view(worked.points));
   std::vector<int64_t> starts;
   Pyramid pyramid;
-  pyramid.build(backend, model.network()->cells,
+  pyramid.build(backend, network_of(model)->cells,
                 {points, cloud_starts(worked.lengths, points.rows(), "lengths", starts)});
   Lengths sizes;
   for (int level = 0; level < model.info().levels; ++level) sizes.push_back(pyramid.level(level).points.rows);

@@ -20,7 +20,7 @@ void check_backward_example(const std::string& folder) {
   const Model model = Model::load(shared_file(folder), {.neighbor_limits = {limits.begin(), limits.end()}});
   const std::vector<int32_t> labels = expected.integers("labels").values;
   on_every_device([&](Context& context) {
-    const Gradients found =
+    const ModelGradients found =
         loss_gradients(context, model, view(input.floats("points")), view(input.floats("features")),
                        {labels.data(), std::ssize(labels), 1}, {input.lengths("lengths")});
     CHECK(std::abs(found.loss / expected.floats("out_loss").values[0] - 1) <= 1e-4);
@@ -85,13 +85,13 @@ TEST_CASE("gradients: a graph's match the differences of its forward pass", "[la
   const auto loss = [&](const Network& network, const Floats& input) {
     double sum = 0;
     for (const LayerOutput& out :
-         Model(std::make_shared<Network>(network)).compute(cpu, view(points), view(input), lengths)) {
+         make_model(std::make_shared<Network>(network)).compute(cpu, view(points), view(input), lengths)) {
       sum += as_eigen(out.features).cast<double>().cwiseProduct(seeds.at(out.name).cast<double>()).sum();
     }
     return sum;
   };
   on_every_backend([&](Context& context) {
-    const Gradients found =
+    const ModelGradients found =
         layer_gradients(context, model, view(points), view(features), views, {lengths, false});
     // Along the gradient the slope is its length, and float32 differences are exact enough to show that.
     const auto check_slope = [&](const Floats& gradient, const auto& loss_after) {
@@ -99,12 +99,12 @@ TEST_CASE("gradients: a graph's match the differences of its forward pass", "[la
       CHECK(std::abs((loss_after(step) - loss_after(-step)) / 2e-3 / gradient.norm() - 1) < 0.01);
     };
     check_slope(as_eigen(found.features),
-                [&](const Floats& step) { return loss(*model.network(), features + step); });
+                [&](const Floats& step) { return loss(*network_of(model), features + step); });
     CHECK(found.tensors.size() == 9);
     for (const auto& entry : found.tensors) {
       INFO(entry.first);
       check_slope(flat(entry.second), [&](const Floats& step) {
-        Network moved = *model.network();
+        Network moved = *network_of(model);
         Eigen::Map<Floats>(moved.tensors.at(entry.first).values.data(), step.size(), 1) += step;
         return loss(moved, features);
       });
@@ -117,9 +117,9 @@ TEST_CASE("gradients: the same bits on any number of threads", "[large]") {
   const Floats points = random_floats(6000, 3, static_cast<float>(10 * model.info().cell), 1);
   const Floats features = Floats::Ones(6000, 1);
   const Ints labels = (points.col(2).array() > 0).cast<int32_t>();
-  std::optional<Gradients> first;
+  std::optional<ModelGradients> first;
   on_several_thread_counts([&](Context& context) {
-    Gradients found = loss_gradients(context, model, view(points), view(features), view(labels));
+    ModelGradients found = loss_gradients(context, model, view(points), view(features), view(labels));
     if (!first) {
       first = std::move(found);
       return;
@@ -133,7 +133,7 @@ TEST_CASE("gradients: the same bits on any number of threads", "[large]") {
 TEST_CASE("gradients: one point goes through five levels", "[large]") {
   const Model model = Model::load(shared_file("models/als_small"), {.neighbor_limits = {25, 37, 47, 44, 33}});
   on_every_backend([&](Context& context) {
-    const Gradients found =
+    const ModelGradients found =
         loss_gradients(context, model, view(on_x_axis({0})), view(column({1})), view(table({{1}})));
     CHECK(found.loss > 0);
     for (const auto& [name, gradient] : found.tensors) CHECK(flat(gradient).allFinite());

@@ -71,7 +71,7 @@ Graph::Layer add_copy(Graph& graph, const Network& network, const Node& node) {
 }
 
 Model rebuilt(const Model& model) {
-  const Network& network = *model.network();
+  const Network& network = *network_of(model);
   const ModelInfo& info = network.info;
   Graph graph(
       {info.task, network.cells, info.neighbor_limits, info.features, info.classes, info.input_radius});
@@ -81,7 +81,7 @@ Model rebuilt(const Model& model) {
 }
 
 Program program_of(const Model& model) {
-  return compile(*model.network(), {static_cast<int>(model.network()->nodes.size()) - 1});
+  return compile(*network_of(model), {network_of(model)->last_node()});
 }
 
 /// Each cell's maximum of the input, copied back to its points.
@@ -99,7 +99,7 @@ TEST_CASE("graph: the family built through the API, saved and loaded, gives the 
   for (const char* name : {"classifier", "deformable_modulated", "kpconvx", "geotransformer_backbone"}) {
     CAPTURE(name);
     const WorkedNetwork worked = worked_network(name);
-    for (const Node& node : worked.model.network()->nodes) ops.insert(node.op);
+    for (const Node& node : network_of(worked.model)->nodes) ops.insert(node.op);
     const TemporaryFolder folder;
     rebuilt(worked.model).save(folder / "built");
     const Model loaded = Model::load(folder / "built");
@@ -111,7 +111,7 @@ TEST_CASE("graph: the family built through the API, saved and loaded, gives the 
     CHECK(program_of(loaded).link_count == program_of(worked.model).link_count);
     const auto for_training = [](const Model& model) {
       std::vector<double> settings;
-      for (const Node& node : model.network()->nodes)
+      for (const Node& node : network_of(model)->nodes)
         settings.insert(settings.end(), {node.momentum, node.repulse_extent, node.fitting_power});
       return settings;
     };
@@ -152,7 +152,7 @@ TEST_CASE("graph: the family's norms, sums and activations take no steps of thei
   const Model backbone = worked_network("geotransformer_backbone").model;
   const Program program = program_of(backbone);
   CHECK(count(program, Step::Kind::normalize) ==
-        std::ranges::count(backbone.network()->nodes, Op::group_norm, &Node::op));
+        std::ranges::count(network_of(backbone)->nodes, Op::group_norm, &Node::op));
   CHECK(count(program, Step::Kind::gather) == 0);
   for (const Step& step : program.steps)
     CHECK((step.kind != Step::Kind::normalize || step.overwritten != unset));
@@ -228,6 +228,17 @@ TEST_CASE("graph: a nearest neighbourhood reaches any distance, and keeps its si
   Context context("cpu");
   const Doubles points = random_floats(200, 3, 1, 1).cast<double>();
   CHECK(model.calibrate(context, Cloud(view(points))).info().neighbor_limits[0] == 2);
+}
+
+TEST_CASE("graph: one that was moved from is refused, and its model is never empty") {
+  Graph graph = pooling_graph();
+  Model model = graph.model();
+  const Graph other_graph = std::move(graph);
+  // NOLINTBEGIN(bugprone-use-after-move, clang-analyzer-cplusplus.Move, performance-move-const-arg)
+  const Model other_model = std::move(model);
+  check_error(ErrorCode::invalid_argument, {"moved from"}, [&] { graph.model(); });
+  CHECK(model.cells() == other_model.cells());
+  // NOLINTEND(bugprone-use-after-move, clang-analyzer-cplusplus.Move, performance-move-const-arg)
 }
 
 TEST_CASE("graph: what does not fit is refused by name") {

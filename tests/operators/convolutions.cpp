@@ -212,7 +212,7 @@ TEST_CASE("convolutions: a back end adds a gradient to what is there") {
     const ConvolutionCase layer = random_case(kind, {7, 6, 4, 3, 5, 2});
     const Floats gradient = gradient_for(layer);
     on_every_backend([&](Context& context) {
-      Backend& backend = context.state().backend();
+      Backend& backend = state_of(context).backend();
       const auto queries = context.to_device(view(layer.queries));
       const auto supports = context.to_device(view(layer.supports));
       const auto neighbors = context.to_device(view(layer.table));
@@ -228,7 +228,7 @@ TEST_CASE("convolutions: a back end adds a gradient to what is there") {
         backend.convolve_depthwise_backward({geometry, features, weights}, backend.link_closest(geometry),
                                             &readers, incoming, {{sum, true}});
       } else {
-        Convolution convolution{queries, supports, neighbors, features, kernel, nullptr, 0.5F};
+        Convolution convolution{{queries, supports, neighbors, kernel, 0.5F}, features};
         convolution.offsets = offsets;
         backend.convolve_backward(convolution, weights, &readers, incoming, {{sum, true}});
       }

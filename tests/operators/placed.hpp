@@ -9,7 +9,7 @@
 
 namespace kpconv::test {
 
-inline Backend& backend_of(Context& context) { return context.state().backend(); }
+inline Backend& backend_of(Context& context) { return state_of(context).backend(); }
 
 /// A copy of a matrix, with `gap` guarded columns after each row and a guarded row at the end. A matrix with
 /// no columns gives an absent view.

@@ -39,6 +39,14 @@ TEST_CASE("subsample: the commonest label wins and the lowest on a tie") {
   });
 }
 
+TEST_CASE("subsample: a lone point keeps an infinite feature") {
+  const Floats features = Floats::Constant(1, 1, INFINITY);
+  on_every_device([&](Context& context) {
+    CHECK(grid_subsample(context, view(on_x_axis({0})), 1, {.features = view(features)}).features(0) ==
+          INFINITY);
+  });
+}
+
 TEST_CASE("subsample: cells are floored and never alias") {
   on_every_device([](Context& context) {
     check_equal(as_eigen(grid_subsample(context, view(on_x_axis({0.25F, -0.25F, -1.25F})), 1).points),

@@ -52,4 +52,33 @@ TEST_CASE("houses: are low, and often leave the crowns above them") {
   CHECK(under_trees < 50);
 }
 
+TEST_CASE("terraces: are low ground, and leave buildings alone") {
+  for (int seed = 0; seed < 50; ++seed) {
+    Floats points = random_floats(4000, 3, 12, seed);
+    points.col(2).setConstant(100);
+    std::vector<int32_t> labels(points.rows());
+    for (size_t row = 0; row < labels.size(); row += 2) labels[row] = 1;
+    Random random(seed);
+    raise_terrace(output(points), labels, 0, 1, 12, random);
+    REQUIRE((points.col(2).array() == 100).all());
+
+    std::ranges::fill(labels, 0);
+    raise_terrace(output(points), labels, 0, 1, 12, random);
+    CHECK((points.col(2).array() != 100).count() > 20);
+    CHECK((points.col(2).array() - 100).abs().maxCoeff() <= 1.5);
+    CHECK(std::ranges::count(labels, 0) == 4000);
+  }
+}
+
+TEST_CASE("pools: take some points, but never the last") {
+  for (int seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    const std::vector<int64_t> rows = rows_round_a_pool(view(random_floats(4000, 3, 12, seed)), 12, random);
+    CHECK(rows.size() < 3990);
+    CHECK(rows.size() > 2800);
+    CHECK(std::ranges::is_sorted(rows));
+    CHECK(rows_round_a_pool(view(Floats(Floats::Zero(5, 3))), 0.1, random).size() == 1);
+  }
+}
+
 }  // namespace kpconv::test

@@ -54,8 +54,8 @@ TEST_CASE("devices: two share the tiles and give the labels of one") {
   CHECK(on_caller);
   CHECK(last_report == points.rows());
   // A device prepares a model only when it gets a tile.
-  CHECK(both.state().prepared.size() == 1);
-  CHECK(both.state().partners[0].state().prepared.size() == 1);
+  CHECK(state_of(both).prepared.size() == 1);
+  CHECK(state_of(state_of(both).partners[0]).prepared.size() == 1);
 }
 
 TEST_CASE("devices: two share the spheres and give the labels of one") {
@@ -65,7 +65,7 @@ TEST_CASE("devices: two share the spheres and give the labels of one") {
   Context alone(first);
   Context both(first + "," + second);
   CHECK(model.segment(both, view(points)) == model.segment(alone, view(points)));
-  CHECK(both.state().partners[0].state().prepared.size() == 1);
+  CHECK(state_of(state_of(both).partners[0]).prepared.size() == 1);
 }
 
 TEST_CASE("devices: cancelling stops them all") {

@@ -22,7 +22,7 @@ Doubles on_the_map(const Floats& points) {
 }  // namespace
 
 TEST_CASE("spheres: only a model that needs them gets them") {
-  const auto needs = [](const Model& model) { return needs_spheres(*model.network()); };
+  const auto needs = [](const Model& model) { return needs_spheres(*network_of(model)); };
   CHECK(needs(Model::load(shared_file("golden/networks/kpconvx"))));
   CHECK(needs(sign_model("sphere_z", false)));
   CHECK(!needs(sign_model("z", false)));
@@ -35,7 +35,7 @@ TEST_CASE("spheres: each holds the points within the radius, and each point has 
   const Model model = sign_model("1", true);
   const Scan scan(view(points), nullptr, {.features = {{"sphere_x"}, {"sphere_y"}, {"sphere_z"}}});
   const Threads threads(2);
-  const Spheres spheres(threads, *model.network(), {&scan});
+  const Spheres spheres(threads, *network_of(model), {&scan});
   std::vector<int> owners(points.rows());
   const std::vector<Tile> tiles = spheres.tiles(threads);
   CHECK(tiles.size() == 64);

@@ -21,40 +21,34 @@ void find_bad_row(GLOBAL const int* table, int64 table_stride, int rows, int64 w
 
 // A thread for every four channels of a row.
 KERNEL(group_size)
-void gather_rows(GLOBAL const float* features, int64 features_stride, int feature_rows, int64 channels,
+void gather_rows(GLOBAL const float* features, int64 features_stride, int feature_rows, int channels,
                  GLOBAL const int* picks, int64 picks_stride, int rows, int64 first_column, GLOBAL float* out,
                  int64 out_stride) {
-  const int64 quads = (channels + 3) / 4;
-  const int64 row = item_index() / quads;
-  const int64 channel = item_index() % quads * 4;
-  if (row >= rows) return;
-  const int source = picks ? picks[row * picks_stride] : (int)row;
+  const Quad quad = quad_of_item(channels);
+  if (quad.row >= rows) return;
+  const int source = picks ? picks[quad.row * picks_stride] : (int)quad.row;
   float4 values = splat(0.0f);
-  if (is_row(source, feature_rows)) {
-    values = load_channels(features + source * features_stride + channel, channels - channel);
-  }
-  store_channels(out + row * out_stride + first_column + channel, channels - channel, values);
+  if (is_row(source, feature_rows)) values = load_quad(features, features_stride, source, quad);
+  put_quad(out + first_column, out_stride, 0, quad, values);
 }
 
 // A thread for every four channels of a row.
 KERNEL(group_size)
-void max_pool(GLOBAL const float* features, int64 features_stride, int feature_rows, int64 channels,
+void max_pool(GLOBAL const float* features, int64 features_stride, int feature_rows, int channels,
               GLOBAL const int* table, int64 table_stride, int rows, int64 width, int padding_is_zero,
               GLOBAL float* out, int64 out_stride) {
-  const int64 quads = (channels + 3) / 4;
-  const int64 row = item_index() / quads;
-  const int64 channel = item_index() % quads * 4;
-  if (row >= rows) return;
+  const Quad quad = quad_of_item(channels);
+  if (quad.row >= rows) return;
   float4 most = splat(-INFINITY);
   int64 found = 0;
   for (int64 slot = 0; slot < width; ++slot) {
-    const int source = table[row * table_stride + slot];
+    const int source = table[quad.row * table_stride + slot];
     if (!is_row(source, feature_rows)) continue;
-    most = larger(most, load_channels(features + source * features_stride + channel, channels - channel));
+    most = larger(most, load_quad(features, features_stride, source, quad));
     ++found;
   }
   if (found == 0 || (padding_is_zero && found < width)) most = larger(most, splat(0.0f));
-  store_channels(out + row * out_stride + channel, channels - channel, most);
+  put_quad(out, out_stride, 0, quad, most);
 }
 
 // A group for every `average_columns` channels of a cloud.

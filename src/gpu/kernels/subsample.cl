@@ -112,7 +112,7 @@ void cell_means(GLOBAL const int* members, GLOBAL const int* starts, int cells, 
   const int end = starts[cell + 1];
   const float first = values[members[begin] * values_stride + column];
   float sum = 0.0f;
-  for (int position = begin; position < end; ++position) {
+  for (int position = begin + 1; position < end; ++position) {
     sum += values[members[position] * values_stride + column] - first;
   }
   out[cell * out_stride + column] = first + divide_by_count(sum, end - begin);

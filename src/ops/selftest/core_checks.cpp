@@ -1,5 +1,6 @@
 /// The operators of a rigid network's forward pass.
 
+#include "core/context_state.hpp"
 #include "ops/selftest/checks.hpp"
 
 namespace kpconv::checks {
@@ -37,6 +38,40 @@ Values layers_of_each_width(Context& context, const Sample& s) {
   return values;
 }
 
+/// Enough points for a GPU to sort and scan in several blocks.
+Values subsample_many(Context& context, const Sample& s) {
+  const View<const float> points(s.wide_weights.data(), s.wide_weights.size() / 3, 3);
+  const auto cells = grid_subsample(context, points, 0.08);
+  return values_of(cells.points, cells.inverse);
+}
+
+/// The rows that a network searches for, which come in any order.
+Values unordered_rows(Context& c, View<const float> points, float radius, int64_t cap) {
+  const auto placed = c.to_device(points);
+  const int64_t starts[] = {0, points.rows};
+  auto table = c.allocate<int32_t>(points.rows, cap);
+  state_of(c).backend().find_neighbors({{placed, starts}, {placed, starts}, radius}, RowOrder::any, table);
+  auto rows = c.to_host(table.view());
+  for (int64_t row = 0; row < points.rows; ++row) std::sort(&rows(row), &rows(row) + cap);
+  return values_of(rows);
+}
+
+/// A product with all that a network fuses into it.
+Values fused_linear(Context& c, View<const float> features, View<const float> weights, View<const float> bias,
+                    View<const float> residual, View<const int32_t> residual_rows) {
+  Backend& backend = state_of(c).backend();
+  auto out = c.allocate<float>(features.rows, weights.cols);
+  backend.linear(c.to_device(features), backend.pack_weights(c.to_device(weights), 1),
+                 {c.to_device(bias), c.to_device(residual), c.to_device(residual_rows), 0.25F}, out);
+  return values_of(c.to_host(out.view()));
+}
+
+Values winners(Context& c, View<const float> logits) {
+  auto out = c.allocate<int32_t>(logits.rows, 1);
+  state_of(c).backend().argmax(c.to_device(logits), out);
+  return values_of(c.to_host(out.view()));
+}
+
 }  // namespace
 
 std::vector<Check> core_checks() {
@@ -54,6 +89,20 @@ std::vector<Check> core_checks() {
          const auto cells = grid_subsample(c, s.points, 0.2, {s.lengths, s.features});
          return values_of(cells.points, cells.features, cells.inverse);
        }},
+      {"grid_subsample, of many points",
+       Tolerance::exact,
+       [](Context& c) {
+         return values_of(grid_subsample(c, on_x_axis({3, 1, 2}), 1).inverse);
+       },
+       {{2, 0, 1}},
+       subsample_many},
+      {"radius_search, in any order",
+       Tolerance::exact,
+       [](Context& c) {
+         return unordered_rows(c, on_x_axis({0, 0.5F, 0.75F, 9}), 1, 2);
+       },
+       {{0, 1, 1, 2, 1, 2, -1, 3}},
+       [](Context& c, const Sample& s) { return unordered_rows(c, s.points, Sample::radius, 24); }},
       {"radius_search",
        Tolerance::exact,
        [](Context& c) {
@@ -99,6 +148,24 @@ std::vector<Check> core_checks() {
        [](Context& c, const Sample& s) {
          return values_of(linear(c, s.features, s.linear_weights, s.bias));
        }},
+      {"linear, with a fused residual",
+       Tolerance::products,
+       [](Context& c) {
+         return fused_linear(c, matrix(1, {1, -8}), matrix(1, {2}), matrix(1, {4}), matrix(1, {10, 20}),
+                             matrix<int32_t>(1, {1, -1}));
+       },
+       {{26, -3}},
+       [](Context& c, const Sample& s) {
+         return fused_linear(c, s.features, s.linear_weights, s.bias, s.gradient,
+                             {&s.table(0, 1), Sample::size, 1, s.table.cols()});
+       }},
+      {"argmax",
+       Tolerance::exact,
+       [](Context& c) {
+         return winners(c, matrix(3, {1, 3, 3, 5, -1, 2}));
+       },
+       {{1, 0}},
+       [](Context& c, const Sample& s) { return winners(c, s.features); }},
       {"layers of each width",
        Tolerance::products,
        [](Context& c) { return convolve_small(c, {}); },

@@ -58,12 +58,13 @@ std::vector<SelfTestResult> run(Context& context, std::initializer_list<std::vec
   std::vector<SelfTestResult> results;
   for (const std::vector<Check>& list : lists) {
     for (const Check& check : list) {
-      const double share = share_for(check.tolerance, context.state().options.precision);
+      const double share = share_for(check.tolerance, state_of(context).options.precision);
       try {
         compare(check.on_small_input(context), check.known, share, "the known result");
         compare(check.on_sample(context, sample), check.on_sample(cpu, sample), share, "one CPU thread");
         results.push_back({check.name, true, "equals known values, and one CPU thread on a random batch"});
       } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled) throw;
         results.push_back({check.name, false, error.what()});
       }
     }

@@ -14,8 +14,8 @@ Array<float> on_host(Context& c, const Array<float>& array) { return c.to_host(a
 Values loss(Context& c, View<const float> logits, View<const int32_t> labels, View<const float> weights) {
   auto sum = c.allocate<float>(1, 1);
   auto gradient = c.allocate<float>(logits.rows, logits.cols);
-  c.state().backend().cross_entropy(c.to_device(logits), c.to_device(labels), c.to_device(weights), sum,
-                                    gradient);
+  state_of(c).backend().cross_entropy(c.to_device(logits), c.to_device(labels), c.to_device(weights), sum,
+                                      gradient);
   return values_of(on_host(c, sum), on_host(c, gradient));
 }
 
@@ -33,7 +33,7 @@ Values adam(Context& c, View<const float> gradient, View<const float> start) {
   auto first = c.to_device(zeros.view());
   auto second = c.to_device(zeros.view());
   auto values = c.to_device(start);
-  c.state().backend().adam_step(
+  state_of(c).backend().adam_step(
       {.first_beta = 0.5F, .second_beta = 0.75F, .decay = 0.5F, .rate = 3, .epsilon = 1},
       c.to_device(gradient), first, second, values);
   return values_of(on_host(c, first), on_host(c, second), on_host(c, values));
@@ -41,7 +41,7 @@ Values adam(Context& c, View<const float> gradient, View<const float> start) {
 
 /// A sum with an activation, whose gradient is added to a copy of some columns.
 Values residual(Context& c, View<const float> features, View<const float> wider) {
-  Backend& backend = c.state().backend();
+  Backend& backend = state_of(c).backend();
   const auto x = c.to_device(features);
   auto other = c.allocate<float>(features.rows, features.cols);
   auto result = c.allocate<float>(features.rows, features.cols);

@@ -1,8 +1,8 @@
 #include "pipeline/survey/inputs.hpp"
 
+#include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "io/field.hpp"
-#include "pipeline/labeller.hpp"
 
 namespace kpconv::survey {
 namespace {
@@ -47,7 +47,7 @@ Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, do
   try {
     read(file, [&](int, int64_t, View<const double> records) {
       footprint.add(records, cell);
-      report_progress(context_.state(), 0, 0);
+      state_of(context_).check_cancelled();
     });
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;

@@ -78,9 +78,9 @@ fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.
 class Job {
  public:
   Job(Context& context, const Model& model, const Survey& survey, const SurveyOptions& options)
-      : state_(context.state()),
+      : state_(state_of(context)),
         options_(options),
-        network_(model.network()),
+        network_(network_of(model)),
         rules_(model.info(), options),
         records_(survey.records),
         inputs_(context, options, rules_, records_),
@@ -361,7 +361,7 @@ class Job {
     report_progress();
   }
 
-  void report_progress() const { kpconv::report_progress(state_, done_ / all_effort, total_); }
+  void report_progress() const { state_.report_progress(done_ / all_effort, total_); }
 
   detail::ContextState& state_;
   const SurveyOptions& options_;
@@ -385,7 +385,7 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
           options.part, options.parts);
   require(!options.segment.probabilities.present(),
           "files get their probabilities as fields, through the survey's own option");
-  check_labelling(context.state(), *model.network(), options.segment);
+  check_labelling(state_of(context), *network_of(model), options.segment);
   std::vector<fs::path> inputs;
   std::vector<fs::path> outputs;
   for (const auto& [input, output] : survey.files) {
@@ -395,7 +395,7 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
   check_outputs(inputs, outputs);
   if (survey.files.empty()) return {};
 
-  const WarningsOnce warnings(context.state().options);
+  const WarningsOnce warnings(state_of(context).options);
   Job job(context, model, survey, options);
   std::error_code error;
   const fs::path folder = folder_of(survey.records);

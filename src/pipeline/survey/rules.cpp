@@ -9,6 +9,7 @@
 #include "core/views.hpp"
 #include "io/formats.hpp"
 #include "pipeline/las_codes.hpp"
+#include "pipeline/scores.hpp"
 #include "pipeline/survey/round.hpp"
 
 namespace kpconv::survey {
@@ -17,14 +18,6 @@ namespace {
 constexpr const char* confidence_name = "class_confidence";
 
 std::string probability_name(const ClassInfo& entry) { return fmt::format("probability_{}", entry.code); }
-
-/// Null if there is none. The second is CloudCompare's.
-const char* class_field(const Cloud& cloud) {
-  for (const char* name : {"classification", "scalar_Classification"}) {
-    if (cloud.has_field(name)) return name;
-  }
-  return nullptr;
-}
 
 /// -1 for a point that has none.
 std::vector<int32_t> classes_of(const Cloud& batch) {
@@ -80,7 +73,8 @@ std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> cl
   std::vector<int32_t> codes = options_.skip.value_or(std::vector<int32_t>());
   for (const int32_t code : noise_codes) {
     // An indoor model's 7 is a chair.
-    const bool means_noise = is_las(batch) || std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
+    const bool means_noise =
+        batch.has_las_classes() || std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
     if (!options_.skip && means_noise) codes.push_back(code);
   }
   const std::vector<double> withheld =

@@ -237,7 +237,7 @@ Network new_network(const ModelInfo& model, const TrainingOptions& options) {
       graph.neighbor_limits.push_back(std::min(12 + 4 * level, 20));
     }
   }
-  return *Builder(graph, options).model().network();
+  return *network_of(Builder(graph, options).model());
 }
 
 }  // namespace kpconv

@@ -53,8 +53,7 @@ void replace_head(Network& network, const std::vector<ClassInfo>& classes) {
 void add_head(Network& network, int64_t classes) {
   const NodeShape last = network.shapes.back();
   const auto append = [&](const std::string& name, Op op) -> Node& {
-    return network.nodes.emplace_back(
-        Node{"new_head." + name, op, {static_cast<int>(network.nodes.size()) - 1}});
+    return network.nodes.emplace_back(Node{"new_head." + name, op, {network.last_node()}});
   };
   for (int level = last.level; level > 0; --level) append(fmt::format("upsample{}", level), Op::upsample);
   append("linear", Op::linear).tensors["weight"] = "new_head.weight";

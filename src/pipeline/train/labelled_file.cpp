@@ -13,10 +13,10 @@ int64_t read_labelled(Context& context, const LabelledFile& file, const Training
   CloudReader reader(context, file.path, file.reading);
   if (reader.size() == 0) return 0;
   const std::string name = file.path.string();
-  if (!reader.header().has_field("classification")) {
+  if (class_field(reader.header()) == nullptr) {
     fail(ErrorCode::invalid_file, "{} has no labels: there is no field 'classification'", name);
   }
-  const bool las = is_las(reader.header());
+  const bool las = reader.header().has_las_classes();
   std::set<int32_t> ignored(options.ignored_codes.begin(), options.ignored_codes.end());
   if (las && options.classes.empty()) ignored.insert({0, noise_codes[0], noise_codes[1]});
 

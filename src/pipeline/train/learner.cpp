@@ -43,9 +43,7 @@ std::vector<float> class_weights(const std::vector<Samples>& passes, double bala
 
 Learner::Learner(Backend& backend, const Network& network,
                  const std::map<std::string, Tensor>& optimizer_state)
-    : backend_(backend),
-      network_(network),
-      pass_(backend, network, {static_cast<int>(network.nodes.size()) - 1}) {
+    : backend_(backend), network_(network), pass_(backend, network, {network.last_node()}) {
   for (const auto& entry : pass_.parameters()) {
     const Parameter& parameter = entry.second;
     if (!parameter.trained) continue;

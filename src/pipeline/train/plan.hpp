@@ -9,8 +9,6 @@
 
 namespace kpconv {
 
-void check_options(const std::vector<LabelledFile>& files, const TrainingOptions& options);
-
 /// The cell, the input radius and the features' names.
 ModelInfo choose_input(Context& context, const std::vector<LabelledFile>& files,
                        const TrainingOptions& options);

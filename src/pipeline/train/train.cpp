@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "net/model_file.hpp"
 #include "pipeline/train/learner.hpp"
+#include "pipeline/train/options.hpp"
 #include "pipeline/train/plan.hpp"
 #include "pipeline/train/validation.hpp"
 
@@ -40,7 +41,7 @@ class Run {
         model_(std::move(model)),
         files_(training_files(model_)),
         sampler_(data, state_.network, options.augmentation, options.seed),
-        learner_(context.state().backend(), state_.network, state_.optimizer),
+        learner_(state_of(context).backend(), state_.network, state_.optimizer),
         earlier_seconds_(state_.seconds) {}
 
   TrainingResult finish() {
@@ -57,11 +58,11 @@ class Run {
              state_.step, options_.restart ? " without --restart" : "", files_.checkpoint.string());
       }
     }
-    const Model best(std::make_shared<Network>(with(state_.best)));
+    const Model best = make_model(std::make_shared<Network>(with(state_.best)));
     best.save(model_);
     write_history();
     TrainingResult result{best, state_.best_step, state_.step};
-    result.validation = options_.validation.empty() ? validate(*best.network())
+    result.validation = options_.validation.empty() ? validate(*network_of(best))
                                                     : score_files(context_, best, options_, data_.classes());
     std::error_code ignored;
     fs::remove(files_.checkpoint, ignored);
@@ -70,7 +71,7 @@ class Run {
 
  private:
   std::vector<RawSamples> draw(int64_t step) const {
-    return sampler_.draw(context_.state().threads, step, static_cast<int>(state_.samples_per_step));
+    return sampler_.draw(state_of(context_).threads, step, static_cast<int>(state_.samples_per_step));
   }
 
   double done() const {
@@ -88,7 +89,7 @@ class Run {
     double points = 0;
     for (const RawSamples& samples : raw) {
       points += static_cast<double>(
-          passes.emplace_back(context_.state().backend(), samples, state_.network.info).points.rows());
+          passes.emplace_back(state_of(context_).backend(), samples, state_.network.info).points.rows());
     }
     learner_.step(passes, ++state_.step, {rate, options_.weight_decay, options_.balance, !options_.from});
     // A GPU is still at work while these are drawn.

@@ -119,7 +119,7 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"input radius", fmt::to_string(options.input_radius)},
           {"neighbour limits", fmt::to_string(options.neighbor_limits)},
           {"architecture",
-           options.from ? fmt::format("from {:x}", weights_digest(*options.from->network()))
+           options.from ? fmt::format("from {:x}", weights_digest(*network_of(*options.from)))
                         : fmt::format("{} {} {} {} {}", static_cast<int>(options.architecture), options.width,
                                       options.depth, options.levels, options.most_channels)},
           {"length", options.steps > 0 ? fmt::format("{} steps", options.steps)

@@ -83,7 +83,7 @@ void TrainingData::add(Context& context, const LabelledFile& file, const Trainin
                                          add(context, Scan(batch.points(), &batch, model_), codes);
                                          return true;
                                        });
-  if (points == 0) context.state().warn(file.path.string() + " has no points");
+  if (points == 0) state_of(context).warn(file.path.string() + " has no points");
 }
 
 void TrainingData::begin_file(bool for_validation) {

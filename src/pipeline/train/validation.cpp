@@ -10,8 +10,8 @@ namespace kpconv {
 
 Scores score_squares(Context& context, const Network& network, const TrainingData& data,
                      const Sampler& sampler) {
-  Backend& backend = context.state().backend();
-  Executor executor(backend, network, {static_cast<int>(network.nodes.size()) - 1});
+  Backend& backend = state_of(context).backend();
+  Executor executor(backend, network, {network.last_node()});
   const std::vector<ClassInfo>& classes = network.info.classes;
   LabelCounts counts;
   for (const Square& square : data.validation_squares()) {

@@ -1,4 +1,7 @@
-#include "outputs.hpp"
+#include "system.hpp"
+
+#include <fnmatch.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -6,8 +9,6 @@
 
 namespace kpconv::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::atomic<int> held_signal{0};
 
@@ -39,19 +40,13 @@ class SignalHold {
 
 }  // namespace
 
-std::vector<fs::path> model_files(const fs::path& model) {
-  std::error_code error;
-  const bool folder = fs::is_directory(model, error);
-  std::vector<fs::path> files = {model};
-  for (const char* settings : {"parameters.txt", "parameters.json"}) {
-    files.push_back((folder ? model : model.parent_path()) / settings);
-    if (!folder) files.push_back(model.parent_path() / ".." / settings);
-  }
-  for (const fs::directory_entry& entry : fs::directory_iterator(model / "checkpoints", error)) {
-    if (entry.path().extension() == ".tar") files.push_back(entry.path());
-  }
-  return files;
+bool stderr_is_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+bool matches_pattern(const std::string& text, const std::string& pattern) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
+
+void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
 
 bool interrupted() { return held_signal != 0; }
 

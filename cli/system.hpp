@@ -1,15 +1,19 @@
 #pragma once
 
-/// Keeps inputs intact and outputs whole.
+/// The program's calls to the operating system.
 
-#include <filesystem>
 #include <functional>
-#include <vector>
+#include <string>
 
 namespace kpconv::cli {
 
-/// The files that loading this model file, checkpoint or training folder may read.
-std::vector<std::filesystem::path> model_files(const std::filesystem::path& model);
+bool stderr_is_terminal();
+
+/// As the shell matches `*`, `?` and `[]`.
+bool matches_pattern(const std::string& text, const std::string& pattern);
+
+/// Makes a limit on file size fail a write, which cleans up, and not kill the process.
+void survive_file_size_limit();
 
 /// Runs an action that makes a temporary file. Ctrl-C and the like take effect once the file is gone.
 void without_interruption(const std::function<void()>& action);
