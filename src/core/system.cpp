@@ -1,5 +1,6 @@
 #include "core/system.hpp"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -10,6 +11,9 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
+#include <memory>
+#include <set>
 #include <system_error>
 
 #include "core/fail.hpp"
@@ -20,6 +24,15 @@ namespace {
 std::atomic<int> fork_count{0};
 
 std::string errno_text() { return std::generic_category().message(errno); }
+
+/// Throws `io` with the reason in `errno`, after `what` and the path.
+[[noreturn]] void fail_to_write(const char* what, const std::filesystem::path& path) {
+  const int number = errno;
+  const std::string message =
+      fmt::format("{} {}: {}", what, path.string(), std::generic_category().message(number));
+  if (number == ENOSPC || number == EDQUOT) throw DiskFull(message);
+  throw Error(ErrorCode::io, message);
+}
 
 /// Returns false, with the reason in `errno`, if it could not.
 bool write_all(int descriptor, std::span<const std::byte> bytes) {
@@ -40,6 +53,16 @@ bool read_all(int descriptor, std::uint64_t offset, std::span<std::byte> to) {
     if (done > 0) filled += done;
   }
   return true;
+}
+
+/// The same for each attempt at one target, so that the next finds it. Writers that meet take later turns.
+std::filesystem::path temporary_for(const std::filesystem::path& target, size_t turn) {
+  const size_t number = std::hash<std::string>()(target.filename()) + turn;
+  return target.parent_path() / fmt::format(".kpconv-{:016x}.part", number);
+}
+
+bool is_temporary(const std::filesystem::path& path) {
+  return path.extension() == ".part" && path.filename().native().starts_with(".kpconv-");
 }
 
 /// A writer locks its temporary file, and locks end with their process.
@@ -95,6 +118,21 @@ std::string file_identity(const std::filesystem::path& path) {
   return fmt::format("{}:{}", status.st_dev, status.st_ino);
 }
 
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  std::vector<std::filesystem::path> paths;
+  while (entries != nullptr) {
+    errno = 0;
+    const dirent* const entry = readdir(entries.get());
+    if (entry == nullptr && errno == 0) return paths;
+    if (entry == nullptr) break;
+    if (const std::string_view name = entry->d_name; name != "." && name != "..")
+      paths.push_back(folder / name);
+  }
+  const std::string reason = errno_text();
+  fail(ErrorCode::io, "cannot read the folder {}: {}", folder.string(), reason);
+}
+
 // O_NONBLOCK, so that a pipe with no writer is refused and does not hang.
 InputFile::InputFile(std::filesystem::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -142,13 +180,12 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
     fail(ErrorCode::io, "cannot write {}: it is {}", path_.string(),
          S_ISDIR(replaced.st_mode) ? "a folder" : "not a regular file");
   }
-  size_t number = std::hash<std::string>()(target_.filename());
-  while (!claim(target_.parent_path() / fmt::format(".kpconv-{:016x}.part", number))) ++number;
+  for (size_t turn = 0; !claim(temporary_for(target_, turn));) ++turn;
   if (replaces) fchmod(descriptor_, replaced.st_mode & 0777);
 }
 
 /// False if another writer has the name.
-bool OutputFile::claim(const std::filesystem::path& temporary) {
+bool OutputFile::claim(std::filesystem::path temporary) {
   remove_if_abandoned(temporary);
   descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0 && errno == EEXIST) return false;
@@ -160,7 +197,8 @@ bool OutputFile::claim(const std::filesystem::path& temporary) {
     close(std::exchange(descriptor_, -1));
     return false;
   }
-  temporary_ = temporary;
+  // A copy could throw, and leave the file behind.
+  temporary_ = std::move(temporary);
   return true;
 }
 
@@ -169,10 +207,7 @@ OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-void OutputFile::fail_with_errno() const {
-  const std::string reason = errno_text();
-  fail(ErrorCode::io, "cannot write {}: {}", path_.string(), reason);
-}
+void OutputFile::fail_with_errno() const { fail_to_write("cannot write", path_); }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
   if (!write_all(descriptor_, bytes)) fail_with_errno();
@@ -191,19 +226,44 @@ void OutputFile::commit() {
   close(std::exchange(descriptor_, -1));
 }
 
+void remove_leftovers(const std::vector<std::filesystem::path>& outputs) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  std::set<fs::path> folders;
+  for (const fs::path& output : outputs) {
+    const fs::path target = fs::weakly_canonical(fs::absolute(output, error), error);
+    if (error) continue;
+    remove_if_abandoned(temporary_for(target, 0));
+    folders.insert(target.parent_path());
+  }
+  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
+  for (const fs::path& folder : folders) {
+    try {
+      for (const fs::path& path : list_folder(folder)) {
+        if (is_temporary(path) && fs::last_write_time(path, error) < yesterday && !error)
+          remove_if_abandoned(path);
+      }
+    } catch (const Error&) {
+      // A folder may be absent as yet, or take files without showing them.
+      continue;
+    }
+  }
+}
+
+// It has a name for a moment. Whoever removes that name does it no harm, so it needs no lock.
 ScratchFile::ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {
-  std::string name = folder_ / ".kpconv-XXXXXX";
-  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor_ < 0) fail_with_errno();
-  unlink(name.c_str());
+  for (size_t turn = 0; descriptor_ < 0; ++turn) {
+    const std::filesystem::path name = temporary_for(folder_ / "", turn);
+    unlink(name.c_str());
+    descriptor_ = open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor_ < 0 && errno != EEXIST) fail_with_errno();
+    unlink(name.c_str());
+  }
 }
 
 ScratchFile::~ScratchFile() { close(descriptor_); }
 
-void ScratchFile::fail_with_errno() const {
-  const std::string reason = errno_text();
-  fail(ErrorCode::io, "cannot keep a scratch file in {}: {}", folder_.string(), reason);
-}
+void ScratchFile::fail_with_errno() const { fail_to_write("cannot keep a scratch file in", folder_); }
 
 void ScratchFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
   if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0 || !write_all(descriptor_, bytes))

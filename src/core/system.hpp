@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include <kpconv/error.hpp>
+
 namespace kpconv {
 
 /// Tells whether this process is a forked child of the one that made the watch.
@@ -46,6 +48,10 @@ void release_pages(void* pages, std::size_t bytes);
 /// Equal for two paths to one file, whether it exists or not.
 std::string file_identity(const std::filesystem::path& path);
 
+/// The paths of what a folder holds, in no order. Throws `io` with the system's reason. GCC's
+/// `directory_iterator` would abort if memory ran out.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+
 /// A regular file, open for reading. Threads may share it.
 class InputFile {
  public:
@@ -69,6 +75,12 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
+/// The `io` error of a write that found no room, which the next write would meet too.
+class DiskFull : public Error {
+ public:
+  explicit DiskFull(const std::string& message) : Error(ErrorCode::io, message) {}
+};
+
 /// A file that appears under its name, whole, at `commit`, and otherwise not at all. A link is followed.
 /// What a killed process left of it is removed by the next attempt.
 class OutputFile {
@@ -86,7 +98,7 @@ class OutputFile {
 
  private:
   [[noreturn]] void fail_with_errno() const;
-  bool claim(const std::filesystem::path& temporary);
+  bool claim(std::filesystem::path temporary);
 
   std::filesystem::path path_;
   std::filesystem::path target_;
@@ -94,6 +106,10 @@ class OutputFile {
   int descriptor_ = -1;
   ForkWatch since_opened_;  ///< A forked child must leave its parent's file alone.
 };
+
+/// Removes what killed processes left of these outputs, and what they left of others in the same folders over
+/// a day ago. A younger file may be another machine's, whose lock not every file system shows.
+void remove_leftovers(const std::vector<std::filesystem::path>& outputs);
 
 /// Room on disk that has no name, so that nothing is left of it when the process ends, however it ends.
 /// Threads may read it together.
@@ -114,7 +130,7 @@ class ScratchFile {
   [[noreturn]] void fail_with_errno() const;
 
   std::filesystem::path folder_;
-  int descriptor_;
+  int descriptor_ = -1;
   std::uint64_t size_ = 0;
 };
 
