@@ -19,7 +19,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib>)
 
-set(KPCONV_BUNDLED_MODEL ${PROJECT_SOURCE_DIR}/models/als_small.safetensors)
+set(KPCONV_BUNDLED_MODEL ${PROJECT_SOURCE_DIR}/models/airborne.safetensors)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

@@ -34,12 +34,24 @@ def large_tile(setup: Setup) -> Path:
     return path
 
 
-def our_job(w: Workload) -> Work:
+def standard_job(w: Workload) -> Work:
+    model = str(w.setup.scratch / "als_small.safetensors")
+    settings = ["--neighbor-limits=25,37,47,44,33", "--classes=2,5,6"]
+    folder = f"{w.setup.data}/../models/als_small"
+    subprocess.run(
+        [f"{w.setup.build}/bin/kpconv", "import", folder, "-o", model, *settings],
+        check=True,
+        capture_output=True,
+    )
+    return our_job(w, f"--model={model}")
+
+
+def our_job(w: Workload, *options: str) -> Work:
     tile, labelled = large_tile(w.setup), w.setup.scratch / "labelled.laz"
     command = [f"{w.setup.build}/bin/kpconv", "segment", str(tile), "-o", str(labelled), "--device=cpu"]
 
     def segment() -> None:
-        subprocess.run([*command, f"--threads={w.setup.threads}"], check=True, capture_output=True)
+        subprocess.run([*command, *options, f"--threads={w.setup.threads}"], check=True, capture_output=True)
 
     segment()
     before, after = laspy.read(tile), laspy.read(labelled)
@@ -57,9 +69,17 @@ def laspy_copy(w: Workload) -> Work:
     return lambda: laspy.read(tile).write(w.setup.scratch / "copy.laz")
 
 
-PEERS: dict[str, Peer] = {"large/segment/ours": our_job, "large/segment/laspy": laspy_copy}
+PEERS: dict[str, Peer] = {
+    "large/segment/ours": standard_job,
+    "large/segment/bundled": our_job,
+    "large/segment/laspy": laspy_copy,
+}
 
 
 def rows(figures: Figures) -> list[Row]:
     job = {"large tile": figures.time_ratio("large/segment/ours", "large/segment/laspy")}
-    return [Row("segment, LAZ to LAZ", "time over laspy's to read and write", 4, True, job)]
+    bundled = {"large tile": figures.time_ratio("large/segment/bundled", "large/segment/ours")}
+    return [
+        Row("segment, LAZ to LAZ", "time over laspy's to read and write", 4, True, job),
+        Row("segment with the bundled model", "time over als_small's", 1.5, True, bundled),
+    ]

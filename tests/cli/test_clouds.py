@@ -24,8 +24,8 @@ def test_info_on_no_points():
 
 def test_info_on_a_model_of_any_name():
     described = info(shutil.copy(BUNDLED_MODEL, "model.bin"))
-    assert described["neighbor_limits"] == [25, 37, 47, 44, 33]
-    assert described["cell"] == 0.4
+    assert described["neighbor_limits"] == [22, 28, 34, 36, 32, 28]
+    assert described["cell"] == 0.256
     assert "2 ground, 5 vegetation, 6 building" in kpconv("info", BUNDLED_MODEL).stdout
 
 

@@ -21,15 +21,17 @@ def imported(source, *options):
     return info("m.safetensors")
 
 
-@pytest.mark.parametrize("part", ["", "checkpoints/current_chkp.tar"])
-def test_the_bundled_model_is_the_imported_one(folder, part):
-    imported(folder / part, "--neighbor-limits", "25,37,47,44,33", "--classes", "2,5,6")
-    assert Path("m.safetensors").read_bytes() == BUNDLED_MODEL.read_bytes()
+def test_a_folder_and_its_checkpoint_give_one_file(folder):
+    options = ["--neighbor-limits", "25,37,47,44,33", "--classes", "2,5,6"]
+    assert imported(folder, *options)["neighbor_limits"] == [25, 37, 47, 44, 33]
+    from_folder = Path("m.safetensors").read_bytes()
+    imported(folder / "checkpoints/current_chkp.tar", *options)
+    assert Path("m.safetensors").read_bytes() == from_folder
+    assert safetensors.numpy.load(from_folder)["encoder_blocks.0.KPConv.weights"].shape == (15, 1, 16)
 
 
 def test_the_safetensors_package_reads_a_model():
     tensors = safetensors.numpy.load_file(BUNDLED_MODEL)
-    assert tensors["encoder_blocks.0.KPConv.weights"].shape == (15, 1, 16)
     assert sum(tensor.size for tensor in tensors.values()) == info(BUNDLED_MODEL)["weights"]
 
 

@@ -22,7 +22,7 @@ def test_mean_iou(scans):
     for codes in ([2], [3, 4, 5], [6]):
         wanted, got = np.isin(truth[scored], codes), np.isin(predicted[scored], codes)
         ious.append(np.sum(wanted & got) / np.sum(wanted | got))
-    assert np.mean(ious) >= 0.796
+    assert np.mean(ious) >= 0.84
     assert evaluate(*scans, "--classes", "2,3+4+5,6")["mean_iou"] == pytest.approx(np.mean(ious))
 
 

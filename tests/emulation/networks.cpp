@@ -41,7 +41,7 @@ TEST_CASE("the fast precision changes under 0.1% of a scan's labels") {
   if (KPCONV_HAS_LAZ == 0) skip("this build has no LAZ");
   Context cpu("cpu");
   const Cloud cloud = Cloud::read(cpu, shared_file("data/als/validation/ign_buildings.laz"));
-  const Model model = Model::load(source_file("models/als_small.safetensors"));
+  const Model model = Model::load(source_file("models/airborne.safetensors"));
   EmulatedGpu card(Precision::fast);
   const std::vector<int32_t> expected = model.segment(cpu, cloud);
   const std::vector<int32_t> found = model.segment(card.context, cloud);
@@ -50,7 +50,7 @@ TEST_CASE("the fast precision changes under 0.1% of a scan's labels") {
   for (size_t i = 0; i < found.size(); ++i) changed += found[i] != expected[i] ? 1 : 0;
   CHECK(1000 * changed < found.size());
   CHECK(card.warnings.empty());
-  CHECK(card.launches["fast_convolve_128"] > 1);
+  CHECK(card.launches["fast_convolve_64"] > 1);
   std::cout << changed << " of " << found.size() << " labels differ from the CPU's\n";
 }
 

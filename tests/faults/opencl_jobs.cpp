@@ -45,7 +45,7 @@ struct Job {
   }
 
   std::array<MockGpu, 2>& gpus = mock_gpus();
-  Model model = Model::load(source_file("models/als_small.safetensors"));
+  Model model = Model::load(source_file("models/airborne.safetensors"));
   Doubles points = make_town();
   int launches = 0;
   Ints expected = label_undisturbed();

@@ -25,7 +25,7 @@ struct Pass {
   }
 
   std::array<MockGpu, 2>& gpus = mock_gpus();
-  Model model = Model::load(source_file("models/als_small.safetensors"));
+  Model model = Model::load(source_file("models/airborne.safetensors"));
   Floats points = random_floats(3000, 3, 1, 1) * Eigen::Vector3f(11, 11, 0.5F).asDiagonal();
   Floats features = Floats::Ones(3000, 1);
   Lengths lengths{2500, 500};

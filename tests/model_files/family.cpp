@@ -191,7 +191,7 @@ TEST_CASE("GeoTransformer: the user gives the cell and the groups, and they must
   const Model wide = Model::load(backbone_file(), {.cell = 0.06, .groups = 2, .conv_radius = 4.25});
   CHECK(node_of(wide, "encoder2_2.KPConv").radius == Approx(0.51));
   CHECK(wide.info().task == Task::features);
-  for (const fs::path& other : {golden("rigid"), source_file("models/als_small.safetensors")}) {
+  for (const fs::path& other : {golden("rigid"), source_file("models/airborne.safetensors")}) {
     check_error(ErrorCode::invalid_argument, {"only a GeoTransformer"},
                 [&] { Model::load(other, backbone_options()); });
   }

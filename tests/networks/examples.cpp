@@ -69,8 +69,11 @@ TEST_CASE("example: kpconvd", "[large]") { check_folder("golden/networks/kpconvd
 TEST_CASE("example: kpconvx", "[large]") { check_folder("golden/networks/kpconvx"); }
 TEST_CASE("example: als_small", "[large]") { check_folder("models/als_small"); }
 
-TEST_CASE("example: the bundled model", "[large]") {
-  check_logits(WorkedNetwork("models/als_small"), Model::load(source_file("models/als_small.safetensors")));
+TEST_CASE("example: als_small, saved and loaded", "[large]") {
+  const WorkedNetwork worked("models/als_small");
+  const TemporaryFolder folder;
+  worked.model.save(folder / "model");
+  check_logits(worked, Model::load(folder / "model"));
 }
 
 TEST_CASE("example: geotransformer_backbone", "[large]") {

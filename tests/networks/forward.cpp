@@ -10,7 +10,7 @@
 namespace kpconv::test {
 namespace {
 
-Model bundled_model() { return Model::load(source_file("models/als_small.safetensors")); }
+Model bundled_model() { return Model::load(source_file("models/airborne.safetensors")); }
 
 /// About one point for each cell of 0.4, on a rough slope.
 Floats terrain(int64_t count, unsigned seed) {

@@ -35,7 +35,7 @@ constexpr SegmentOptions small_tiles{.tile_size = 19.2};
 
 TEST_CASE("devices: two share the tiles and give the labels of one") {
   const auto [first, second] = two_devices();
-  const Model model = Model::load(source_file("models/als_small.safetensors"));
+  const Model model = Model::load(source_file("models/airborne.safetensors"));
   const Doubles points = rough_ground();
   Context alone(first);
   const std::vector<int32_t> expected = model.segment(alone, view(points), small_tiles);
@@ -73,7 +73,7 @@ TEST_CASE("devices: cancelling stops them all") {
   Context both(ContextOptions{.device = first + "," + second,
                               .on_progress = [](int64_t done, int64_t) { return done == 0; }});
   check_error(ErrorCode::cancelled, {"cancelled"}, [&] {
-    Model::load(source_file("models/als_small.safetensors")).segment(both, view(rough_ground()), small_tiles);
+    Model::load(source_file("models/airborne.safetensors")).segment(both, view(rough_ground()), small_tiles);
   });
 }
 

@@ -14,7 +14,7 @@ namespace {
 using Codes = std::vector<int32_t>;
 
 Model bundled_model(const ModelOptions& options = {}) {
-  return Model::load(source_file("models/als_small.safetensors"), options);
+  return Model::load(source_file("models/airborne.safetensors"), options);
 }
 
 Doubles read_points(Context& context, const std::string& name) {
@@ -61,7 +61,7 @@ TEST_CASE("segment: tiles give the labels of a single pass over the village") {
 }
 
 TEST_CASE("segment: a tile with too many cells is split") {
-  Doubles points = random_floats(1300000, 3, 200, 1).cast<double>().array() + 204.8;
+  Doubles points = random_floats(1300000, 3, 160, 1).cast<double>().array() + 163.84;
   points.col(2) *= 0.02;
   int reports = 0;
   Context context(
@@ -69,7 +69,7 @@ TEST_CASE("segment: a tile with too many cells is split") {
   const Model model = bundled_model();
   const Codes split = model.segment(context, view(points));
   CHECK(reports == 1 + 4);
-  CHECK(split == model.segment(context, view(points), {.tile_size = 204.8}));
+  CHECK(split == model.segment(context, view(points), {.tile_size = 163.84}));
 }
 
 TEST_CASE("segment: finds a roof on every device and thread count") {
@@ -108,9 +108,12 @@ TEST_CASE("segment: height and strays do not change the labels") {
 TEST_CASE("segment: spheres give a real scan much the same labels as tiles") {
   Context context("cpu");
   const Doubles points = read_points(context, "data/als/validation/ign_buildings.laz");
-  // This feature is the constant 1, under a name that calls for spheres.
-  const Codes on_spheres = bundled_model({.features = {{"sphere_x", 0, 1}}}).segment(context, view(points));
-  const double share = agreement(bundled_model().segment(context, view(points)), on_spheres);
+  // This model was trained on spheres. The feature is the constant 1, under a name that calls for them.
+  ModelOptions options{.neighbor_limits = {25, 37, 47, 44, 33}};
+  const Codes on_tiles = Model::load(shared_file("models/als_small"), options).segment(context, view(points));
+  options.features = {{"sphere_x", 0, 1}};
+  const double share = agreement(
+      on_tiles, Model::load(shared_file("models/als_small"), options).segment(context, view(points)));
   CHECK(share > 0.99);
   CHECK(share < 1);
 }

@@ -9,7 +9,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KPCONV_BUILD_DIR", SOURCE / "build/test"))
 PROGRAM = BUILD / "bin/kpconv"
-BUNDLED_MODEL = SOURCE / "models/als_small.safetensors"
+BUNDLED_MODEL = SOURCE / "models/airborne.safetensors"
 
 
 def skip(reason):
