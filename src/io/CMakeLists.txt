@@ -5,7 +5,7 @@ target_sources(kpconv_objects PRIVATE
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
   pcd_read.cpp pcd_write.cpp
   ply_header.cpp ply_read.cpp ply_write.cpp
-  table_cells.cpp table_layout.cpp table_read.cpp table_write.cpp)
+  table_cells.cpp table_columns.cpp table_layout.cpp table_read.cpp table_write.cpp)
 
 find_package(liblzf REQUIRED)
 target_link_libraries(kpconv_objects PUBLIC liblzf::liblzf)

@@ -80,7 +80,7 @@ std::optional<Cloud> CloudReader::next(int64_t points) {
   require(points > 0, "a batch must have room for a point, not for {}", points);
   if (state.started && state.block == state.file->contents().blocks.size()) return std::nullopt;
   state.started = true;
-  return Cloud(batch_of(state.file, state.file->read(state.context.threads, state.block, points)));
+  return Cloud(batch_of(state.file, state.file->read_batch(state.context.threads, state.block, points)));
 }
 
 void CloudReader::rewind() {

@@ -99,17 +99,4 @@ void warn_of_dropped(const Output& output, const CloudData& cloud, std::vector<s
   if (!dropped.empty()) output.warn("leaves out what its format cannot hold: {}", fmt::join(dropped, ", "));
 }
 
-std::string claim_name(const std::string& name, std::vector<std::string>& taken) {
-  std::string free = name;
-  const auto clashes = [&](const std::string& other) { return same_name(other, free); };
-  if (std::any_of(taken.begin(), taken.end(), clashes)) {
-    // Starting from the count makes the first try succeed even among thousands of equal names.
-    size_t number = taken.size();
-    do {
-      free = fmt::format("{}_{}", name, number++);
-    } while (std::any_of(taken.begin(), taken.end(), clashes));
-  }
-  return taken.emplace_back(free);
-}
-
 }  // namespace kpconv::io

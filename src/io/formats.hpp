@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/reading.hpp"
 #include "core/system.hpp"
 #include "io/bytes.hpp"
 #include "io/cloud_data.hpp"
@@ -19,6 +20,9 @@ namespace kpconv::io {
 
 /// What LAS has room for in a field's name or description.
 constexpr size_t longest_field_text = 32;
+
+/// For the records of a batch. Wide records that compress well would let a small file ask for gigabytes.
+constexpr int64_t most_batch_bytes = 256 << 20;
 
 /// Points that can be decoded without the others.
 struct Block {
@@ -67,7 +71,7 @@ struct Output {
   /// The message goes on from the file's name.
   template <class... Args>
   void warn(fmt::format_string<Args...> message, Args&&... args) const {
-    context.warn(path.string() + ' ' + fmt::format(message, std::forward<Args>(args)...));
+    context.warn(printable(path.string() + ' ' + fmt::format(message, std::forward<Args>(args)...)));
   }
 };
 
@@ -172,8 +176,5 @@ double loss_in_floats(const Threads& threads, const CloudData& cloud);
 
 /// Warns that a conversion leaves out `dropped` and the extras of the cloud's origin, if there are any.
 void warn_of_dropped(const Output& output, const CloudData& cloud, std::vector<std::string> dropped = {});
-
-/// Gives `name` a number at its end if `taken` has it in any letter case, and adds it there.
-std::string claim_name(const std::string& name, std::vector<std::string>& taken);
 
 }  // namespace kpconv::io

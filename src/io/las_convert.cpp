@@ -108,7 +108,7 @@ class Planner {
         first_(first),
         standard_(standard_fields(point_format)),
         record_size_(standard_size(point_format)) {
-    for (const Field& field : standard_) taken_.push_back(field.name);
+    for (const Field& field : standard_) taken_.claim(field.name);
     const std::vector<Column> columns = first.columns();
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!add_standard(i, columns[i], survey.columns[i])) add_extra(i, columns[i]);
@@ -146,12 +146,11 @@ class Planner {
   void add_extra(size_t index, const Column& column) {
     const std::string& name = column.field.name;
     if (extra_.size() == most_described_fields) return dropped_.push_back(name);
-    const auto is_taken = [&](const std::string& other) { return same_name(other, name); };
     constexpr size_t longest_before_number = 27;
-    std::string stored = std::any_of(taken_.begin(), taken_.end(), is_taken) ? "source_" + name : name;
+    std::string stored = taken_.has(name) ? "source_" + name : name;
     if (stored.size() > (stored == name ? longest_field_text : longest_before_number))
       stored.resize(longest_before_number);
-    stored = claim_name(stored, taken_);
+    stored = taken_.claim(stored);
     if (stored != name) {
       output_.warn("has the field {} as {}, since LAS cannot hold it under its own name", excerpt(name),
                    excerpt(stored));
@@ -168,7 +167,7 @@ class Planner {
   const CloudData& first_;
   std::vector<Field> standard_;  ///< Those not filled yet.
   int64_t record_size_;
-  std::vector<std::string> taken_{"x", "y", "z"};
+  TakenNames taken_{"x", "y", "z"};
   std::vector<std::string> dropped_;
   std::vector<Field> extra_;
   std::vector<Transfer> transfers_;

@@ -19,6 +19,9 @@ constexpr int64_t most_extra_bytes = 4096;
 /// The coder's best is about a hundredth of a bit for a point.
 constexpr uint64_t most_points_in_a_byte = 2048;
 
+/// For a chunk that is larger than a batch once decoded. Scans shrink five to twenty times.
+constexpr uint64_t most_expansion = 100;
+
 /// Positions in the compression VLR's payload.
 namespace position {
 constexpr size_t chunk_points = 12, index_records = 16, items = 32;
@@ -168,6 +171,14 @@ class Decoder {
     if (coded.size() >= 4 && load<int32_t>(coded.data()) == -1) damaged();
   }
 
+  void check_expansion(uint64_t points, uint64_t bytes) const {
+    const uint64_t most = std::max<uint64_t>(most_batch_bytes, most_expansion * bytes);
+    if (points * codec_.record_size <= most) return;
+    reject(file_,
+           "has a chunk of {} bytes that claims {} points of {} bytes; at most {} bytes may come of it",
+           bytes, points, codec_.record_size, most);
+  }
+
   std::vector<Block> place_chunks(const std::vector<lazperf::chunk>& sizes, uint64_t start, uint64_t end,
                                   uint32_t chunk_points, uint64_t count) const {
     std::vector<Block> chunks;
@@ -182,6 +193,7 @@ class Decoder {
         points = number_at<uint32_t>(start + codec_.record_size);
       if (points != 0) {
         if (!has_record || points > bytes * most_points_in_a_byte) damaged();
+        check_expansion(points, bytes);
         chunks.push_back({static_cast<int64_t>(points), start, bytes});
       }
       start += bytes;

@@ -1,6 +1,6 @@
 #include "io/open_file.hpp"
 
-#include <new>
+#include "core/reading.hpp"
 
 namespace kpconv::io {
 namespace {
@@ -16,21 +16,14 @@ void check(const ReadOptions& options) {
     require(std::isfinite(metres) && metres > 0, "a unit must be a positive length, not {} m", metres);
 }
 
-template <class Read>
-auto naming_the_file(const InputFile& file, const Read& read) {
-  try {
-    return read();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "out of memory while reading {}", file.path().string());
-  }
-}
-
 }  // namespace
 
 OpenFile::OpenFile(const ContextState& context, const std::filesystem::path& path, const ReadOptions& options)
     : file_(path), thread_count_(context.threads.count()) {
   check(options);
-  contents_ = naming_the_file(file_, [&] { return input_format(file_).open({context, file_, options}); });
+  contents_ = while_reading(file_.path(), [&] {
+    return input_format(file_).open({context, file_, options});
+  });
   if (options.units) contents_.header.units = *options.units;
   for (const Block& block : contents_.blocks) starts_.push_back(starts_.back() + block.points);
 }
@@ -39,7 +32,7 @@ CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) 
   const size_t first = block;
   size_t end = std::min(first + 1, contents_.blocks.size());
   while (end < contents_.blocks.size() && starts_[end + 1] - starts_[first] <= points) ++end;
-  return naming_the_file(file_, [&] {
+  return while_reading(file_.path(), [&] {
     CloudData batch = contents_.header.with_room(starts_[end] - starts_[first]);
     batch.first_point = starts_[first];
     batch.runs.resize(end - first);
@@ -56,8 +49,13 @@ CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) 
   });
 }
 
+CloudData OpenFile::read_batch(const Threads& threads, size_t& block, int64_t points) const {
+  const int64_t record_size = std::max<int64_t>(contents_.header.records.cols(), 1);
+  return read(threads, block, std::min(points, most_batch_bytes / record_size));
+}
+
 void OpenFile::for_each_batch(const Threads& threads, const Visit& visit) const {
-  for (size_t block = 0; block < contents_.blocks.size();) visit(read(threads, block, pass_points));
+  for (size_t block = 0; block < contents_.blocks.size();) visit(read_batch(threads, block, pass_points));
 }
 
 double OpenFile::color_range() const {
@@ -72,7 +70,7 @@ double OpenFile::color_range() const {
   const Threads threads(thread_count_);
   // The first block usually settles it.
   for (size_t block = 0; values_decide && block < contents_.blocks.size() && range < widest_color_range;)
-    range = std::max(range, read(threads, block, block == 0 ? 1 : pass_points).color_range());
+    range = std::max(range, read_batch(threads, block, block == 0 ? 1 : pass_points).color_range());
   return color_range_.emplace(range);
 }
 

@@ -6,6 +6,10 @@
 
 namespace kpconv::io {
 
+constexpr int64_t most_pcd_values = 65536;
+/// Each of a property's values gets a copy of its name.
+constexpr size_t longest_pcd_name = 256;
+
 struct PcdProperty {
   std::string name;
   Scalar type = Scalar::float32;

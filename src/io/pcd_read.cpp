@@ -9,17 +9,13 @@
 namespace kpconv::io {
 namespace {
 
-constexpr int64_t most_values = 65536;
-/// Three bytes of LZF repeat at most 264.
-constexpr uint64_t most_expansion = 88;
-
 class HeaderParser {
  public:
   HeaderParser(const InputFile& file, PcdOrigin& pcd) : file_(file), text_(read_start(file)) {
     pcd.newline = newline_of(text_);
     std::string_view rest = without_byte_order_mark(text_);
     while (!entries_.contains("data")) {
-      if (rest.empty()) reject(file, "is cut short: its header has no DATA line");
+      if (rest.empty()) reject_endless_header(file, "DATA");
       const std::string_view line = trimmed(take_line(rest, pcd.newline));
       std::string_view words = line;
       const std::string keyword = lower_case(take_word(words));
@@ -64,6 +60,9 @@ class HeaderParser {
     int64_t values = 0;
     while (!entries_["fields"].empty()) {
       PcdProperty property{std::string(take_word(entries_["fields"]))};
+      if (property.name.size() > longest_pcd_name)
+        reject(file_, "has a field whose name has over {} bytes: {}", longest_pcd_name,
+               excerpt(property.name));
       const int64_t size = whole_number("SIZE", next_of("SIZE", "4"));
       const std::string_view letter = next_of("TYPE", "F");
       property.count = whole_number("COUNT", next_of("COUNT", "1"));
@@ -77,7 +76,7 @@ class HeaderParser {
                  size);
       }
       values += property.count;
-      if (values > most_values) reject(file_, "has more than {} values for a point", most_values);
+      if (values > most_pcd_values) reject(file_, "has more than {} values for a point", most_pcd_values);
       if (property.count != 0) pcd.properties.push_back(std::move(property));
     }
   }
@@ -173,6 +172,20 @@ struct AsciiDecoder {
   std::vector<Cell> cells;
 };
 
+/// What LZF would unpack to, which liblzf tells only to a caller who has found the memory for it.
+uint64_t unpacked_size(ByteSpan lzf) {
+  uint64_t size = 0;
+  for (size_t at = 0; at < lzf.size();) {
+    const auto control = static_cast<unsigned>(lzf[at++]);
+    const unsigned repeated = control >> 5;
+    if (repeated == 7 && at < lzf.size()) size += static_cast<unsigned>(lzf[at++]);
+    // Either that many bytes and one more follow as they are, or the low byte of a distance does.
+    size += repeated == 0 ? control + 1 : repeated + 2;
+    at += repeated == 0 ? control + 1 : 1;
+  }
+  return size;
+}
+
 /// LZF has no parts that decode alone, so the data stays in memory.
 std::shared_ptr<const Bytes> decompress(const InputFile& file, uint64_t start, int64_t count,
                                         PcdOrigin& pcd) {
@@ -186,7 +199,7 @@ std::shared_ptr<const Bytes> decompress(const InputFile& file, uint64_t start, i
            pcd.row_size(), size);
   }
   const Bytes compressed = file.read(start + 2 * sizeof(uint32_t), stored);
-  const auto columns = std::make_shared<Bytes>(size <= stored * most_expansion ? size : 0);
+  const auto columns = std::make_shared<Bytes>(size == unpacked_size(compressed) ? size : 0);
   if (columns->empty() || lzf_decompress(compressed.data(), stored, columns->data(), size) != size)
     reject(file, "is damaged: its {} compressed bytes do not give the {} points in its header", stored,
            count);

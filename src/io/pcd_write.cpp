@@ -9,11 +9,17 @@
 namespace kpconv::io {
 namespace {
 
-void write_header(const PcdOrigin& pcd, int64_t count, OutputFile& file) {
+void write_pcd_header(const Output& output, OutputFile& file, const PcdOrigin& pcd) {
+  const int64_t count = output.count;
   std::vector<std::string> lines = pcd.comments;
   if (lines.empty()) lines.emplace_back("# .PCD v0.7 - Point Cloud Data file format");
   std::string names = "FIELDS", sizes = "SIZE", types = "TYPE", counts = "COUNT";
+  size_t values = 0;
   for (const PcdProperty& property : pcd.properties) {
+    if (property.name.size() > longest_pcd_name)
+      refuse(output.path, "the name of the field {} has over {} bytes", excerpt(property.name),
+             longest_pcd_name);
+    values += property.count;
     // PDAL writes X, Y and Z, which PCL and Open3D do not take for coordinates.
     const bool is_axis = property.name == "X" || property.name == "Y" || property.name == "Z";
     names += ' ' + (is_axis ? lower_case(property.name) : property.name);
@@ -26,7 +32,9 @@ void write_header(const PcdOrigin& pcd, int64_t count, OutputFile& file) {
       {"VERSION 0.7", names, sizes, types, counts, fmt::format("WIDTH {}", count / pcd.height),
        fmt::format("HEIGHT {}", pcd.height), "VIEWPOINT " + pcd.viewpoint, fmt::format("POINTS {}", count),
        fmt::format("DATA {}", pcd_encodings[static_cast<size_t>(pcd.encoding)])});
-  file.write(as_bytes(fmt::format("{}{}", fmt::join(lines, pcd.newline), pcd.newline)));
+  std::string text;
+  for (const std::string& line : lines) text += as_one_line(line).append(pcd.newline);
+  write_header(output, file, text, values, most_pcd_values, "values for a point");
 }
 
 /// The property that is this field and nothing else.
@@ -69,7 +77,7 @@ class ChangedPcd final : public Sink {
       output.warn("is too large to be compressed, and is written as binary");
     }
     if (compressed()) columns_.resize(output.count * pcd_.row_size());
-    write_header(pcd_, output.count, file);
+    write_pcd_header(output, file, pcd_);
   }
 
   void write(const CloudData& batch) override {
@@ -127,14 +135,13 @@ class NewPcd final : public Sink {
     bool needs_doubles = false;
     if (!first.single_precision)
       output.survey([&](const CloudData& batch) { needs_doubles |= loss_in_floats(threads_, batch) != 0; });
-    std::vector<std::string> taken{"x", "y", "z"};
-    for (const std::string& axis : taken) add(axis, needs_doubles ? Scalar::float64 : Scalar::float32);
-    taken.insert(taken.end(), {"_", "rgb", "rgba"});
+    TakenNames taken{"_", "rgb", "rgba"};
+    for (const char* axis : {"x", "y", "z"})
+      add(taken.claim(axis), needs_doubles ? Scalar::float64 : Scalar::float32);
     const std::vector<std::string> packed = packed_colors(first);
-    const int64_t color_position = pcd_.row_size();
+    const int64_t color_position = row_size_;
     if (!packed.empty())
-      pcd_.properties.push_back(
-          {packed.size() == 4 ? "rgba" : "rgb", packed.size() == 4 ? Scalar::uint32 : Scalar::float32});
+      declare(packed.size() == 4 ? "rgba" : "rgb", packed.size() == 4 ? Scalar::uint32 : Scalar::float32);
     for (const Column& column : first.columns()) {
       const std::string& name = column.field.name;
       if (const auto channel = std::find(packed.begin(), packed.end(), name); channel != packed.end()) {
@@ -143,12 +150,12 @@ class NewPcd final : public Sink {
         add(claim_plain_name(output, name, taken), portable_type(column));
       }
     }
-    write_header(pcd_, output.count, file);
+    write_pcd_header(output, file, pcd_);
   }
 
   void write(const CloudData& batch) override {
     rounded_.look_at(threads_, batch);
-    write_packed(threads_, file_, batch, fields_, pcd_.row_size());
+    write_packed(threads_, file_, batch, fields_, row_size_);
   }
 
   void finish() override { rounded_.warn(output_); }
@@ -170,12 +177,18 @@ class NewPcd final : public Sink {
     return names;
   }
 
-  void add(const std::string& name, Scalar type) {
-    fields_.push_back({name, type, pcd_.row_size()});
+  void declare(const std::string& name, Scalar type) {
     pcd_.properties.push_back({name, type});
+    row_size_ += size_of(type);
+  }
+
+  void add(const std::string& name, Scalar type) {
+    fields_.push_back({name, type, row_size_});
+    declare(name, type);
   }
 
   PcdOrigin pcd_;
+  int64_t row_size_ = 0;
   std::vector<Field> fields_;
   RoundedFields rounded_;
 };

@@ -6,6 +6,9 @@
 
 namespace kpconv::io {
 
+/// Of elements and properties together.
+constexpr size_t most_declarations = 4096;
+
 struct PlyProperty {
   std::string name;
   Scalar type = Scalar::uint8;
@@ -31,6 +34,7 @@ struct PlyHeader {
   std::vector<std::string_view> comments;  ///< The whole `comment` and `obj_info` lines.
   std::vector<PlyElement> elements;
   size_t vertex_index = 0;
+  size_t declarations = 0;
   size_t size = 0;
 
   const PlyElement& vertices() const { return elements[vertex_index]; }

@@ -3,12 +3,10 @@
 #include <array>
 
 #include "io/ply.hpp"
-#include "io/text.hpp"
+#include "io/rows.hpp"
 
 namespace kpconv::io {
 namespace {
-
-constexpr size_t most_declarations = 4096;
 
 /// Both names of each `Scalar`. The 64-bit integers are not standard, but some writers use them.
 constexpr std::array<std::array<std::string_view, 2>, 10> type_names{{{"uchar", "uint8"},
@@ -136,9 +134,8 @@ PlyHeader parse_ply_header(const InputFile& file, std::string_view content) {
   header.newline = newline_of(content);
   std::string_view text = content;
   std::optional<PlyEncoding> encoding;
-  size_t declarations = 0;
   for (int64_t number = 1;; ++number) {
-    if (text.empty()) reject(file, "is cut short: its header has no \"end_header\"");
+    if (text.empty()) reject_endless_header(file, "end_header");
     const std::string_view line = take_line(text, header.newline);
     std::string_view rest = line;
     const std::string keyword = lower_case(take_word(rest));
@@ -150,7 +147,7 @@ PlyHeader parse_ply_header(const InputFile& file, std::string_view content) {
       encoding = parse_encoding(take_word(rest));
       understood = encoding.has_value();
     } else if (keyword == "element" || keyword == "property") {
-      if (++declarations > most_declarations)
+      if (++header.declarations > most_declarations)
         reject(file, "has more than {} elements and properties", most_declarations);
       understood = keyword == "element" ? add_element(rest, header) : add_property(line, rest, header);
     } else {

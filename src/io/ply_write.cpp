@@ -9,6 +9,10 @@ std::string declaration(const Field& field) {
   return fmt::format("property {} {}", ply_type_name(field.type), field.name);
 }
 
+void write_ply_header(const Output& output, OutputFile& file, std::string_view text, size_t declarations) {
+  write_header(output, file, text, declarations, most_declarations, "elements and properties");
+}
+
 /// Copies the source, with each change in place of its namesake or else after a vertex's values.
 class ChangedPly final : public Sink {
  public:
@@ -30,7 +34,7 @@ class ChangedPly final : public Sink {
       if (header.encoding == PlyEncoding::big_endian)
         std::reverse(bytes.end() - change.values.cols(), bytes.end());
     };
-    file.write(as_bytes(header_text(first.changes)));
+    write_ply_header(output, file, header_text(first.changes), header.declarations + splicer_.added());
     file.write(ply_->before_vertices);
   }
 
@@ -68,20 +72,20 @@ class ChangedPly final : public Sink {
 class NewPly final : public Sink {
  public:
   NewPly(const Output& output, const CloudData& first, OutputFile& file) : Sink(output, file) {
-    std::vector<std::string> taken{"x", "y", "z"};
-    for (const std::string& axis : taken)
-      add(axis, first.single_precision ? Scalar::float32 : Scalar::float64);
+    TakenNames taken;
+    for (const char* axis : {"x", "y", "z"})
+      add(taken.claim(axis), first.single_precision ? Scalar::float32 : Scalar::float64);
     for (const Column& column : first.columns())
       add(claim_plain_name(output, column.field.name, taken), portable_type(column));
     warn_of_dropped(output, first);
 
     std::string header = "ply\nformat binary_little_endian 1.0\n";
     if (const auto* comments = dynamic_cast<const PlyComments*>(first.origin.get())) {
-      for (const std::string& line : comments->lines) header += line + '\n';
+      for (const std::string& line : comments->lines) header += as_one_line(line) + '\n';
     }
     header += fmt::format("element vertex {}\n", output.count);
     for (const Field& field : fields_) header += declaration(field) + '\n';
-    file.write(as_bytes(header + "end_header\n"));
+    write_ply_header(output, file, header + "end_header\n", 1 + fields_.size());
   }
 
   void write(const CloudData& batch) override {

@@ -3,8 +3,6 @@
 #include <charconv>
 #include <numeric>
 
-#include "io/text.hpp"
-
 namespace kpconv::io {
 namespace {
 
@@ -17,6 +15,20 @@ std::string read_start(const InputFile& file) {
   std::string text;
   read_piece(file, {.bytes = std::min(file.size(), piece_bytes)}, text);
   return text;
+}
+
+void reject_endless_header(const InputFile& file, std::string_view last_line) {
+  if (file.size() <= piece_bytes) reject(file, "is cut short: its header has no {} line", last_line);
+  reject(file, "has no {} line in the {} bytes that a header may have", last_line, piece_bytes);
+}
+
+void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t most,
+                  std::string_view what) {
+  if (count > most)
+    refuse(output.path, "it would have {} {}, and at most {} are possible", count, what, most);
+  if (text.size() >= piece_bytes)
+    refuse(output.path, "its header would have {} bytes, and must be under {}", text.size(), piece_bytes);
+  file.write(as_bytes(text));
 }
 
 Piece read_piece(const InputFile& file, const Block& block, std::string& storage) {
@@ -135,13 +147,13 @@ void Splicer::write(const Threads& threads, const CloudData& batch, const Emit& 
   encode_in_order(threads, std::ssize(batch.runs), 1, encode, emit);
 }
 
-std::string claim_plain_name(const Output& output, const std::string& name, std::vector<std::string>& taken) {
+std::string claim_plain_name(const Output& output, const std::string& name, TakenNames& taken) {
   std::string plain = name;
   for (char& letter : plain) {
     if (letter <= ' ' || letter > '~' || std::string_view(",;|\"#").find(letter) != std::string_view::npos)
       letter = '_';
   }
-  plain = claim_name(plain, taken);
+  plain = taken.claim(plain);
   if (plain != name) output.warn("has the field {} as {}", excerpt(name), excerpt(plain));
   return plain;
 }

@@ -5,11 +5,19 @@
 #include <set>
 
 #include "io/formats.hpp"
+#include "io/text.hpp"
 
 namespace kpconv::io {
 
 /// As much of a file as any header takes.
 std::string read_start(const InputFile& file);
+
+/// Refuses a file whose start has no `last_line`.
+[[noreturn]] void reject_endless_header(const InputFile& file, std::string_view last_line);
+
+/// Refuses a header that could not be read again, by its length or by having over `most` of `what`.
+void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t most,
+                  std::string_view what);
 
 /// A part of a file in memory.
 struct Piece {
@@ -68,6 +76,7 @@ struct Splicer {
   std::string separator;
   std::function<void(Bytes& bytes, const Change& change, int64_t row)> append_value;
 
+  size_t added() const { return std::ranges::count(replaced, std::optional<size_t>()); }
   void write(const Threads& threads, const CloudData& batch, const Emit& emit) const;
 };
 
@@ -75,7 +84,7 @@ void append_binary_value(Bytes& bytes, const Change& change, int64_t row);
 void append_text_value(Bytes& bytes, const Change& change, int64_t row);
 
 /// Gives a field a name that is one word of plain ASCII, as other readers need, and that `taken` lacks.
-std::string claim_plain_name(const Output& output, const std::string& name, std::vector<std::string>& taken);
+std::string claim_plain_name(const Output& output, const std::string& name, TakenNames& taken);
 
 /// A type for a column that other programs read: with no 64-bit integers, and with room for a label of -1.
 Scalar portable_type(const Column& column);

@@ -8,6 +8,8 @@ namespace kpconv::io {
 
 using Cells = std::vector<std::string_view>;
 
+constexpr size_t most_columns = 4096;
+
 /// How a file spells its lines.
 struct Dialect {
   std::string_view newline = "\n";
@@ -15,11 +17,16 @@ struct Dialect {
   char decimal_mark = '.';
   bool grouping = false;  ///< The mark is certain, so the other one may part thousands.
 
-  /// Gives a line's cells, with their quotes but without the blanks round them.
+  /// Gives a line's cells, with their quotes but without the blanks round them. What follows `most_columns`
+  /// is one cell at most.
   void split(std::string_view line, Cells& cells) const;
   std::optional<double> number(std::string_view cell) const;
 };
 
+/// A line's cells, without the empty ones at its end.
+Cells cells_of(std::string_view line, char separator);
+/// With either decimal mark.
+bool is_number(std::string_view cell);
 std::string_view unquoted(std::string_view cell);
 /// The length of the mark that makes a line a comment, or 0.
 size_t comment_mark(std::string_view line);
@@ -29,6 +36,8 @@ bool is_empty_row(std::string_view line);
 bool is_missing(std::string_view cell);
 /// The number of points that a line announces, if that is all that it holds.
 std::optional<int64_t> count_in(std::string_view line);
+/// Stops rising where no file could hold that many.
+inline int64_t sum_of_counts(int64_t a, int64_t b) { return std::min(a + b, int64_t{1} << 60); }
 
 /// What the start of a file tells.
 struct TableLayout {

@@ -46,6 +46,10 @@ void Dialect::split(std::string_view line, Cells& cells) const {
   for (;;) {
     while (!line.empty() && is_blank(line[0]) && (blanks || line[0] != separator)) line.remove_prefix(1);
     if (blanks && (line.empty() || line.starts_with("# "))) return;
+    if (cells.size() == most_columns) {
+      if (!is_empty_row(line)) cells.push_back(line);
+      return;
+    }
     size_t end = end_of_quotes(line);
     while (end < line.size() && !(blanks ? is_blank(line[end]) : line[end] == separator)) ++end;
     cells.push_back(trimmed(line.substr(0, end)));
@@ -86,6 +90,20 @@ std::optional<double> Dialect::number(std::string_view cell) const {
   return parse_number({plain.data(), size});
 }
 
+Cells cells_of(std::string_view line, char separator) {
+  Cells cells;
+  Dialect{.separator = separator}.split(line, cells);
+  while (!cells.empty() && unquoted(cells.back()).empty()) cells.pop_back();
+  return cells;
+}
+
+bool is_number(std::string_view cell) {
+  const auto with = [&](char mark) {
+    return Dialect{.decimal_mark = mark, .grouping = true}.number(cell).has_value();
+  };
+  return !cell.ends_with(',') && (with('.') || with(','));
+}
+
 std::string_view unquoted(std::string_view cell) {
   const bool quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
   return quoted ? trimmed(cell.substr(1, cell.size() - 2)) : cell;
@@ -124,7 +142,7 @@ std::string_view TableLayout::take_row(std::string_view& text, int64_t* announce
     if (is_empty_row(line) || comment_mark(trimmed(line)) != 0 || repeats(line, header)) continue;
     const std::optional<int64_t> count = counted ? count_in(line) : std::nullopt;
     if (!count) return line;
-    if (announced != nullptr) *announced += *count;
+    if (announced != nullptr) *announced = sum_of_counts(*announced, *count);
   }
   return {};
 }

@@ -152,7 +152,7 @@ Contents open_table(const Input& input) {
                           // Without a point, the same lines are shown again.
                           int64_t more = 0;
                           if (layout.take_row(text, &more).empty()) return false;
-                          announced += more;
+                          announced = sum_of_counts(announced, more);
                           return true;
                         });
   const int64_t count = points_in(contents.blocks);

@@ -14,6 +14,10 @@ std::string header_line(const Output& output, const std::vector<std::string>& na
   return fmt::format("{}{}{}", as_comment ? "# " : "", fmt::join(names, std::string(1, separator)), newline);
 }
 
+void write_table_header(const Output& output, OutputFile& file, std::string_view text, size_t columns) {
+  write_header(output, file, text, columns, most_columns, "columns");
+}
+
 /// Copies the source's lines, with each change in place of its namesake or else at the end.
 class ChangedTable final : public Sink {
  public:
@@ -44,7 +48,7 @@ class ChangedTable final : public Sink {
                    static_cast<std::byte>(dialect.decimal_mark));
       if (quoted) bytes.push_back(std::byte{'"'});
     };
-    file.write(as_bytes(preamble_with(added)));
+    write_table_header(output, file, preamble_with(added), layout.names.size() + added.size());
   }
 
   void write(const CloudData& batch) override {
@@ -90,7 +94,7 @@ class NewTable final : public Sink {
     }
     std::vector<std::string> dropped;
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (std::count(kept_.begin(), kept_.end(), i) != 0) continue;
+      if (is_pts && std::count(kept_.begin(), kept_.end(), i) != 0) continue;
       if (is_pts && !columns[i].changed) {
         dropped.push_back(columns[i].field.name);
       } else {
@@ -100,13 +104,15 @@ class NewTable final : public Sink {
     warn_of_dropped(output, first, dropped);
 
     std::vector<std::string> names{"x", "y", "z"};
-    for (const size_t i : kept_) claim_plain_name(output, columns[i].field.name, names);
+    TakenNames taken{"x", "y", "z"};
+    for (const size_t i : kept_) names.push_back(claim_plain_name(output, columns[i].field.name, taken));
     const std::string layout = lower_case(fmt::format("{}", fmt::join(names, " ")));
     const bool self_evident =
         is_pts ? layout == "x y z" || layout == "x y z intensity" ||
                      (layout == "x y z intensity red green blue" && first.color_range() == 255)
                : layout == "x y z" && extension_of(output) == ".xyz";
-    if (!self_evident) file.write(as_bytes(header_line(output, names, separator_, "\n")));
+    if (!self_evident)
+      write_table_header(output, file, header_line(output, names, separator_, "\n"), names.size());
     if (is_pts) file.write(as_bytes(fmt::format("{}\n", output.count)));
   }
 

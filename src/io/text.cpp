@@ -81,4 +81,23 @@ std::optional<double> parse_number(std::string_view word) {
   return value;
 }
 
+std::string as_one_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](char letter) { return letter == '\r' || letter == '\n'; }, ' ');
+  return line;
+}
+
+TakenNames::TakenNames(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) lowered_.insert(lower_case(name));
+}
+
+std::string TakenNames::claim(const std::string& name) {
+  std::string free = name;
+  // Starting from the count makes the first try succeed even among thousands of equal names.
+  for (size_t number = lowered_.size(); has(free); ++number) free = fmt::format("{}_{}", name, number);
+  lowered_.insert(lower_case(free));
+  return free;
+}
+
 }  // namespace kpconv::io

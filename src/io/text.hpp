@@ -3,6 +3,7 @@
 /// Names and numbers in files. Nothing here depends on the locale.
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -35,5 +36,22 @@ std::string_view take_filled_line(std::string_view& text, std::string_view newli
 
 /// The number that the whole of `word` spells.
 std::optional<double> parse_number(std::string_view word);
+
+/// With spaces for the ends of lines in it, for a comment that moves to a file whose lines end otherwise.
+std::string as_one_line(std::string_view text);
+
+/// Names that differ in more than their letter case.
+class TakenNames {
+ public:
+  TakenNames() = default;
+  TakenNames(std::initializer_list<std::string_view> names);
+
+  bool has(std::string_view name) const { return lowered_.contains(lower_case(name)); }
+  /// Takes the name, with a number at its end if it was taken already.
+  std::string claim(const std::string& name);
+
+ private:
+  std::set<std::string> lowered_;
+};
 
 }  // namespace kpconv::io

@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "net/json_limits.hpp"
 #include "net/safetensors.hpp"
 
 namespace kpconv {
@@ -240,10 +241,11 @@ StoredModel read_description(const Metadata& metadata, const std::string& file) 
   if (metadata.at(version_key) != format_version) {
     refuse_unknown(file, "has format version " + metadata.at(version_key));
   }
-  const Json json =
-      metadata.contains(model_key) ? Json::parse(metadata.at(model_key), nullptr, false) : Json();
+  const std::string_view text = metadata.contains(model_key) ? metadata.at(model_key) : std::string_view();
+  const std::string where = file + ": " + model_key;
+  check_json_limits(text, where);
   StoredModel model;
-  decode(json, model, file + ": " + model_key);
+  decode(Json::parse(text, nullptr, false), model, where);
   return model;
 }
 

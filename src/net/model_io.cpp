@@ -1,6 +1,7 @@
 #include <kpconv/model.hpp>
 
 #include "core/fail.hpp"
+#include "core/reading.hpp"
 #include "core/system.hpp"
 #include "net/import/import.hpp"
 #include "net/model_file.hpp"
@@ -41,7 +42,7 @@ Model Model::load() {
 }
 
 Model Model::load(const fs::path& path, const ModelOptions& options) {
-  auto network = std::make_shared<Network>(read_network(path, options));
+  auto network = std::make_shared<Network>(while_reading(path, [&] { return read_network(path, options); }));
   ModelInfo& info = network->info;
   replace(info.neighbor_limits, options.neighbor_limits, network->cells.size(), "neighbour limits");
   const std::vector<ClassInfo> own_classes = info.classes;

@@ -10,10 +10,6 @@
 namespace kpconv {
 namespace {
 
-// Far past any real network, and small enough that sizes derived from them cannot overflow.
-constexpr int most_nodes = 10'000;
-constexpr int64_t most_channels = 65'536;
-
 /// Names end up in messages and tables.
 void check_printable(std::string_view name, std::string_view what) {
   require(std::none_of(name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }),
@@ -67,6 +63,8 @@ void check_values(const std::string& name, const Tensor& tensor) {
 void check_nothing_unused(const Network& network, const std::vector<NodeOutput>& outputs) {
   std::vector<bool> read(network.nodes.size());
   read.back() = network.info.task != Task::features;
+  require(network.info.outputs.size() <= most_nodes, "the network has {} outputs; at most {} are possible",
+          network.info.outputs.size(), most_nodes);
   for (const std::string& name : network.info.outputs) {
     const int index = network.find_node(name);
     require(index >= 0, "the output '{}' is not a node of the network", name);
@@ -86,6 +84,20 @@ void check_nothing_unused(const Network& network, const std::vector<NodeOutput>&
   for (const auto& [name, tensor] : network.tensors) {
     require(tensors.contains(name), "tensor '{}' belongs to no layer of the network", name);
   }
+}
+
+/// A context prepares a bias and a copy of the weights for each node, so nodes that share a tensor, or that
+/// are wide without having one, would let a small file ask for any amount of memory.
+void check_prepared_size(const Network& network) {
+  const int64_t most = 16 * network.info.weight_count + (int64_t{16} << 20);
+  int64_t values = 0;
+  for (const NodeShape& shape : network.shapes) values += shape.channels;
+  for (const Node& node : network.nodes) {
+    for (const auto& [role, name] : node.tensors) values += std::ssize(network.tensors.at(name).values);
+  }
+  require(values <= most,
+          "the nodes have {} weights and channels in all; with {} stored weights, at most {} are possible",
+          values, network.info.weight_count, most);
 }
 
 void check_logits(const ModelInfo& info, const NodeOutput& logits) {
@@ -144,6 +156,7 @@ void complete_network(Network& network) {
   info.levels = static_cast<int>(network.cells.size());
   info.weight_count = 0;
   for (const auto& [name, tensor] : network.tensors) info.weight_count += std::ssize(tensor.values);
+  check_prepared_size(network);
 }
 
 }  // namespace kpconv

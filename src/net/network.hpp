@@ -19,6 +19,10 @@ namespace kpconv {
 constexpr int most_neighbors = 4096;
 constexpr int most_levels = 16;
 
+// Far past any real network, and small enough that sizes derived from them cannot overflow.
+constexpr int most_nodes = 10'000;
+constexpr int64_t most_channels = 65'536;
+
 /// In place of the index of a node or a value.
 constexpr int unset = -1;
 

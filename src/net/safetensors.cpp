@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "net/json_limits.hpp"
 
 namespace kpconv {
 namespace {
@@ -37,7 +38,8 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
   uint64_t header_size = 0;
   file_.read(0, std::as_writable_bytes(std::span(&header_size, 1)));
   if (header_size > largest_header) {
-    fail(ErrorCode::invalid_file, "{} is damaged: its header claims {} bytes", path.string(), header_size);
+    fail(ErrorCode::invalid_file, "{} is damaged: its header claims {} bytes, and at most {} are possible",
+         path.string(), header_size, largest_header);
   }
   data_start_ = size_field + header_size;
   try {
@@ -51,7 +53,7 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
 void SafetensorsFile::read_header(uint64_t size) {
   const std::vector<std::byte> bytes = file_.read(size_field, size);
   const auto* text = reinterpret_cast<const char*>(bytes.data());
-  // Parsing does not recurse, but copying a value does, so values are only referred to.
+  check_json_limits({text, size}, "the header of " + file_.path().string());
   const auto header = nlohmann::json::parse(text, text + size);
   for (const auto& [name, value] : header.items()) {
     if (name == metadata_key) {
@@ -135,6 +137,9 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   // Padded, so that a reader that maps the file finds aligned tensors.
   text.resize(round_up(std::ssize(text), size_field), ' ');
   const uint64_t header_size = text.size();
+  require(header_size <= largest_header,
+          "cannot write {}: its header would have {} bytes, and at most {} are possible", path.string(),
+          header_size, largest_header);
 
   OutputFile file(path);
   file.write(std::as_bytes(std::span(&header_size, 1)));

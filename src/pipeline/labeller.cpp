@@ -18,6 +18,8 @@ namespace {
 using detail::ContextState;
 
 constexpr int most_votes = 1000;
+/// A local height reaches a few tiles at most, each of which gets a copy of the point.
+constexpr double most_cells_in_radius = 4096;
 constexpr int64_t grain = 16384;
 
 bool reads(const Network& network, std::string_view feature) {
@@ -81,6 +83,12 @@ void check_labelling(const ContextState& context, const Network& network, const 
   if (task != Task::segmentation) {
     fail(ErrorCode::model_mismatch, "this model {}, and cannot label points",
          task == Task::features ? "is a backbone that gives features" : "classifies whole clouds");
+  }
+  if (reads(network, local_height_name) &&
+      network.info.input_radius > most_cells_in_radius * network.info.cell) {
+    fail(ErrorCode::model_mismatch,
+         "this model reads {}, and its input radius of {} is more than {} cells of {}", local_height_name,
+         network.info.input_radius, most_cells_in_radius, network.info.cell);
   }
   require(options.tile_size >= 0, "the tile size cannot be {}", options.tile_size);
   require(options.votes >= 1 && options.votes <= most_votes,

@@ -111,7 +111,8 @@ TEST_CASE("a file of format version 1 opens") {
     check("1.25", R"("wide")", "graph[1].radius");
     check("[3, 4]", "[3, 4.5]", "neighbor_limits[1]");
     check("[3, 4]", "[3, 4294967300]", "neighbor_limits[1]");
-    check("[0.5, 1]", std::string(200'000, '[') + std::string(200'000, ']'), "cells[0]");
+    check("[0.5, 1]", "[[0.5], 1]", "cells[0]");
+    check("[0.5, 1]", std::string(64, '[') + std::string(64, ']'), "more than 64 deep");
     check(R"(["c"])", R"(["j"])", "reads 'j'");
     check(R"("weights": "w")", R"("weights": "x")", "'x' is missing");
     check("]}", "", "kpconv.model is not an object");

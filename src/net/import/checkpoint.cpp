@@ -20,6 +20,8 @@ constexpr std::string_view zip_magic = "PK\x03\x04";
 constexpr std::string_view legacy_magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 constexpr size_t magic_reach = 32;
 constexpr size_t most_axes = 8;
+constexpr size_t most_tensors = 100'000;
+constexpr size_t longest_storage_key = 256;
 
 std::string_view text_of(const std::vector<std::byte>& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -91,10 +93,11 @@ struct Storage {
 Storage storage_of(const PickleValue& reference) {
   const auto& parts = reference.items;
   if (reference.kind != Kind::persistent || parts.size() < 5 || parts[0]->text != "storage" ||
-      parts[2]->kind != Kind::text || (parts.size() > 5 && parts[5]->kind != Kind::other)) {
+      parts[2]->kind != Kind::text || parts[2]->text.size() > longest_storage_key ||
+      (parts.size() > 5 && parts[5]->kind != Kind::other)) {
     fail(ErrorCode::invalid_file, "it refers to a storage in a way that is not known");
   }
-  const std::string_view global = parts[1]->text;
+  const std::string_view global = parts[1]->kind == Kind::global ? parts[1]->text : "unknown";
   for (const StorageType& type : storage_types) {
     if (global.substr(global.rfind('.') + 1) == type.name) return {&type, parts[2]->text};
   }
@@ -173,6 +176,8 @@ Tensors read_tensors(const Pickle& pickle, const StorageReader& read_storage, Me
   if (dict == nullptr || dict->entries.empty()) {
     fail(ErrorCode::invalid_file, "it has no tensors under 'model_state_dict' or 'model'");
   }
+  if (dict->entries.size() > most_tensors)
+    fail(ErrorCode::invalid_file, "it has more than {} tensors", most_tensors);
   Tensors tensors;
   for (const auto& [name, value] : dict->entries) {
     tensors[std::string(name->text)] = read_tensor(name->text, *value, read_storage, budget);
@@ -207,11 +212,11 @@ Tensors read_zip_format(std::string_view bytes, MemoryBudget& budget) {
 /// Five pickles: a magic number, a version, the machine, the object and its storages' keys. Then each storage
 /// as a count and the elements, whose size only the references in the object tell.
 Tensors read_legacy_format(std::string_view bytes, MemoryBudget& budget) {
-  const Pickle magic(bytes);
-  const Pickle format_version(bytes);
-  const Pickle machine(bytes);
-  const PickleValue* little = machine.root().find("little_endian");
-  require_little_endian(little == nullptr || little->integer != 0);
+  for (int opening = 0; opening < 3; ++opening) {
+    const Pickle pickle(bytes);
+    const PickleValue* little = pickle.root().find("little_endian");
+    require_little_endian(little == nullptr || little->integer != 0);
+  }
   const Pickle object(bytes);
   const Pickle keys(bytes);
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/fail.hpp"
+#include "net/network.hpp"
 
 namespace kpconv {
 namespace {
@@ -67,9 +68,11 @@ std::vector<InputFeature> features_or_placeholders(std::vector<InputFeature> kno
   return std::vector<InputFeature>(count, {"1"});
 }
 
-std::vector<ClassInfo> dataset_classes(const std::string& dataset, int count) {
+std::vector<ClassInfo> dataset_classes(const std::string& dataset, int64_t count) {
   static constexpr std::array s3dis = {"ceiling", "floor", "wall",     "beam", "column", "window", "door",
                                        "chair",   "table", "bookcase", "sofa", "board",  "clutter"};
+  if (count > most_channels)
+    fail(ErrorCode::invalid_file, "the head has {} logits; at most {} are possible", count, most_channels);
   // Forks reuse the name S3DIS for data of their own, which another number of classes gives away.
   const bool named = dataset == "S3DIS" && count == std::ssize(s3dis);
   // These keep code 0 for unlabelled points, which has no logit.

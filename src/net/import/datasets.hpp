@@ -24,6 +24,6 @@ std::vector<InputFeature> features_or_placeholders(std::vector<InputFeature> kno
                                                    const std::filesystem::path& path,
                                                    const ModelOptions& options);
 
-std::vector<ClassInfo> dataset_classes(const std::string& dataset, int count);
+std::vector<ClassInfo> dataset_classes(const std::string& dataset, int64_t count);
 
 }  // namespace kpconv

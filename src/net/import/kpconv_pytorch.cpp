@@ -36,8 +36,7 @@ class Builder : ModuleBuilder {
 
   void build() {
     // `num_classes` also counts ignored labels, so the head tells how many logits there are.
-    network_.info.classes =
-        dataset_classes(parameters_.dataset, static_cast<int>(axis_size("head_softmax.mlp.weight", 2, 0)));
+    network_.info.classes = dataset_classes(parameters_.dataset, axis_size("head_softmax.mlp.weight", 2, 0));
     network_.cells = {parameters_.first_subsampling_dl};
     int x = 0;
     std::string group = parameters_.task == Task::classification ? "block_ops" : "encoder_blocks";

@@ -23,7 +23,7 @@ class Builder : ModuleBuilder {
     // The input was subsampled at both sizes.
     network_.cells[0] = std::max(parameters_.in_sub_size, parameters_.init_sub_size);
     network_.info.classes = parameters_.classes.empty()
-                                ? dataset_classes("", static_cast<int>(axis_size("head.1.weight", 2, 0)))
+                                ? dataset_classes("", axis_size("head.1.weight", 2, 0))
                                 : parameters_.classes;
 
     int x = stem();

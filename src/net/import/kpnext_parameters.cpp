@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "net/import/training_folder.hpp"
+#include "net/json_limits.hpp"
 #include "net/network.hpp"
 
 namespace kpconv {
@@ -22,8 +23,10 @@ constexpr double usual_input_radius = 50;
 /// Keys are written "section.name".
 class Settings {
  public:
-  explicit Settings(const std::filesystem::path& path)
-      : file_(path.string()), json_(Json::parse(read_settings_text(path), nullptr, false)) {
+  explicit Settings(const std::filesystem::path& path) : file_(path.string()) {
+    const std::string text = read_settings_text(path);
+    check_json_limits(text, file_);
+    json_ = Json::parse(text, nullptr, false);
     if (!json_.is_object()) fail(ErrorCode::invalid_file, "{} is not a JSON object", file_);
   }
 
@@ -96,13 +99,8 @@ class Settings {
     return value.is_number_integer() && value.get<double>() >= least && value.get<double>() <= most;
   }
 
-  /// Printing a nested value would recurse as deep as the file says.
   std::string shown(std::string_view key) const {
-    const Json& value = at(key);
-    if (value.is_string()) return value.get<std::string>();
-    const bool flat =
-        std::none_of(value.begin(), value.end(), [](const Json& item) { return item.is_structured(); });
-    return flat ? value.dump() : "a nested value";
+    return at(key).is_string() ? at(key).get<std::string>() : at(key).dump();
   }
 
   std::string file_;
@@ -116,12 +114,13 @@ std::vector<ClassInfo> read_classes(const Settings& settings) {
     return settings.find(key) != nullptr ? settings.integers(key, -most, most) : std::vector<int>();
   };
   const std::vector<int> values = labels("data.label_values");
-  const std::vector<int> ignored = labels("data.ignored_labels");
+  std::vector<int> ignored = labels("data.ignored_labels");
+  std::ranges::sort(ignored);
   const Json* names = settings.find("data.label_names");
   const bool named = names != nullptr && names->is_array() && names->size() == values.size();
   std::vector<ClassInfo> classes;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (std::ranges::find(ignored, values[i]) != ignored.end()) continue;
+    if (std::ranges::binary_search(ignored, values[i])) continue;
     classes.push_back({values[i], named && (*names)[i].is_string() ? (*names)[i].get<std::string>() : ""});
   }
   std::ranges::stable_sort(classes, {}, &ClassInfo::code);

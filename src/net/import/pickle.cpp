@@ -9,9 +9,10 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-/// Bounds the memory that a small file can ask for. A checkpoint takes about a hundred steps a tensor.
+// These bound the memory that a small file can ask for. A tensor takes about a hundred steps and 25 values.
 constexpr int64_t most_steps = 4'000'000;
-constexpr size_t longest_global = 200;
+constexpr size_t most_values = 1'000'000;
+constexpr size_t longest_global = 48;
 constexpr size_t most_arguments = 16;
 
 }  // namespace
@@ -42,7 +43,8 @@ const PickleValue* PickleValue::find(std::string_view key) const {
 /// The stack machine of protocols 2 to 5. The comments give each opcode's name in Python's `pickletools`.
 class Pickle::Machine {
  public:
-  Machine(Pickle& pickle, std::string_view& bytes) : pickle_(pickle), bytes_(bytes) {}
+  Machine(Pickle& pickle, std::string_view& bytes)
+      : pickle_(pickle), bytes_(bytes), other_(&pickle.values_.emplace_back()) {}
 
   const PickleValue* run() {
     for (int64_t steps = 0; steps < most_steps; ++steps) {
@@ -145,14 +147,19 @@ class Pickle::Machine {
     stack_.push_back(memo_[key]);
   }
 
-  void push(PickleValue value) { stack_.push_back(&pickle_.values_.emplace_back(std::move(value))); }
+  void push(PickleValue value) {
+    if (pickle_.values_.size() > most_values)
+      fail(ErrorCode::invalid_file, "its pickle has more than {} values", most_values);
+    stack_.push_back(&pickle_.values_.emplace_back(std::move(value)));
+  }
+
   void push_unsigned(uint64_t size) { push({Kind::integer, static_cast<int64_t>(number(size))}); }
   void push_text(uint64_t size) { push({.kind = Kind::text, .text = take_bytes(bytes_, size)}); }
   void push_collection(Values items) { push({.kind = Kind::collection, .items = std::move(items)}); }
 
   void push_other(uint64_t size) {
     skip(size);
-    push({});
+    stack_.push_back(other_);
   }
 
   void push_signed(uint64_t size) {
@@ -203,6 +210,7 @@ class Pickle::Machine {
 
   Pickle& pickle_;
   std::string_view& bytes_;
+  PickleValue* other_;  ///< Stands for them all, so that a long history of losses costs nothing.
   Values stack_;
   std::vector<size_t> marks_;
   std::map<uint64_t, PickleValue*> memo_;

@@ -61,9 +61,13 @@ fs::path find_settings(const fs::path& path) {
 std::string read_settings_text(const fs::path& path) {
   constexpr uint64_t largest_file = uint64_t{4} << 20;
   const InputFile input(path);
-  const std::vector<std::byte> bytes = input.read(0, std::min(input.size(), largest_file));
+  if (input.size() > largest_file) {
+    fail(ErrorCode::invalid_file, "{} has {} bytes, and settings may have {}", path.string(), input.size(),
+         largest_file);
+  }
+  const std::vector<std::byte> bytes = input.read(0, input.size());
   std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (input.size() > largest_file || text.find('\0') != std::string_view::npos) {
+  if (text.find('\0') != std::string_view::npos) {
     fail(ErrorCode::invalid_file, "{} is not a text file of settings; if it is UTF-16, save it as UTF-8",
          path.string());
   }

@@ -31,6 +31,11 @@ uint64_t ZipArchive::size(const std::string& name) const {
   if (zip_stat(archive_.get(), name.c_str(), 0, &status) != 0) {
     fail(ErrorCode::invalid_file, "its zip archive has no entry {}", name);
   }
+  // Other methods may take as much memory as the entry asks for.
+  if (status.comp_method != ZIP_CM_STORE && status.comp_method != ZIP_CM_DEFLATE) {
+    fail(ErrorCode::unsupported, "its entry {} is compressed by method {}, and only deflate is supported",
+         name, status.comp_method);
+  }
   return status.size;
 }
 

@@ -17,7 +17,6 @@ namespace {
 
 constexpr double cells_in_radius = 40;
 constexpr int trial_samples = 24;
-constexpr int64_t most_samples = 64;
 
 int64_t points_of(const TrainingData& data, const ClassGroup& group) {
   int64_t points = 0;
@@ -137,8 +136,8 @@ TrainingState first_state(Context& context, const TrainingData& data, const Trai
     points += Samples(backend, usual.draw(threads, trial, 1)[0], model).points.rows();
   }
   if (model.neighbor_limits.empty()) model.neighbor_limits = estimate.limits();
-  state.samples_per_step =
-      std::clamp<int64_t>((options.points_per_step * trial_samples + points / 2) / points, 1, most_samples);
+  state.samples_per_step = std::clamp<int64_t>(
+      (options.points_per_step * trial_samples + points / 2) / points, 1, most_samples_per_step);
   return state;
 }
 

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
-
+#include "core/reading.hpp"
 #include "net/model_file.hpp"
 
 namespace kpconv {
@@ -102,6 +102,41 @@ std::string describe_files(const std::vector<LabelledFile>& files) {
   return text;
 }
 
+TrainingState read_state(const std::filesystem::path& path, const Metadata& job) {
+  Appendix appendix;
+  TrainingState state{.network = read_model_file(path, &appendix), .job = job};
+  const StateReader reader(path, appendix.metadata);
+  if (reader.text("version") != format_version) {
+    fail(ErrorCode::unsupported,
+         "{} is a checkpoint of format {}, which kpconv {} does not know; a newer version may", path.string(),
+         reader.text("version"), version());
+  }
+  // A setting that is newer than the checkpoint is not in it.
+  for (const auto& [setting, value] : job) {
+    const auto stored = appendix.metadata.find("job/" + setting);
+    require(stored == appendix.metadata.end() || stored->second == value,
+            "{} is the checkpoint of a job that differs in its {}; repeat that job's command to resume it, "
+            "or restart (--restart)",
+            path.string(), setting);
+  }
+  for_each_number(state, [&](const char* key, auto& value) { reader.number(key, value); });
+  reader.expect(state.samples_per_step >= 1 && state.samples_per_step <= most_samples_per_step,
+                "samples_per_step");
+  reader.expect(!state.network.info.neighbor_limits.empty(), "neighbor_limits");
+  state.log = reader.log(state.network.info.classes.size());
+  for (auto& [name, tensor] : appendix.tensors) {
+    (name.starts_with("best/") ? state.best[name.substr(5)] : state.optimizer[name]) = std::move(tensor);
+  }
+  reader.expect(!state.optimizer.empty(), "first_moment");
+  reader.expect(state.best.empty() == (state.best_step == 0), "best");
+  if (!state.best.empty()) {
+    Network best = state.network;
+    best.tensors = state.best;
+    completed(std::move(best), path);
+  }
+  return state;
+}
+
 }  // namespace
 
 Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOptions& options) {
@@ -146,32 +181,7 @@ void write_training_checkpoint(const TrainingState& state, const std::filesystem
 }
 
 TrainingState read_training_checkpoint(const std::filesystem::path& path, const Metadata& job) {
-  Appendix appendix;
-  TrainingState state{.network = read_model_file(path, &appendix), .job = job};
-  const StateReader reader(path, appendix.metadata);
-  if (reader.text("version") != format_version) {
-    fail(ErrorCode::unsupported,
-         "{} is a checkpoint of format {}, which kpconv {} does not know; a newer version may", path.string(),
-         reader.text("version"), version());
-  }
-  // A setting that is newer than the checkpoint is not in it.
-  for (const auto& [setting, value] : job) {
-    const auto stored = appendix.metadata.find("job/" + setting);
-    require(stored == appendix.metadata.end() || stored->second == value,
-            "{} is the checkpoint of a job that differs in its {}; repeat that job's command to resume it, "
-            "or restart (--restart)",
-            path.string(), setting);
-  }
-  for_each_number(state, [&](const char* key, auto& value) { reader.number(key, value); });
-  reader.expect(state.samples_per_step >= 1, "samples_per_step");
-  reader.expect(!state.network.info.neighbor_limits.empty(), "neighbor_limits");
-  state.log = reader.log(state.network.info.classes.size());
-  for (auto& [name, tensor] : appendix.tensors) {
-    (name.starts_with("best/") ? state.best[name.substr(5)] : state.optimizer[name]) = std::move(tensor);
-  }
-  reader.expect(!state.optimizer.empty(), "first_moment");
-  reader.expect(state.best.size() == (state.best_step == 0 ? 0 : state.network.tensors.size()), "best");
-  return state;
+  return while_reading(path, [&] { return read_state(path, job); });
 }
 
 }  // namespace kpconv

@@ -7,6 +7,8 @@
 
 namespace kpconv {
 
+constexpr int64_t most_samples_per_step = 64;
+
 /// All that a run needs to go on as if it had never stopped. Samples follow from the seed and the step.
 struct TrainingState {
   Network network;
