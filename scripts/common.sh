@@ -6,8 +6,9 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 venv=$root/build/venv
 
 # Debian 12's packages.
-build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev
-  libstb-dev libtbb-dev libzip-dev nlohmann-json3-dev opencl-headers)
+library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev libzip-dev
+  nlohmann-json3-dev opencl-headers)
+build_packages=(g++ cmake ninja-build "${library_packages[@]}")
 test_packages=(catch2 libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 benchmark_packages=(libbenchmark-dev libopenblas-dev)
@@ -42,6 +43,12 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2 || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# The one that this system's apt uses.
+debian_mirror() {
+  # shellcheck disable=SC2016  # apt expands it.
+  apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p
 }
 
 # install_python_packages REQUIREMENTS_FILE: into $venv.
@@ -125,3 +132,22 @@ build() {
 use_python_package() {
   export PYTHONPATH=$root/adapters/python KPCONV_LIBRARY=$root/build/$1/lib/libkpconv.so
 }
+
+# use_only_the_cpu: keeps the tests, and the programs that they start, away from OpenCL's drivers.
+use_only_the_cpu() {
+  mkdir -p "$root/build/no-opencl"
+  export KPCONV_TEST_DEVICES=cpu OCL_ICD_VENDORS=$root/build/no-opencl
+  unset OCL_ICD_FILENAMES
+}
+
+# The tests of the CPU suites that need another device.
+# shellcheck disable=SC2034  # The scripts that source this file read it.
+needs_a_device='devices: (the cases ran on|two share|cancelling|a list is checked)'
+
+# run_ctest FOLDER [CTEST_OPTION...]: runs the tests of build/FOLDER.
+run_ctest() {
+  ctest --test-dir "$root/build/$1" --output-on-failure --no-tests=error --parallel "$(nproc)" "${@:2}"
+}
+
+# starts_with WORD...: prints the regular expression.
+starts_with() { (IFS='|' && echo "^($*)"); }

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/sanitizers.hpp"
 
 namespace kpconv::detail {
 namespace {
@@ -16,10 +17,13 @@ class HeapAllocator final : public Allocator {
     if (block == nullptr) fail(ErrorCode::out_of_memory, "out of memory: {} bytes were asked for", bytes);
     const std::size_t distance = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
     block[distance - 1] = static_cast<unsigned char>(distance);
+    poison(block, distance);
+    poison(block + distance + bytes, cache_line - distance);
     return block + distance;
   }
   void release(void* address) noexcept override {
     auto* const aligned = static_cast<unsigned char*>(address);
+    unpoison(aligned - 1, 1);
     operator delete(aligned - aligned[-1]);
   }
   Memory memory() const noexcept override { return Memory::host; }

@@ -13,6 +13,7 @@
 
 #include "core/interruption.hpp"
 #include "core/openmp.hpp"
+#include "core/sanitizers.hpp"
 #include "core/system.hpp"
 
 namespace kpconv {
@@ -82,6 +83,9 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
   };
   // Always the whole team: GCC's runtime ends the threads that a smaller one leaves out.
   if (OpenMpScope::active()) return OpenMpScope::run(count_, workers, work);
+  // ThreadSanitizer cannot see how oneTBB orders its work. Threads made for this loop alone order no more
+  // than the loop promises, so no race hides behind a worker that two contexts share.
+  if (under_thread_sanitizer) return run_together(workers, work);
   arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
 }
 

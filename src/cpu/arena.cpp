@@ -6,14 +6,8 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "core/sanitizers.hpp"
 #include "core/system.hpp"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
-#endif
 
 namespace kpconv::cpu {
 namespace {
@@ -40,14 +34,14 @@ class Arena final : public detail::Allocator {
       block->size = size;
     }
     block->used = true;
-    ASAN_UNPOISON_MEMORY_REGION(block->address, bytes);
+    unpoison(block->address, bytes);
     return block->address;
   }
 
   void release(void* address) noexcept override {
     const std::lock_guard lock(mutex_);
     const auto block = std::ranges::find(blocks_, address, &Block::address);
-    ASAN_POISON_MEMORY_REGION(address, block->size);
+    poison(address, block->size);
     block->used = false;
     join_with_next(block);
     if (block != blocks_.begin()) join_with_next(block - 1);
@@ -72,7 +66,7 @@ class Arena final : public detail::Allocator {
   }
 
   static void release_region(const Block& region) {
-    ASAN_UNPOISON_MEMORY_REGION(region.address, region.size);
+    unpoison(region.address, region.size);
     release_pages(region.address, region.size);
   }
 
@@ -82,7 +76,7 @@ class Arena final : public detail::Allocator {
     void* pages = allocate_pages(size);
     if (pages == nullptr) pages = allocate_pages(size = needed);
     if (pages == nullptr) fail(ErrorCode::out_of_memory, "out of memory: {} bytes were asked for", needed);
-    ASAN_POISON_MEMORY_REGION(pages, size);
+    poison(pages, size);
     reserved_ += size;
     return blocks_.insert(blocks_.end(), {static_cast<std::byte*>(pages), size, false, true});
   }

@@ -183,7 +183,7 @@ Context open_context(const ContextOptions& options) {
   require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
   require(options.precision == Precision::standard || options.precision == Precision::fast,
           "unknown precision");
-  require(!options.cuda_stream || (name != "all" && name.find(',') == std::string::npos),
+  require(!options.cuda_stream || (name != "all" && std::ranges::count(name, ',') == 0),
           "a CUDA stream belongs to one device, and '{}' names several", name);
   if (name == "auto") return options.cuda_stream ? open_list("cuda", options) : open_best(options, {});
   Context context = name == "all" ? open_all(options) : open_list(name, options);

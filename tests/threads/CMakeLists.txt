@@ -1,0 +1,1 @@
+kpconv_add_test_program(threads shared_model.cpp)
