@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <new>
 #include <system_error>
 
+#include "commands.hpp"
 #include "system.hpp"
 
 namespace kpconv::cli {
@@ -24,14 +26,27 @@ void print_line(std::string line, std::FILE* stream) {
   if (!written && stream == stdout) result_error = errno;
 }
 
+const char* reason_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
 }  // namespace
 
 void print_result_line(std::string line) { print_line(std::move(line), stdout); }
 void print_message_line(std::string line) { print_line(std::move(line), stderr); }
 
-void report(const std::exception& error) {
-  say("kpconv: error: {}",
-      dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what());
+void report(const std::exception& error) { say("kpconv: error: {}", reason_of(error)); }
+
+void report_uncaught_exceptions() {
+  std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "kpconv: error: %s\n", reason_of(error));
+      std::_Exit(exit_failed_job);
+    }
+    std::abort();
+  });
 }
 
 void show_progress(std::int64_t done, std::int64_t total, int width, const std::string& note) {

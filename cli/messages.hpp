@@ -26,6 +26,10 @@ void say(fmt::format_string<Args...> line, Args&&... args) {
 
 void report(const std::exception& error);
 
+/// Makes an exception that nothing can catch end the program as a failed job, and not abort it. When memory
+/// is short, other libraries throw those from their destructors and their threads.
+void report_uncaught_exceptions();
+
 /// Draws a bar if standard error is a terminal. The next line of either stream wipes it.
 void show_progress(std::int64_t done, std::int64_t total, int width, const std::string& note);
 

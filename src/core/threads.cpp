@@ -11,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/fail.hpp"
 #include "core/interruption.hpp"
 #include "core/openmp.hpp"
 #include "core/sanitizers.hpp"
@@ -22,6 +23,11 @@ namespace {
 bool workers_are_gone() {
   static const ForkWatch since_first_use;
   return since_first_use.forked();
+}
+
+[[noreturn]] void fail_to_start_thread(const std::exception& error) {
+  fail(ErrorCode::out_of_memory, "out of memory or of threads ({}); use fewer threads, or raise the limits",
+       error.what());
 }
 
 }  // namespace
@@ -86,13 +92,22 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
   // ThreadSanitizer cannot see how oneTBB orders its work. Threads made for this loop alone order no more
   // than the loop promises, so no race hides behind a worker that two contexts share.
   if (under_thread_sanitizer) return run_together(workers, work);
-  arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
+  try {
+    arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
+  } catch (const std::runtime_error& error) {
+    if (failed) throw;
+    fail_to_start_thread(error);
+  }
 }
 
 void run_together(int count, const std::function<void(int)>& body) {
   // A future waits for its thread when it is destroyed.
   std::vector<std::future<void>> others;
-  for (int index = 1; index < count; ++index) others.push_back(std::async(std::launch::async, body, index));
+  try {
+    for (int index = 1; index < count; ++index) others.push_back(std::async(std::launch::async, body, index));
+  } catch (const std::system_error& error) {
+    fail_to_start_thread(error);
+  }
   body(0);
   for (std::future<void>& other : others) other.get();
 }

@@ -71,6 +71,8 @@ class Arena final : public detail::Allocator {
   }
 
   Position add_region(int64_t needed) {
+    // First, so that no failure loses the pages.
+    blocks_.reserve(blocks_.size() + 1);
     // Regions double, so that they stay few. Pages cost nothing until they are touched.
     int64_t size = round_up(std::max(needed, reserved_), smallest_region);
     void* pages = allocate_pages(size);

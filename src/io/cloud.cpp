@@ -77,7 +77,7 @@ std::vector<std::string> Cloud::field_names() const {
   return names;
 }
 
-std::vector<double> Cloud::field(const std::string& name) const {
+std::vector<double> Cloud::field(const std::string& name) const try {
   const std::optional<io::Column> column = held(data_).find(name);
   if (!column) {
     const std::vector<std::string> names = field_names();
@@ -87,6 +87,8 @@ std::vector<double> Cloud::field(const std::string& name) const {
   std::vector<double> values(size());
   for (int64_t row = 0; row < std::ssize(values); ++row) values[row] = (*column)[row];
   return values;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the field \"{}\"", name);
 }
 
 void Cloud::set_classification(const std::vector<int32_t>& codes) {
@@ -103,7 +105,7 @@ void Cloud::set_classification(const std::vector<int32_t>& codes) {
 }
 
 void Cloud::set_field(const std::string& name, const std::vector<double>& values, FieldType type,
-                      const std::string& description) {
+                      const std::string& description) try {
   detail::CloudData& cloud = held(data_);
   check_field_name(name);
   require(std::ssize(values) == cloud.size(), "there are {} values of {} for {} points", values.size(), name,
@@ -119,6 +121,8 @@ void Cloud::set_field(const std::string& name, const std::vector<double>& values
   io::Change change{field, {cloud.size(), io::size_of(field.type)}};
   for (int64_t row = 0; row < cloud.size(); ++row) field.set(&change.values(row), values[row]);
   apply(cloud, std::move(change));
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the field \"{}\"", name);
 }
 
 void Cloud::check_writable(const std::filesystem::path& path, const std::vector<int32_t>& codes) const {

@@ -56,7 +56,7 @@ Array<int32_t> first_members(const Threads& threads, const Array<int32_t>& cell_
 
 }  // namespace
 
-Cloud Cloud::subsample(Context& context, double cell) const {
+Cloud Cloud::subsample(Context& context, double cell) const try {
   require(data_ != nullptr, "this cloud was moved from");
   const detail::CloudData& cloud = *data_;
   const Threads& threads = state_of(context).threads;
@@ -92,6 +92,8 @@ Cloud Cloud::subsample(Context& context, double cell) const {
   });
   if (cloud.origin) result->origin = cloud.origin->for_new_points(state_of(context), *result);
   return Cloud(std::move(result));
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while subsampling {} points", size());
 }
 
 }  // namespace kpconv

@@ -11,7 +11,7 @@ void Writer::close() {
           output_.path.string());
 }
 
-void Writer::write(const CloudData& batch) {
+void Writer::write(const CloudData& batch) try {
   close();
   std::vector<std::pair<std::string, Scalar>> changes;
   for (const Change& change : batch.changes) changes.emplace_back(change.field.name, change.field.type);
@@ -24,14 +24,18 @@ void Writer::write(const CloudData& batch) {
   sink_->write(batch);
   written_ += batch.size();
   open_ = true;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while writing {}", output_.path.string());
 }
 
-void Writer::finish() {
+void Writer::finish() try {
   close();
   require(written_ == output_.count, "{} got {} of its {} points", output_.path.string(), written_,
           output_.count);
   sink_->finish();
   file_.commit();
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while writing {}", output_.path.string());
 }
 
 }  // namespace kpconv::io

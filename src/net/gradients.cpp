@@ -29,7 +29,7 @@ ModelGradients differentiate(Context& context, const Model& model, View<const fl
 
 ModelGradients loss_gradients(Context& context, const Model& model, View<const float> points,
                               View<const float> features, View<const int32_t> labels,
-                              const GradientOptions& options) {
+                              const GradientOptions& options) try {
   Backend& backend = state_of(context).backend();
   check_matrix(backend, labels, "the labels", logit_rows(model.info(), points.rows, options.lengths), 1);
   const Input<int32_t> targets(backend, labels);
@@ -45,12 +45,14 @@ ModelGradients loss_gradients(Context& context, const Model& model, View<const f
   const std::vector<float> weights(classes, 1 / static_cast<float>(std::max<int64_t>(labelled, 1)));
   return differentiate(context, model, points, features, options, {network_of(model)->last_node()},
                        [&](Differentiator& pass) { pass.seed_loss(*targets, weights); });
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the gradients of {} points", points.rows);
 }
 
 ModelGradients layer_gradients(Context& context, const Model& model, View<const float> points,
                                View<const float> features,
                                const std::map<std::string, View<const float>>& of_layers,
-                               const GradientOptions& options) {
+                               const GradientOptions& options) try {
   Backend& backend = state_of(context).backend();
   require(!of_layers.empty(), "no layer's gradient was given");
   std::vector<int> nodes;
@@ -64,6 +66,8 @@ ModelGradients layer_gradients(Context& context, const Model& model, View<const 
       pass.seed(*node++, upload(backend, gradient));
     }
   });
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the gradients of {} points", points.rows);
 }
 
 }  // namespace kpconv

@@ -27,7 +27,7 @@ class Draft {
     }
   }
 
-  Tensor& matrix(const char* role, View<const float> view) {
+  Tensor& matrix(const char* role, View<const float> view) try {
     const std::string& name = node_.tensors[role] = node_.name + "." + role;
     require(view.memory == Memory::host, "tensor '{}' must be in host memory", name);
     require(view.data != nullptr && element_count({view.rows, view.cols}) > 0 && view.stride >= view.cols,
@@ -36,6 +36,8 @@ class Draft {
     Tensor& tensor = tensors_[name] = {{view.rows, view.cols}, std::vector<float>(view.rows * view.cols)};
     copy_on_host(bytes_of(view), bytes_of(view_of(tensor.values, view.cols)));
     return tensor;
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "out of memory for the {} of layer '{}'", role, node_.name);
   }
 
   Draft& vector(const char* role, View<const float> view) {
@@ -136,11 +138,13 @@ Layer Graph::convolve_depthwise(const Layer& x, const Layer& attention, View<con
   return draft.depthwise_kernel(kernel_points, weights).add();
 }
 
-Layer Graph::linear(const Layer& x, View<const float> weights, const std::string& name) {
+Layer Graph::linear(const Layer& x, View<const float> weights, const std::string& name) try {
   Draft draft(held(network_, "graph"), {.op = Op::linear}, {x}, name, "linear");
   Tensor& weight = draft.matrix("weight", weights);
   weight = transposed(weight);
   return draft.add();
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the weights of a linear layer");
 }
 
 Layer Graph::bias(const Layer& x, View<const float> values, const std::string& name) {
@@ -204,13 +208,15 @@ Layer Graph::global_average(const Layer& x, const std::string& name) {
   return Draft(held(network_, "graph"), {.op = Op::global_average}, {x}, name, "global_average").add();
 }
 
-Model Graph::model(const std::vector<Layer>& outputs) const {
+Model Graph::model(const std::vector<Layer>& outputs) const try {
   auto network = std::make_shared<Network>(held(network_, "graph"));
   network->info.outputs = outputs;
   if (outputs.empty() && network->info.task == Task::features)
     network->info.outputs = {network->nodes.back().name};
   complete_network(*network);
   return make_model(std::move(network));
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while making a model");
 }
 
 }  // namespace kpconv

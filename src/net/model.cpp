@@ -34,7 +34,7 @@ std::vector<LayerInfo> Model::layers() const {
 }
 
 void Model::forward(Context& context, View<const float> points, View<const float> features,
-                    const Lengths& lengths, View<float> out) const {
+                    const Lengths& lengths, View<float> out) const try {
   detail::ContextState& state = state_of(context);
   check_matrix(state.backend(), out, "the output", logit_rows(info(), points.rows, lengths),
                std::ssize(info().classes));
@@ -42,6 +42,8 @@ void Model::forward(Context& context, View<const float> points, View<const float
   write_output(state.backend(), out, [&](View<float> logits) {
     Executor::of(state, network_).run(input.batch(), input.features(), input.limits(), logits);
   });
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory in a pass over {} points", points.rows);
 }
 
 Array<float> Model::forward(Context& context, View<const float> points, View<const float> features,
@@ -54,7 +56,7 @@ Array<float> Model::forward(Context& context, View<const float> points, View<con
 
 std::vector<LayerOutput> Model::compute(Context& context, View<const float> points,
                                         View<const float> features, const Lengths& lengths,
-                                        const std::vector<std::string>& names) const {
+                                        const std::vector<std::string>& names) const try {
   detail::ContextState& state = state_of(context);
   const std::vector<int> nodes = nodes_named(*network_, names);
   const CheckedBatch input(state, *network_, points, features, lengths);
@@ -71,6 +73,8 @@ std::vector<LayerOutput> Model::compute(Context& context, View<const float> poin
   };
   Executor::of(state, network_, nodes).run(input.batch(), input.features(), input.limits(), read);
   return outputs;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory in a pass over {} points", points.rows);
 }
 
 }  // namespace kpconv

@@ -110,7 +110,7 @@ Subsampled<float> grid_subsample(Context& context, View<const float> points, dou
 }
 
 Subsampled<double> grid_subsample(Context& context, View<const double> points, double cell,
-                                  const SubsampleOptions& options) {
+                                  const SubsampleOptions& options) try {
   Backend& backend = state_of(context).backend();
   const Threads& threads = state_of(context).threads;
   require(points.memory == Memory::host, "points in double precision must be in host memory");
@@ -138,6 +138,8 @@ Subsampled<double> grid_subsample(Context& context, View<const double> points, d
     }
   });
   return result;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while subsampling {} points", points.rows);
 }
 
 }  // namespace kpconv

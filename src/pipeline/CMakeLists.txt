@@ -9,11 +9,15 @@ target_sources(kpconv_objects PRIVATE
   spheres.cpp
   squares.cpp
   suggest_cell.cpp
+  survey/gather.cpp
   survey/inputs.cpp
   survey/job.cpp
   survey/layout.cpp
+  survey/ledger.cpp
   survey/names.cpp
+  survey/output.cpp
   survey/piles.cpp
+  survey/prepare.cpp
   survey/records.cpp
   survey/round.cpp
   survey/rules.cpp

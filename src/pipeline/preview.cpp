@@ -179,7 +179,7 @@ void for_each_point(Context& context, const std::vector<fs::path>& clouds, const
 }  // namespace
 
 void write_preview(Context& context, const std::vector<fs::path>& clouds, const fs::path& picture,
-                   const ReadOptions& reading) {
+                   const ReadOptions& reading) try {
   check_outputs(clouds, {picture});
   OutputFile file(picture);
   Frame frame;
@@ -191,6 +191,8 @@ void write_preview(Context& context, const std::vector<fs::path>& clouds, const 
   raster.fill_holes();
   file.write(io::as_png(raster.shaded()));
   file.commit();
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while drawing {}", picture.string());
 }
 
 }  // namespace kpconv

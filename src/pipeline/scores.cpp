@@ -34,7 +34,7 @@ const char* class_field(const Cloud& cloud) {
   return nullptr;
 }
 
-std::vector<int32_t> labels_of(const Cloud& cloud) {
+std::vector<int32_t> labels_of(const Cloud& cloud) try {
   const char* const field = class_field(cloud);
   if (field == nullptr) fail(ErrorCode::invalid_file, "there is no field 'classification'");
   std::vector<int32_t> codes;
@@ -47,6 +47,8 @@ std::vector<int32_t> labels_of(const Cloud& cloud) {
     codes.push_back(static_cast<int32_t>(value));
   }
   return codes;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory for the labels of {} points", cloud.size());
 }
 
 void count_labels(const std::vector<int32_t>& truth, const std::vector<int32_t>& predicted,

@@ -12,7 +12,8 @@ namespace {
 using detail::ContextState;
 
 std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Network> network,
-                              View<const double> points, const Cloud* cloud, const SegmentOptions& options) {
+                              View<const double> points, const Cloud* cloud,
+                              const SegmentOptions& options) try {
   const std::vector<ClassInfo> classes = network->info.classes;
   require(points.memory == Memory::host, "the points to label must be in host memory");
   check_matrix(context.backend(), points, "the points", any_size, 3);
@@ -42,16 +43,20 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
   for (int32_t& code : codes) code = code < 0 ? -1 : classes[code].code;
   report(scan.size());
   return codes;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while labelling {} points", points.rows);
 }
 
 }  // namespace
 
-Model Model::calibrate(Context& context, const Cloud& cloud) const {
+Model Model::calibrate(Context& context, const Cloud& cloud) const try {
   const Scan scan(cloud.points(), &cloud, {.features = {{"1"}}});
   LimitEstimate estimate(*network_);
   add_to_estimate(state_of(context), *network_, {&scan}, estimate);
   require(!estimate.empty(), "neighbour limits cannot be estimated from a cloud with no points");
   return Model(with_limits(*network_, estimate));
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while calibrating on {} points", cloud.size());
 }
 
 std::vector<int32_t> Model::segment(Context& context, const Cloud& cloud,

@@ -34,11 +34,8 @@ bool is_snapshot_file(const fs::path& path) {
 }
 
 std::vector<fs::path> files_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error))
-    files.push_back(*entry);
-  return files;
+  std::error_code ignored;
+  return fs::is_directory(folder, ignored) ? list_folder(folder) : std::vector<fs::path>();
 }
 
 }  // namespace

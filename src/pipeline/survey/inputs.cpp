@@ -3,6 +3,7 @@
 #include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "io/field.hpp"
+#include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
 namespace {
@@ -23,7 +24,7 @@ CloudReader Inputs::open(const SurveyFile& file) const {
 }
 
 Extent Inputs::extent(const SurveyFile& file, const std::string& stamp, bool may_join) const {
-  const std::string key = stamp + settings_of(options_.reading);
+  const std::string key = stamp + text_of(options_.reading);
   if (const std::optional<Extent> known = may_join ? records_.extent(file, key) : std::nullopt) return *known;
   const CloudReader reader = open(file);
   Extent extent{reader.size()};
@@ -44,15 +45,10 @@ Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, do
   const std::string key = fmt::format("{} {} {}", stamp, settings_of(options_), cell);
   Footprint footprint = records_.footprint(file, key);
   if (!footprint.hashes.empty()) return footprint;
-  try {
-    read(file, [&](int, int64_t, View<const double> records) {
-      footprint.add(records, cell);
-      state_of(context_).check_cancelled();
-    });
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::cancelled) throw;
-    return {};
-  }
+  read(file, [&](int, int64_t, View<const double> records) {
+    footprint.add(records, cell);
+    state_of(context_).check_cancelled();
+  });
   records_.keep(file, key, footprint);
   return footprint;
 }

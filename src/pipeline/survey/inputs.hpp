@@ -18,7 +18,7 @@ class Inputs {
   /// The box is empty for a file that is joined to no other. `stamp` is the input's.
   Extent extent(const SurveyFile& file, const std::string& stamp, bool may_join) const;
 
-  /// Empty if the file cannot be read.
+  /// Reads the file, unless a record has it.
   Footprint footprint(const SurveyFile& file, const std::string& stamp, double cell) const;
 
   /// Calls `take` with each batch's number, its size and its records, and returns the box round those.

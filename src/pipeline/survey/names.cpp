@@ -46,16 +46,14 @@ fs::path name_in_folder(const fs::path& input, const std::string& extension) {
 std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
   std::vector<fs::path> clouds;
   std::vector<fs::path> texts;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
+  std::error_code ignored;
+  for (const fs::path& path : list_folder(folder)) {
     const std::string extension = io::lower_case(path.extension().string());
     if (path.filename().string().starts_with('.') || is_folder(path) || !io::format_of_extension(path))
       continue;
-    if (extension == ".label" && fs::exists(fs::path(path).replace_extension(".bin"), error)) continue;
+    if (extension == ".label" && fs::exists(fs::path(path).replace_extension(".bin"), ignored)) continue;
     ((extension == ".txt" || extension == ".csv") && !holds_numbers(path) ? texts : clouds).push_back(path);
   }
-  if (error) fail(ErrorCode::io, "cannot read the folder {}: {}", folder.string(), error.message());
   if (clouds.empty()) clouds = std::move(texts);
   if (clouds.empty()) {
     fail(ErrorCode::io, "the folder {} holds no point cloud; folders inside it are not searched",

@@ -4,6 +4,7 @@
 
 #include "io/formats.hpp"
 #include "io/text.hpp"
+#include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
 namespace {
@@ -45,17 +46,19 @@ std::string stamp_of(const fs::path& path) {
   return hashed(outline_of(path) + (partner.empty() ? "" : outline_of(partner)));
 }
 
-std::string settings_of(const ReadOptions& options) {
-  const Units units = options.units.value_or(Units{0, 0});
-  return fmt::format("{} {} {} {} {}", units.horizontal, units.vertical, units.degrees, options.columns,
-                     int{options.decimal_mark});
-}
-
 std::string settings_of(const SurveyOptions& options) {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", settings_of(options.reading),
-                     options.segment.tile_size, options.segment.votes, options.skip.has_value(),
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", text_of(options.reading), options.segment.tile_size,
+                     options.segment.votes, options.skip.has_value(),
                      options.skip.value_or(std::vector<int32_t>()), options.skip_withheld, options.keep,
                      options.only, options.recode, options.confidence, options.probabilities);
+}
+
+std::vector<fs::path> Records::paths_of(const SurveyFile& file) const {
+  std::vector<fs::path> paths;
+  for (const char* kind : {".extent", ".footprint", ".done"}) {
+    if (!folder_.empty()) paths.push_back(folder_ / name_for(file, kind));
+  }
+  return paths;
 }
 
 std::optional<Extent> Records::extent(const SurveyFile& file, const std::string& key) const {

@@ -16,8 +16,7 @@ std::string stamp_of(const std::filesystem::path& path);
 /// Keys are made of these, so that they stay short.
 std::string hashed(std::string_view text);
 
-/// The options that change what is read, and all those that change what is written, as text.
-std::string settings_of(const ReadOptions& options);
+/// All the options that change what is written, as text.
 std::string settings_of(const SurveyOptions& options);
 
 struct Extent {
@@ -31,6 +30,9 @@ class Records {
  public:
   /// Without a folder it keeps nothing.
   explicit Records(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  /// Of all the records that a file may have.
+  std::vector<std::filesystem::path> paths_of(const SurveyFile& file) const;
 
   std::optional<Extent> extent(const SurveyFile& file, const std::string& key) const;
   void keep(const SurveyFile& file, const std::string& key, const Extent& extent) const;

@@ -208,10 +208,11 @@ TrainingFiles training_files(const fs::path& model) {
 }
 
 TrainingResult train(Context& context, const std::vector<LabelledFile>& files, const fs::path& model,
-                     const TrainingOptions& options) {
+                     const TrainingOptions& options) try {
   check_options(files, options);
-  const fs::path checkpoint = training_files(model).checkpoint;
+  const auto [log, curves, checkpoint] = training_files(model);
   require(checkpoint != model, "the model file cannot be {}, which is its checkpoint's name", model.string());
+  remove_leftovers({model, log, curves, checkpoint});
   // Fails now, and not after the work, if the model cannot be written.
   static_cast<void>(OutputFile(model));
   std::error_code ignored;
@@ -236,6 +237,8 @@ TrainingResult train(Context& context, const std::vector<LabelledFile>& files, c
   state->job = job;
   if (options.on_start) options.on_start(describe_plan(*data, *state));
   return Run(context, *data, std::move(*state), options, model).finish();
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "out of memory while training {}", model.string());
 }
 
 }  // namespace kpconv

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/reading.hpp"
 #include "net/model_file.hpp"
+#include "pipeline/read_options.hpp"
 
 namespace kpconv {
 namespace {
@@ -93,11 +94,8 @@ void put(std::map<std::string, Value>& all, const std::string& prefix,
 std::string describe_files(const std::vector<LabelledFile>& files) {
   std::string text;
   for (const LabelledFile& file : files) {
-    text +=
-        fmt::format("{:?} {} {}", file.path.filename().string(), InputFile(file.path).size(), file.recode);
-    const ReadOptions& reading = file.reading;
-    if (reading.units) text += fmt::format(" {} {}", reading.units->horizontal, reading.units->vertical);
-    text += fmt::format(" {} {};", reading.columns, int{reading.decimal_mark});
+    text += fmt::format("{:?} {} {} {};", file.path.filename().string(), InputFile(file.path).size(),
+                        file.recode, text_of(file.reading));
   }
   return text;
 }

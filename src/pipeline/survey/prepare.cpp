@@ -1,0 +1,118 @@
+/// Deciding which files a job labels, in which order, and with which neighbour limits.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "net/model_file.hpp"
+#include "pipeline/survey/job.hpp"
+#include "pipeline/survey/round.hpp"
+
+namespace kpconv::survey {
+namespace {
+
+void warn_of_stacked(const Job& job, const Layout& layout) {
+  if (layout.stacked.empty()) return;
+  const auto [above, below] = layout.stacked[0];
+  job.context.warn(fmt::format(
+      "{} covers the same ground as {}, so they are labelled apart{}; '--join all' labels them as one cloud",
+      job.files[above].paths.input.string(), job.files[below].paths.input.string(),
+      layout.stacked.size() == 1 ? "" : fmt::format(", as are {} more", layout.stacked.size() - 1)));
+}
+
+std::vector<int> arrange(Job& job) {
+  const SurveyOptions& options = job.options;
+  const bool may_join = job.files.size() > 1 && options.joining != Joining::none;
+  std::vector<Box> boxes;
+  std::vector<std::optional<Error>> errors;
+  for (File& file : job.files) {
+    job.ledger.report_progress();
+    file.stamp = stamp_of(file.paths.input);
+    errors.push_back(attempt([&] { file.extent = job.inputs.extent(file.paths, file.stamp, may_join); }));
+    boxes.push_back(file.extent.box);
+  }
+  const Layout layout = lay_out(boxes, options.joining, [&](int index) {
+    const File& file = job.files[index];
+    Footprint footprint;
+    errors[index] =
+        attempt([&] { footprint = job.inputs.footprint(file.paths, file.stamp, job.network->info.cell); });
+    return footprint;
+  });
+  warn_of_stacked(job, layout);
+  std::vector<int> order;
+  for (int64_t position = 0; position < std::ssize(job.files); ++position) {
+    const int index = layout.order[position];
+    File& file = job.files[index];
+    file.group = layout.groups[index];
+    file.own = file.pending = position * options.parts / std::ssize(job.files) == options.part;
+    if (file.own) order.push_back(index);
+    if (const std::optional<Error>& error = errors[index]) job.ledger.give_up_reading(file, *error);
+  }
+  return order;
+}
+
+/// Also of files that turn out to be up to date, and so are not written again.
+void clear_up_after_killed_jobs(const Job& job) {
+  std::vector<std::filesystem::path> written;
+  for (const File& file : job.files) {
+    if (!file.own) continue;
+    written.push_back(file.paths.output);
+    std::ranges::copy(job.records.paths_of(file.paths), std::back_inserter(written));
+  }
+  remove_leftovers(written);
+}
+
+/// From the largest file, since a sliver at a survey's edge has few neighbours.
+void estimate_limits(Job& job) {
+  const Network& network = *job.network;
+  std::vector<int> by_size(job.files.size());
+  std::iota(by_size.begin(), by_size.end(), 0);
+  std::ranges::stable_sort(by_size, std::greater(),
+                           [&](int index) { return job.files[index].extent.points; });
+  for (const int index : by_size) {
+    LimitEstimate estimate(network);
+    const std::optional<Error> error = attempt([&] {
+      for (auto& [place, whole] : piles_of(job, index, [](const Place&) { return true; })) {
+        job.store.for_each_part(std::move(whole), [&](Pile pile) {
+          add_to_estimate(job.context, network, LoadedPile(job.store, std::move(pile), network.info).piece(),
+                          estimate);
+        });
+      }
+    });
+    if (error) job.ledger.give_up_reading(job.files[index], *error);
+    if (error || estimate.empty()) continue;
+    job.context.warn(estimate.warning(job.files[index].paths.input.string()));
+    job.network = with_limits(network, estimate);
+    return;
+  }
+}
+
+void resume(Job& job) {
+  const std::string settings = hashed(fmt::format("{} {} {} {} {}", version(), description_of(*job.network),
+                                                  weights_digest(*job.network), settings_of(job.options),
+                                                  static_cast<int>(job.context.options.precision)));
+  for (File& file : job.files) {
+    if (!file.pending) continue;
+    std::multiset<std::string> around;
+    for (const File& other : job.files) {
+      if (job.are_neighbors(file, other)) around.insert(other.stamp);
+    }
+    file.key = hashed(fmt::format("{} {} {}", settings, file.stamp, fmt::join(around, " ")));
+    if (job.options.restart) continue;
+    if (std::optional<FileReport> done = job.records.report(file.paths, file.key))
+      job.ledger.end(file, std::move(*done));
+  }
+}
+
+}  // namespace
+
+std::vector<int> prepare(Job& job) {
+  std::vector<int> order = arrange(job);
+  clear_up_after_killed_jobs(job);
+  if (job.network->info.neighbor_limits.empty()) estimate_limits(job);
+  resume(job);
+  return order;
+}
+
+}  // namespace kpconv::survey
