@@ -23,10 +23,6 @@ std::string duration_text(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-std::string limits_text(const ModelInfo& info) {
-  return fmt::format("{}", fmt::join(info.neighbor_limits, ","));
-}
-
 const char* task_text(Task task) {
   if (task == Task::features) return "features";
   return task == Task::segmentation ? "segmentation" : "classification";
@@ -46,7 +42,8 @@ void print_model(const ModelInfo& info) {
   result("Cell              {}", info.cell);
   if (info.input_radius > 0) result("Input radius      {}", info.input_radius);
   result("Levels            {}", info.levels);
-  result("Neighbour limits  {}", info.neighbor_limits.empty() ? "estimated for each job" : limits_text(info));
+  const std::string limits = fmt::to_string(fmt::join(info.neighbor_limits, ","));
+  result("Neighbour limits  {}", limits.empty() ? "estimated for each job" : limits);
   result("Features          {}", fmt::join(features, ", "));
   if (!classes.empty()) result("Classes           {}", fmt::join(classes, ", "));
   if (!info.outputs.empty()) result("Outputs           {}", fmt::join(info.outputs, ", "));

@@ -15,9 +15,6 @@ std::string class_text(const ClassInfo& entry);
 /// "5+3+4 vegetation"
 std::string class_text(const ClassGroup& group);
 
-/// As `--neighbor-limits` takes them.
-std::string limits_text(const ModelInfo& info);
-
 const char* task_text(Task task);
 
 /// "1:05:09", or "5:09"

@@ -38,6 +38,7 @@ Codes read_labels(Context& context, const fs::path& file, const ReadOptions& rea
   try {
     codes = labels_of(cloud);
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::out_of_memory) throw;
     refuse(file, std::string("has no labels: ") + error.what());
   }
   // LAS always has the field, and keeps 0 for points that were never classified.

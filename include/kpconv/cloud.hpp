@@ -142,8 +142,8 @@ class KPCONV_API CloudReader {
   std::optional<Bounds> measure_bounds() const;
 
   /// The next points in the file's order, or nothing after the last. A batch is whole blocks of the file,
-  /// such as LAZ chunks: as many as fit in `points`, and at least one. A file with no points gives one empty
-  /// batch.
+  /// such as LAZ chunks: as many as fit in `points`, and at least one. Records wider than 256 bytes may make
+  /// it smaller. A file with no points gives one empty batch.
   std::optional<Cloud> next(std::int64_t points = 1 << 20);
   /// Goes back to the first point.
   void rewind();

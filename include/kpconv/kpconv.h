@@ -633,7 +633,7 @@ KPCONV_API kpconv_status kpconv_reader_bounds(kpconv_reader* reader, int32_t mea
                                               const kpconv_matrix** result);
 
 /// The next whole blocks of the file: as many as fit in `points`, and at least one. Null after the last.
-/// After a failure, rewind before you read on.
+/// Records wider than 256 bytes may make it smaller. After a failure, rewind before you read on.
 KPCONV_API kpconv_status kpconv_reader_next(kpconv_reader* reader, int64_t points, kpconv_cloud** batch);
 /// Goes back to the first point.
 KPCONV_API kpconv_status kpconv_reader_rewind(kpconv_reader* reader);
@@ -1058,7 +1058,7 @@ typedef struct kpconv_survey_options {
 /// at all. With `records`, which may be null, a job that was stopped resumes.
 ///
 /// A file that cannot be read, labelled or written fails alone: the call gives `KPCONV_OK`, so check each
-/// report's `status`. The call gives `KPCONV_IO` if it cannot make the output folder, and
+/// report's `status`. The call gives `KPCONV_IO` if it cannot make the output folder or the disk is full, and
 /// `KPCONV_MODEL_MISMATCH` for a model that labels no points.
 KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpconv_model* model,
                                               const kpconv_survey_files* files, const char* records,

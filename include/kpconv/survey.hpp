@@ -104,9 +104,9 @@ struct SurveyOptions {
 ///
 /// Returns a report for each of the part's files, in the survey's order. A file that cannot be read, labelled
 /// or written fails alone. Throws `invalid_argument` for a wrong option or what `check_outputs` refuses,
-/// `model_mismatch` for a model that labels no points, `io` if the output folder cannot be made, a device's
-/// errors, and `cancelled`. The context's `on_progress` gets the job's work, in points; its total is 0 until
-/// all headers are read.
+/// `model_mismatch` for a model that labels no points, `io` if the output folder cannot be made or the disk
+/// is full, a device's errors, and `cancelled`. Finished files stay. The context's `on_progress` gets the
+/// job's work, in points; its total is 0 until all headers are read.
 KPCONV_API std::vector<FileReport> segment_files(Context& context, const Model& model, const Survey& survey,
                                                  const SurveyOptions& options = {});
 

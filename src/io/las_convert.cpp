@@ -13,8 +13,8 @@ namespace {
 constexpr double widest_extent = 2e9;
 
 /// What one pass tells about all the points.
-struct Survey {
-  Survey(const Output& output, const CloudData& first) {
+struct ValueRanges {
+  ValueRanges(const Output& output, const CloudData& first) {
     const Threads& threads = output.context.threads;
     const std::vector<Column> wanted = first.columns();
     columns.resize(wanted.size());
@@ -86,9 +86,9 @@ class Grid {
   double offset_ = 0, reach_ = 0, tolerance_ = 0, moved_ = 0;
 };
 
-void choose_grids(const Output& output, const Survey& survey, bool single_precision, LasHeader& header) {
+void choose_grids(const Output& output, const ValueRanges& ranges, bool single_precision, LasHeader& header) {
   std::vector<Grid> grids;
-  for (const Range& range : survey.axes) grids.emplace_back(output, range, single_precision);
+  for (const Range& range : ranges.axes) grids.emplace_back(output, range, single_precision);
   output.survey([&](const CloudData& batch) {
     for (int axis = 0; axis < 3; ++axis) grids[axis].refine(output.context.threads, batch, axis);
   });
@@ -103,7 +103,7 @@ void choose_grids(const Output& output, const Survey& survey, bool single_precis
 
 class Planner {
  public:
-  Planner(const Output& output, const CloudData& first, const Survey& survey, int point_format)
+  Planner(const Output& output, const CloudData& first, const ValueRanges& ranges, int point_format)
       : output_(output),
         first_(first),
         standard_(standard_fields(point_format)),
@@ -111,7 +111,7 @@ class Planner {
     for (const Field& field : standard_) taken_.claim(field.name);
     const std::vector<Column> columns = first.columns();
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (!add_standard(i, columns[i], survey.columns[i])) add_extra(i, columns[i]);
+      if (!add_standard(i, columns[i], ranges.columns[i])) add_extra(i, columns[i]);
     }
     warn_of_dropped(output, first, dropped_);
   }
@@ -205,12 +205,12 @@ void check_las_conversion(const CloudData& cloud, const std::filesystem::path& p
 LasPlan plan_conversion(const Output& output, const CloudData& first) {
   const bool has_color = first.find("red") && first.find("green") && first.find("blue");
   const int format = !has_color ? 6 : first.find("nir") ? 8 : 7;
-  const Survey survey(output, first);
-  const Planner planner(output, first, survey, format);
+  const ValueRanges ranges(output, first);
+  const Planner planner(output, first, ranges, format);
   LasPlan plan;
   plan.transfers = planner.transfers();
   plan.las.header = new_header(format);
-  choose_grids(output, survey, first.single_precision, plan.las.header);
+  choose_grids(output, ranges, first.single_precision, plan.las.header);
   add_extra_bytes(output.path, planner.extra_fields(), plan.las);
   plan.blank.resize(plan.las.header.get(LasHeader::record_size));
   for (const char* name : {"return_number", "number_of_returns"})

@@ -51,7 +51,10 @@ CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) 
 
 CloudData OpenFile::read_batch(const Threads& threads, size_t& block, int64_t points) const {
   const int64_t record_size = std::max<int64_t>(contents_.header.records.cols(), 1);
-  return read(threads, block, std::min(points, most_batch_bytes / record_size));
+  // A caller who asks for very many points means to hold them.
+  constexpr int64_t usual_record_bytes = 256;
+  const int64_t bytes = std::max(most_batch_bytes, std::min(points, int64_t{1} << 40) * usual_record_bytes);
+  return read(threads, block, std::min(points, bytes / record_size));
 }
 
 void OpenFile::for_each_batch(const Threads& threads, const Visit& visit) const {

@@ -25,7 +25,7 @@ target_sources(kpconv_objects PRIVATE
   import/pickle.cpp
   import/training_folder.cpp
   import/zip_archive.cpp
-  json_limits.cpp
+  json.cpp
   model.cpp
   model_file.cpp
   model_io.cpp

@@ -4,19 +4,16 @@
 #include <array>
 #include <bit>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <string_view>
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
-#include "net/json_limits.hpp"
+#include "net/json.hpp"
 #include "net/safetensors.hpp"
 
 namespace kpconv {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr const char* version_key = "kpconv.version";
 constexpr const char* model_key = "kpconv.model";
@@ -158,9 +155,11 @@ concept List = requires(T list) {
 };
 
 template <class T>
-Json encode(T& value) {
-  Json json;
-  if constexpr (Plain<T>) {
+void encode(T& value, Json& json) {
+  if constexpr (std::is_same_v<T, Metadata>) {
+    json = Json::object();
+    for (const auto& [key, text] : value) json[key] = text;
+  } else if constexpr (Plain<T>) {
     json = value;
   } else if constexpr (std::is_enum_v<T>) {
     for (const auto& [known, name] : names_of(value)) {
@@ -168,17 +167,17 @@ Json encode(T& value) {
     }
   } else if constexpr (List<T>) {
     json = Json::array();
-    for (auto& item : value) json.push_back(encode(item));
+    for (auto& item : value) encode(item, json.emplace_back());
   } else {
+    json = Json::object();
     for_each_key(value, [&](const char* key, auto&& member) {
       if constexpr (!MayBeAbsent<decltype(member)>) {
-        json[key] = encode(member);
+        encode(member, json[key]);
       } else if (member.value != member.absent) {
-        json[key] = encode(member.value);
+        encode(member.value, json[key]);
       }
     });
   }
-  return json;
 }
 
 /// What is not known may change the result, so it is never skipped.
@@ -243,19 +242,20 @@ StoredModel read_description(const Metadata& metadata, const std::string& file) 
   }
   const std::string_view text = metadata.contains(model_key) ? metadata.at(model_key) : std::string_view();
   const std::string where = file + ": " + model_key;
-  check_json_limits(text, where);
   StoredModel model;
-  decode(Json::parse(text, nullptr, false), model, where);
+  decode(JsonDocument(text, where).root, model, where);
   return model;
 }
 
-StoredModel stored_form(const Network& network) {
+std::string describe(const Network& network, Json::error_handler_t not_utf8) {
   StoredModel model{network.info, network.cells, {}};
   for (const Node& node : network.nodes) {
     StoredNode& stored = model.graph.emplace_back(StoredNode{node, {}});
     for (const int input : node.inputs) stored.input_names.push_back(network.nodes[input].name);
   }
-  return model;
+  JsonDocument document;
+  encode(model, document.root);
+  return document.root.dump(-1, ' ', false, not_utf8);
 }
 
 }  // namespace
@@ -300,8 +300,7 @@ Network completed(Network network, const std::filesystem::path& path) {
 }
 
 std::string description_of(const Network& network) {
-  StoredModel model = stored_form(network);
-  return encode(model).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return describe(network, Json::error_handler_t::replace);
 }
 
 uint64_t weights_digest(const Network& network) {
@@ -313,11 +312,11 @@ uint64_t weights_digest(const Network& network) {
 }
 
 void write_model_file(const Network& network, const std::filesystem::path& path, const Appendix& appendix) {
-  StoredModel model = stored_form(network);
   std::map<std::string, Tensor> tensors = network.tensors;
   for (const auto& [name, tensor] : appendix.tensors) tensors[std::string(appendix_prefix) + name] = tensor;
   try {
-    Metadata metadata{{version_key, format_version}, {model_key, encode(model).dump()}};
+    Metadata metadata{{version_key, format_version},
+                      {model_key, describe(network, Json::error_handler_t::strict)}};
     for (const auto& [key, value] : appendix.metadata) metadata[std::string(appendix_prefix) + key] = value;
     write_safetensors(path, tensors, metadata);
   } catch (const Json::type_error&) {

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
-#include "net/json_limits.hpp"
+#include "net/json.hpp"
 
 namespace kpconv {
 namespace {
@@ -17,12 +16,17 @@ constexpr uint64_t largest_header = uint64_t{16} << 20;
 constexpr const char* metadata_key = "__metadata__";
 
 /// The JSON library would also convert a fraction or a negative number.
-std::vector<int64_t> counts_in(const nlohmann::json& list) {
+std::vector<int64_t> counts_in(const Json& list) {
   std::vector<int64_t> counts;
-  for (const auto& item : list.get_ref<const nlohmann::json::array_t&>()) {
+  for (const auto& item : list.get_ref<const Json::array_t&>()) {
     counts.push_back(item.is_number_unsigned() ? static_cast<int64_t>(item.get<uint64_t>()) : -1);
   }
   return counts;
+}
+
+void put_counts(const std::vector<int64_t>& counts, Json& list) {
+  list = Json::array();
+  for (const int64_t count : counts) list.push_back(count);
 }
 
 }  // namespace
@@ -44,7 +48,7 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
   data_start_ = size_field + header_size;
   try {
     read_header(header_size);
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const Json::exception& error) {
     fail(ErrorCode::invalid_file, "{} has a damaged header: {}", path.string(), error.what());
   }
   check_layout();
@@ -53,9 +57,8 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
 void SafetensorsFile::read_header(uint64_t size) {
   const std::vector<std::byte> bytes = file_.read(size_field, size);
   const auto* text = reinterpret_cast<const char*>(bytes.data());
-  check_json_limits({text, size}, "the header of " + file_.path().string());
-  const auto header = nlohmann::json::parse(text, text + size);
-  for (const auto& [name, value] : header.items()) {
+  const JsonDocument header({text, size}, "the header of " + file_.path().string());
+  for (const auto& [name, value] : header.root.items()) {
     if (name == metadata_key) {
       if (!value.is_null()) value.get_to(metadata_);
       continue;
@@ -126,14 +129,19 @@ IntegerTensor SafetensorsFile::integers(const std::string& name) const {
 
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
                        const Metadata& metadata) {
-  nlohmann::json header = {{metadata_key, metadata}};
-  uint64_t offset = 0;
+  JsonDocument header;
+  Json& texts = header.root[metadata_key] = Json::object();
+  for (const auto& [key, text] : metadata) texts[key] = text;
+  int64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    const uint64_t end = offset + tensor.values.size() * sizeof(float);
-    header[name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
+    const int64_t end = offset + std::ssize(std::as_bytes(std::span(tensor.values)));
+    Json& entry = header.root[name] = Json::object();
+    entry["dtype"] = "F32";
+    put_counts(tensor.shape, entry["shape"]);
+    put_counts({offset, end}, entry["data_offsets"]);
     offset = end;
   }
-  std::string text = header.dump();
+  std::string text = header.root.dump();
   // Padded, so that a reader that maps the file finds aligned tensors.
   text.resize(round_up(std::ssize(text), size_field), ' ');
   const uint64_t header_size = text.size();

@@ -47,10 +47,8 @@ void check_growth(Context& context) {
   run(10'000, 0);
   // Under one byte a pass.
   CHECK(bytes_in_use() - heap < 10'000);
-#ifndef __SANITIZE_ADDRESS__  // It holds freed blocks back.
   // Scratch memory comes in pages of 2 MiB, and another order of sizes may touch one more.
   CHECK(resident_bytes() - resident < 3 << 20);
-#endif
 }
 
 }  // namespace

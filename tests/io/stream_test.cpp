@@ -136,6 +136,21 @@ TEST_CASE_METHOD(Files, "a new field follows a LAS file's extra bytes, described
   check_unwritable(cloud, "bad.las", {"\"intensity\"", "0.5", "point 0"});
 }
 
+TEST_CASE_METHOD(Files, "wide records shorten a batch, unless every point is asked for") {
+  constexpr int count = 70'000;
+  constexpr int record_bytes = 4096;
+  LasFile las{.extra_bytes = record_bytes - 20};
+  std::string header = las.bytes();
+  put(header, 107, count);
+  const auto path = folder / "wide.las";
+  write_file(path, header);
+  std::filesystem::resize_file(path, header.size() + size_t{count} * record_bytes);
+  CloudReader reader(context, path);
+  CHECK(reader.next().value().size() <= (256 << 20) / record_bytes);
+  reader.rewind();
+  CHECK(reader.next(INT32_MAX).value().size() == count);
+}
+
 TEST_CASE_METHOD(Files, "a program makes a cloud with any fields") {
   Cloud cloud = cloud_of({0.25, 0, 0, 0.5, 0, 0});
   cloud.set_field("time", {1e9 + 0.125, 2});

@@ -12,7 +12,8 @@ from built import BUILD, kpconv, run, shared
 from pages import PAGES, blocks_in, commands_in, is_a_call_of_the_program, prose_of, text_of
 from scans import write_scan, write_survey
 
-CHECKPOINTS = {
+SHARED = {
+    "scans/": "data/als/train",
     "Log_": "golden/networks/rigid",
     "S3DIS_KPConvX": "golden/networks/kpconvx",
     "geotransformer": "golden/networks/geotransformer_backbone/snapshot.pth.tar",
@@ -26,18 +27,20 @@ def calls_in(page):
 def provide(name):
     if Path(name).exists():
         return
-    if re.search(r"\.(las|laz|ply|pcd)$", name):
+    sources = [source for start, source in SHARED.items() if name.startswith(start)]
+    if sources:
+        Path(name).symlink_to(shared(sources[0]))
+    elif re.search(r"\.(las|laz|ply|pcd)$", name):
         write_scan(name.replace("*", "1"))
     elif name.endswith("/"):
         write_survey(name)
-    for start, source in CHECKPOINTS.items():
-        if name.startswith(start):
-            Path(name).symlink_to(shared(source))
 
 
 def scaled_down(call):
     if call.startswith("kpconv train"):
-        return re.sub(r" --(minutes|steps) \S+", "", call) + " --steps 1 --points-per-step 500"
+        return (
+            re.sub(r" --(minutes|steps|points-per-step) \S+", "", call) + " --steps 1 --points-per-step 500"
+        )
     # The stand-in for a GeoTransformer is narrower than the real one.
     return call.replace("--groups 32", "--groups 2")
 

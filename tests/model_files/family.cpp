@@ -159,7 +159,7 @@ TEST_CASE("KPConvX: other settings are refused by name") {
   check("layer_blocks", "[2, [3], 1]", invalid_file, "model.layer_blocks");
   check("layer_blocks", "[2, 4, 1]", invalid_file, "'encoder_2.3.conv.kernel_points' is missing");
   check("decoder_layer", "false", invalid_file, "'decoder_layer_1.conv");
-  check("kpx_upcut", "oops", invalid_file, "not a JSON object");
+  check("kpx_upcut", "oops", invalid_file, "is not JSON");
   check("neighbor_limits", "[]", invalid_argument, "--neighbor-limits");
   check("name", R"("Mine")", invalid_argument, "--features");
   check_error(invalid_file, {"does not set model.radius_scaling"}, [] {

@@ -115,7 +115,7 @@ TEST_CASE("a file of format version 1 opens") {
     check("[0.5, 1]", std::string(64, '[') + std::string(64, ']'), "more than 64 deep");
     check(R"(["c"])", R"(["j"])", "reads 'j'");
     check(R"("weights": "w")", R"("weights": "x")", "'x' is missing");
-    check("]}", "", "kpconv.model is not an object");
+    check("]}", "", "kpconv.model is not JSON");
   }
 }
 
@@ -135,7 +135,7 @@ TEST_CASE("cut and foreign files are not models") {
   check("", "not a model file");
   check("ply\nformat ascii 1.0\n", "not a model file");
   check(safetensors_bytes("{}", ""), "not a kpconv model");
-  check(safetensors_bytes("{]", ""), "damaged header");
+  check(safetensors_bytes("{]", ""), "is not JSON");
   check(std::string(8, '\xff') + "{}", "header claims");
   check_error(ErrorCode::io, {"absent"}, [&] { Model::load(training.folder / "absent"); });
   check_error(ErrorCode::io, {"absent"},

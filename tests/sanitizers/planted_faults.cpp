@@ -11,11 +11,16 @@
 
 #include <kpconv/operators.hpp>
 
+#include "core/access.hpp"
 #include "core/threads.hpp"
 #include "cpu/arena.hpp"
 
 namespace kpconv {
 namespace {
+
+Array<float> three_floats(const std::shared_ptr<detail::Allocator>& allocator) {
+  return detail::Access::make<Array<float>>(allocator, 3, 1);
+}
 
 void average(View<const float> column) {
   Context context("cpu");
@@ -24,13 +29,13 @@ void average(View<const float> column) {
 
 /// Both allocators round sizes up, so this stays inside the block that they took.
 void read_one_too_many(const std::shared_ptr<detail::Allocator>& allocator) {
-  const Array<float> column(allocator, 3, 1);
+  const Array<float> column = three_floats(allocator);
   average({column.data(), 4, 1});
 }
 
 void read_after_release() {
   const auto arena = cpu::make_arena();
-  const View<float> released = Array<float>(arena, 3, 1).view();
+  const View<float> released = three_floats(arena).view();
   average(released);
 }
 
@@ -70,7 +75,7 @@ void race_between_contexts() {
 int main(int /*argc*/, char** argv) {
   using namespace kpconv;
   const std::map<std::string, void (*)()> faults{
-      {"none", [] { average(Array<float>(cpu::make_arena(), 3, 1).view()); }},
+      {"none", [] { average(three_floats(cpu::make_arena()).view()); }},
       {"arena_overrun", [] { read_one_too_many(cpu::make_arena()); }},
       {"heap_overrun", [] { read_one_too_many(detail::heap_allocator()); }},
       {"read_after_release", read_after_release},

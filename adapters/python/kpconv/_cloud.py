@@ -220,7 +220,7 @@ class CloudReader(_Described):
 
     def batches(self, points: int = 1 << 20) -> Iterator[Cloud]:
         """Starts from the first point. A batch is as many whole blocks of the file as fit in `points`, or
-        one."""
+        one. Records wider than 256 bytes may make it smaller."""
         self._runner.call_on(lib.kpconv_reader_rewind, self._handle)
         while True:
             batch = Cloud._empty()

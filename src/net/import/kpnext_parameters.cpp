@@ -1,18 +1,15 @@
 #include "net/import/kpnext_parameters.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "core/fail.hpp"
 #include "net/import/training_folder.hpp"
-#include "net/json_limits.hpp"
+#include "net/json.hpp"
 #include "net/network.hpp"
 
 namespace kpconv {
 namespace {
-
-using Json = nlohmann::json;
 
 /// Far past any real count of blocks, channels, neighbours or kernel points.
 constexpr int most_count = most_neighbors;
@@ -23,18 +20,16 @@ constexpr double usual_input_radius = 50;
 /// Keys are written "section.name".
 class Settings {
  public:
-  explicit Settings(const std::filesystem::path& path) : file_(path.string()) {
-    const std::string text = read_settings_text(path);
-    check_json_limits(text, file_);
-    json_ = Json::parse(text, nullptr, false);
-    if (!json_.is_object()) fail(ErrorCode::invalid_file, "{} is not a JSON object", file_);
+  explicit Settings(const std::filesystem::path& path)
+      : file_(path.string()), document_(read_settings_text(path), file_) {
+    if (!document_.root.is_object()) fail(ErrorCode::invalid_file, "{} is not a JSON object", file_);
   }
 
   /// Null if the key is absent.
   const Json* find(std::string_view key) const {
     const size_t dot = key.find('.');
-    const auto section = json_.find(std::string(key.substr(0, dot)));
-    if (section == json_.end()) return nullptr;
+    const auto section = document_.root.find(std::string(key.substr(0, dot)));
+    if (section == document_.root.end()) return nullptr;
     const auto value = section->find(std::string(key.substr(dot + 1)));
     return value == section->end() ? nullptr : &*value;
   }
@@ -104,7 +99,7 @@ class Settings {
   }
 
   std::string file_;
-  Json json_;
+  JsonDocument document_;
 };
 
 /// The logits are the labels that are not ignored, in ascending order.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/system.hpp"
 #include "pipeline/las_codes.hpp"
 #include "pipeline/scores.hpp"
 
@@ -34,6 +35,8 @@ int64_t read_labelled(Context& context, const LabelledFile& file, const Training
         if (code < 0 || ignored.contains(code)) code = -1;
       }
       if (!read(*batch, codes)) return reader.size();
+    } catch (const DiskFull&) {
+      throw;
     } catch (const Error& error) {
       fail(error.code(), "{}{}: {}", name,
            first_row == 0 ? "" : fmt::format(", in the part that begins with row {}", first_row),
