@@ -65,5 +65,8 @@ const char* kpconv_version(void) { return kpconv::version(); }
 const char* kpconv_last_error(void) { return kpconv::c::last_error.data(); }
 
 void kpconv_free(const void* result) {
-  if (result != nullptr) delete static_cast<kpconv::c::Storage* const*>(result)[-1];
+  if (result == nullptr) return;
+  // The pointer lies in memory that the storage owns, and GCC would read it again after the destructor.
+  const kpconv::c::Storage* const storage = static_cast<kpconv::c::Storage* const*>(result)[-1];
+  delete storage;
 }

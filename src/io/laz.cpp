@@ -67,6 +67,14 @@ struct Codec {
   int64_t extra_bytes;
 };
 
+/// laz-perf does not check the allocations of its models, and would crash, so their room is tried first.
+void require_room(const Codec& codec) {
+  const size_t bytes = (8 << 20) + codec.extra_bytes * (32 << 10);
+  void* const pages = allocate_pages(bytes);
+  if (pages == nullptr) throw std::bad_alloc();
+  release_pages(pages, bytes);
+}
+
 lazperf::OutputCb appending_to(Bytes& bytes) {
   return [&bytes](const unsigned char* from, size_t size) {
     append(bytes, std::as_bytes(std::span(from, size)));
@@ -74,6 +82,7 @@ lazperf::OutputCb appending_to(Bytes& bytes) {
 }
 
 Bytes compress_chunk(const Codec& codec, ByteSpan records) {
+  require_room(codec);
   Bytes compressed;
   const auto compressor =
       lazperf::build_las_compressor(appending_to(compressed), codec.format, codec.extra_bytes);
@@ -236,6 +245,7 @@ class Decoder {
   }
 
   void decode_bytes(ByteSpan rest, std::span<std::byte> records) const {
+    require_room(codec_);
     const auto decompressor =
         lazperf::build_las_decompressor(taking_from(rest), codec_.format, codec_.extra_bytes);
     for (size_t at = 0; at < records.size(); at += codec_.record_size) {

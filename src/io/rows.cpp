@@ -153,6 +153,8 @@ std::string claim_plain_name(const Output& output, const std::string& name, Take
     if (letter <= ' ' || letter > '~' || std::string_view(",;|\"#").find(letter) != std::string_view::npos)
       letter = '_';
   }
+  // A spreadsheet would take the name for a formula.
+  if (plain.find_first_of("=+-@") == 0) plain[0] = '_';
   plain = taken.claim(plain);
   if (plain != name) output.warn("has the field {} as {}", excerpt(name), excerpt(plain));
   return plain;

@@ -25,7 +25,10 @@ char separator_of(std::string_view row, size_t header_columns = 0) {
 
 /// Also true of a point that lacks a coordinate, which must not pass for a title.
 bool is_row(std::string_view line) {
-  const Cells cells = cells_of(line, separator_of(line));
+  const char separator = separator_of(line);
+  // Columns can have numbers for names, such as wavelengths.
+  if (TableHeader(line, separator).names_axes()) return false;
+  const Cells cells = cells_of(line, separator);
   const int64_t numbers = numbers_in(cells);
   return numbers >= 3 || (numbers == 2 && cells.size() <= 4 && is_number(cells[0]));
 }

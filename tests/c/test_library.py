@@ -26,7 +26,7 @@ def test_the_exported_symbols_are_those_of_the_list():
 def test_every_exported_declaration_has_a_comment():
     for header in (SOURCE / "include/kpconv").iterdir():
         public = re.sub(
-            r"namespace detail \{.*?\n\}(  // namespace detail)?\n", "", header.read_text(), flags=re.S
+            r"namespace detail \{.*?\}  // namespace detail\n", "", header.read_text(), flags=re.S
         )
         for before, declaration in re.findall(r"(.*)\n(?=((?:class )?KPCONV_API .*))", public):
             assert before.startswith("///"), f"{header.name}: {declaration}"

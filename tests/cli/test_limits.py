@@ -76,7 +76,7 @@ CLOUDS = {
     "points.pcd": (lambda: pcd(HUGE) + bytes(16), f"{HUGE} points, but it holds 1"),
     "ascii.pcd": (lambda: pcd(HUGE, "ascii") + b"1 2 3 4\n", f"{HUGE} points, but it holds 1"),
     "wide.pcd": (lambda: pcd(0, values=HUGE), "more than 65536"),
-    "names.pcd": (lambda: pcd(0, name="a" * 500_000, values=65000), "over 256 bytes"),
+    "names.pcd": (lambda: b"# .PCD\n" + pcd(0, name="a" * 500_000, values=65000), "over 256 bytes"),
     "stored.pcd": (lambda: pcd(1, "binary_compressed") + struct.pack("<II", 2**32 - 1, 16), "cut short"),
     "promise.pcd": (lambda: compressed_pcd(2**30, bytes(13 * 10**6)), "do not give"),
     "bomb.pcd": (lambda: compressed_pcd(16 + 264 * 2**22, lzf_of_zeros(2**22)), "out of memory"),

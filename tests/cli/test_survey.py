@@ -16,10 +16,10 @@ from clouds import PATCH, info, labels_of, refused, write_las, write_ply
 from plyfile import PlyData
 
 
-def write_scan(name, points, **fields):
+def write_scan(name, points, scale=0.001, **fields):
     las = laspy.create(point_format=6, file_version="1.4")
-    las.header.offsets, las.header.scales = np.floor(points.min(0)), [0.001] * 3
-    las.xyz = points
+    las.header.offsets, las.header.scales = np.floor(points.min(0)), [scale] * 3
+    las.x, las.y, las.z = points.T
     for field, values in fields.items():
         las[field] = values
     Path(name).parent.mkdir(exist_ok=True)
@@ -308,7 +308,7 @@ def test_probabilities_are_described_fields(votes):
 def test_feet_from_the_crs_or_from_an_option():
     points = yard((500000, 4000000))
     segment(write_scan("metres.las", points), "-o", "metres_out.las")
-    feet = laspy.read(write_scan("bare.las", points * 3937 / 1200))
+    feet = laspy.read(write_scan("bare.las", points * 3937 / 1200, scale=1e-7))
     wkt = 'PROJCS["Plane",GEOGCS["NAD83",UNIT["degree",0.01745]],UNIT["US survey foot",0.304800609601219]]'
     feet.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt))
     feet.write("stated.las")

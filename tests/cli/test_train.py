@@ -127,6 +127,9 @@ def test_a_stopped_run_resumes_to_the_same_bits(village, stop):
         job.stderr.read()
     assert job.returncode == -stop
     assert codes_of("cut.checkpoint") == [2, 5, 6]
+    # Even a run that is refused clears away what the kill left.
+    for leftover in Path().glob(".kpconv-*"):
+        leftover.unlink()
 
     refused(*call, "-o", "cut.safetensors", "--seed", "1", status=2, says=["its seed", "--restart"])
     assert "Resuming after step" in kpconv(*call, "-o", "cut.safetensors").stderr

@@ -18,6 +18,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #define REAL(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
@@ -42,8 +43,11 @@ bool has_room() {
   return false;
 }
 
-bool has_memory() {
+bool has_memory(const void* caller) {
   if (fault != "malloc" || ++steps != fault_at) return true;
+  // laz-perf does not check; see docs/limits.md.
+  if (Dl_info from; dladdr(caller, &from) != 0 && std::strstr(from.dli_fname, "lazperf") != nullptr)
+    return true;
   errno = ENOMEM;
   return false;
 }
@@ -101,11 +105,13 @@ void* __libc_malloc(size_t bytes);
 void* __libc_calloc(size_t count, size_t bytes);
 void* __libc_realloc(void* block, size_t bytes);
 
-void* malloc(size_t bytes) noexcept { return has_memory() ? __libc_malloc(bytes) : nullptr; }
+void* malloc(size_t bytes) noexcept {
+  return has_memory(__builtin_return_address(0)) ? __libc_malloc(bytes) : nullptr;
+}
 void* calloc(size_t count, size_t bytes) noexcept {
-  return has_memory() ? __libc_calloc(count, bytes) : nullptr;
+  return has_memory(__builtin_return_address(0)) ? __libc_calloc(count, bytes) : nullptr;
 }
 void* realloc(void* block, size_t bytes) noexcept {
-  return has_memory() ? __libc_realloc(block, bytes) : nullptr;
+  return has_memory(__builtin_return_address(0)) ? __libc_realloc(block, bytes) : nullptr;
 }
 }

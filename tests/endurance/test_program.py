@@ -164,7 +164,7 @@ def test_a_full_disk_stops_a_survey_and_the_rerun_keeps_what_was_finished():
 def test_a_full_disk_under_the_scratch_file_is_not_blamed_on_the_input():
     np.random.default_rng(0).uniform(0, 40, (1_100_000, 4)).astype("<f4").tofile("in/0.bin")
     done = kpconv(
-        *SEGMENT, "in/0.bin", "in/a.las", "-o", ".", "--join", "all", env=with_fault("full", 6), status=1
+        *SEGMENT, "in/0.bin", "in/a.las", "-o", ".", "--join", "all", env=with_fault("full", 4), status=1
     )
     assert done.stderr.count("kpconv: error") == 1
     assert "scratch file" in done.stderr

@@ -8,6 +8,7 @@
 #include <kpconv/cloud.hpp>
 
 #include "fuzz/targets.hpp"
+#include "io/formats.hpp"
 
 namespace kpconv::fuzz {
 namespace {
@@ -38,6 +39,9 @@ std::optional<Cloud> through(Workbench& bench, const Cloud& cloud, const std::st
     check_message(error.what());
     return std::nullopt;
   }
+  // Bare floats can spell the start of another format, and the content decides.
+  if (extension == ".bin" && io::input_format(InputFile(path)).name != std::string_view("KITTI"))
+    return std::nullopt;
   Cloud back = Cloud::read(bench.context, path);
   expect(back.size() == cloud.size(), "writing as " + extension + " keeps the number of points");
   return back;

@@ -94,4 +94,12 @@ TEST_CASE_METHOD(Files, "faulty text is refused with the cause") {
                 {"UTF-16", "UTF-8"});
 }
 
+TEST_CASE_METHOD(Files, "text: names that look like numbers or formulas stay names") {
+  const Cloud bands = read("in.csv", "x,y,z,450,550,650,=1+1\n1,2,3,4,5,6,7\n");
+  CHECK(coordinates(bands) == Values{1, 2, 3});
+  const Cloud back = through(through(bands, "out.ply"), "out.csv");
+  CHECK(back.field("550") == Values{5});
+  CHECK(back.field("_1+1") == Values{7});
+}
+
 }  // namespace kpconv::test

@@ -41,8 +41,8 @@ def scaled_down(call):
         return (
             re.sub(r" --(minutes|steps|points-per-step) \S+", "", call) + " --steps 1 --points-per-step 500"
         )
-    # The stand-in for a GeoTransformer is narrower than the real one.
-    return call.replace("--groups 32", "--groups 2")
+    # The stand-in for a GeoTransformer is narrower and coarser than the real one.
+    return call.replace("--cell 0.025 --groups 32", "--cell 0.1 --groups 2")
 
 
 @pytest.mark.parametrize("page", filter(calls_in, PAGES))
