@@ -47,6 +47,7 @@ struct TableLayout {
   std::vector<std::string> names;
   std::string header;     ///< The line that names the columns, if there is one.
   size_t header_end = 0;  ///< Where its last name ends in the preamble.
+  size_t titles_end = 0;  ///< Where the last line that is no comment or count ends in it.
   char header_separator = ' ';
   bool counted = false;  ///< A line gives the number of points. Each further scan then has one too.
   bool degrees = false;

@@ -45,7 +45,8 @@ void Dialect::split(std::string_view line, Cells& cells) const {
   const auto is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
   for (;;) {
     while (!line.empty() && is_blank(line[0]) && (blanks || line[0] != separator)) line.remove_prefix(1);
-    if (blanks && (line.empty() || line.starts_with("# "))) return;
+    const bool is_remark = line.starts_with('#') && (line.size() == 1 || is_blank(line[1]));
+    if (blanks && (line.empty() || is_remark)) return;
     if (cells.size() == most_columns) {
       if (!is_empty_row(line)) cells.push_back(line);
       return;

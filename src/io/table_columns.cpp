@@ -139,10 +139,11 @@ class ColumnNamer {
     std::vector<std::string>& names = layout_.names;
     names = {"x", "y", "z"};
     if (columns <= 3) return;
-    if (starts_with_point_names())
+    const bool is_pts = same_name(file_.path().extension().string(), ".pts");
+    // The PTS format, which begins with a count, has no point names.
+    if (!(is_pts && layout_.counted) && starts_with_point_names())
       reject(file_, "has no header, and its first column looks like the points' names or numbers; {}",
              columns_advice);
-    const bool is_pts = same_name(file_.path().extension().string(), ".pts");
     const auto add = [&](std::initializer_list<const char*> more) {
       names.insert(names.end(), more.begin(), more.end());
     };

@@ -55,6 +55,8 @@ class LayoutFinder {
     name_columns(input, header, rows_, layout);
     if (!header) return;
     layout.header = header->line;
+    // It may be a title, so new columns get a header of their own.
+    if (!header->names_axes() && input.options.columns.empty()) return;
     layout.header_end = header->end - text_.data();
     layout.header_separator = header->separator;
   }
@@ -74,6 +76,7 @@ class LayoutFinder {
         announced = *count;
       } else {
         preamble_.push_back(line);
+        if (comment_mark(trimmed(line)) == 0) layout.titles_end = after.data() - text_.data();
       }
     }
   }

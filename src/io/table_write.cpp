@@ -70,7 +70,8 @@ class ChangedTable final : public Sink {
     std::vector<std::string> names = layout.names;
     names.insert(names.end(), added.begin(), added.end());
     const bool first = layout.counted || !text.ends_with(layout.dialect.newline.back());
-    return text.insert(first ? text.size() - without_byte_order_mark(text).size() : text.size(),
+    const size_t earliest = std::max(layout.titles_end, text.size() - without_byte_order_mark(text).size());
+    return text.insert(first ? earliest : text.size(),
                        header_line(output_, names, layout.dialect.separator, layout.dialect.newline));
   }
 

@@ -94,6 +94,19 @@ TEST_CASE_METHOD(Files, "faulty text is refused with the cause") {
                 {"UTF-16", "UTF-8"});
 }
 
+TEST_CASE_METHOD(Files, "text: whole rising x in a PTS file is no point number") {
+  Cloud cloud = cloud_of({1, 0.5, 0, 2, 0.25, 0});
+  cloud.set_field("intensity", {7, 8});
+  CHECK(coordinates(through(cloud, "out.pts")) == coordinates(cloud));
+}
+
+TEST_CASE_METHOD(Files, "text: labels come back from under a title or an empty remark") {
+  Cloud cloud =
+      read("in.txt", GENERATE("North field scan\n1.5 2 3\n", "Scan 7\n1\n1.5 2 3\n", "x y z #\n1.5 2 3 #\n"));
+  cloud.set_classification({6});
+  CHECK(through(cloud, "out.txt").field("classification") == Values{6});
+}
+
 TEST_CASE_METHOD(Files, "text: names that look like numbers or formulas stay names") {
   const Cloud bands = read("in.csv", "x,y,z,450,550,650,=1+1\n1,2,3,4,5,6,7\n");
   CHECK(coordinates(bands) == Values{1, 2, 3});

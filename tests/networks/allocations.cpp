@@ -16,6 +16,10 @@ void* counted(void* block) {
 }  // namespace
 
 void* operator new(size_t bytes) { return counted(std::malloc(bytes + 1)); }
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(bytes + 1);
+}
 void* operator new(size_t bytes, std::align_val_t alignment) {
   const auto step = static_cast<size_t>(alignment);
   return counted(std::aligned_alloc(step, (bytes / step + 1) * step));
@@ -23,5 +27,8 @@ void* operator new(size_t bytes, std::align_val_t alignment) {
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
 void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { std::free(block); }
+void operator delete(void* block, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept {
+  std::free(block);
+}
 
 std::int64_t kpconv::test::allocation_count() { return allocations; }

@@ -133,7 +133,9 @@ Doubles nearest_upsample(const Floats& features, const Ints& table) {
 
 Doubles linear(const Floats& features, const Floats& weights, const Floats& bias) {
   Doubles out = Doubles(features.cast<double>()).lazyProduct(Doubles(weights.cast<double>()));
-  for (Index c = 0; c < bias.size(); ++c) out.col(c).array() += bias(c);
+  for (Index row = 0; row < out.rows(); ++row) {
+    for (Index c = 0; c < bias.size(); ++c) out(row, c) += bias(c);
+  }
   return out;
 }
 
