@@ -35,7 +35,8 @@ class InfluenceCurve {
       return hn::NegMulAdd(hn::Sqrt(squared_distances), hn::Set(floats, rate_), one);
     if (kind_ == Influence::constant) return one;
     const Floats exponent = hn::Mul(squared_distances, hn::Set(floats, -rate_));
-    return hn::IfThenElseZero(hn::Gt(exponent, hn::Set(floats, least_exponent)), hn::Exp(floats, exponent));
+    const auto counts = hn::Gt(exponent, hn::Set(floats, least_exponent));
+    return hn::IfThenElseZero(counts, hn::Exp(floats, hn::IfThenElseZero(counts, exponent)));
   }
 
   /// The gradient of `modulation * h` by the kernel point is this times the way from it to the support.

@@ -96,7 +96,9 @@ inline double cross_entropy(View<const float> logits, View<const int32_t> labels
     Floats total = hn::Zero(floats);
     for (int64_t c = 0; c < classes; ++c) {
       const Floats x = hn::Sub(hn::LoadU(floats, &columns(c, row)), peak);
-      const Floats power = hn::IfThenElse(hn::Eq(x, x), hn::Exp(floats, x), x);  // Exp would hide a NaN.
+      // Exp would hide a NaN, and convert it to an integer on the way.
+      const auto is_number = hn::Eq(x, x);
+      const Floats power = hn::IfThenElse(is_number, hn::Exp(floats, hn::IfThenElseZero(is_number, x)), x);
       hn::StoreU(power, floats, &columns(c, row));
       total = hn::Add(total, power);
     }

@@ -12,3 +12,8 @@ target_sources(kpconv_oracle PRIVATE convolution_oracle.cpp convolution_runs.cpp
 target_sources(test_operators PRIVATE
   convolution_examples.cpp convolutions.cpp kernel_points.cpp)
 target_sources(test_operators PRIVATE layer_calls.cpp learning.cpp norms.cpp pools.cpp)
+
+# Eigen adds offsets to the null pointer of an empty matrix. The library keeps its checks.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
+  target_compile_options(kpconv_oracle PUBLIC -fno-sanitize=undefined)
+endif()
