@@ -127,7 +127,7 @@ def safetensors(header, data=b""):
 
 
 def model(nodes, shape=(1, 1), **settings):
-    """A chain of nodes that ends in a linear layer, with one tensor. Each node is an op and its other keys."""
+    """A chain of nodes that ends in a linear layer, with one tensor. Each is an op and its other keys."""
     graph = [{"name": "0", "op": "input", "inputs": [], "tensors": {}}]
     for op, keys in [*nodes, LINEAR]:
         inputs = [graph[-1]["name"]] * (2 if op == "concat" else 1)

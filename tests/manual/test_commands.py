@@ -1,4 +1,4 @@
-"""The manual's calls of the program run as they are typed, page by page, on files made up from their names."""
+"""The manual's calls of the program run as typed, page by page, on files made up from their names."""
 
 import json
 import os

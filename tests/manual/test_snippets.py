@@ -1,4 +1,4 @@
-"""The manual's C++ is one program, with a function for each snippet. given.hpp has what they take for granted."""
+"""The manual's C++ is one program, a function for each snippet. given.hpp has what they take for granted."""
 
 import os
 import re
