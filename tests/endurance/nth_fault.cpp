@@ -54,7 +54,7 @@ bool has_memory(const void* caller) {
 
 /// Nothing can be done about a failure before `main`, so faults begin there.
 int main_with_faults(int argc, char** argv, char** environment) {
-  fault_at = std::atol(std::getenv("FAULT_AT"));
+  fault_at = std::strtol(std::getenv("FAULT_AT"), nullptr, 10);
   fault = std::getenv("FAULT");
   const int status = real_main(argc, argv, environment);
   std::fprintf(stderr, "\n%ld steps\n", steps.exchange(fault_at));
