@@ -64,12 +64,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds als/")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    parser.add_argument("--model", help="a model other than the bundled one")
     options = parser.parse_args()
     rows = []
     # A child's peak starts from its parent's, so the large arrays stay in another process.
     with tempfile.TemporaryDirectory(dir=options.build) as folder, ProcessPoolExecutor(1) as apart:
         source, labelled = Path(folder, "in.las"), Path(folder, "out.las")
         command = [f"{options.build}/bin/kpconv", "segment", str(source), "-o", str(labelled), "--device=cpu"]
+        if options.model:
+            command.append(f"--model={options.model}")
         for name, scan in SCANS.items():
             if options.only not in name:
                 continue
