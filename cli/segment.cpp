@@ -78,11 +78,12 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
     if (!file.error && file.file.output.extension() != ".label") clouds.push_back(file.file.output);
   }
   if (clouds.empty()) throw Error(ErrorCode::io, "there is no labelled cloud to draw in " + picture);
-  // Text in its own format keeps its decimal mark, and gains a header only if it gains a column.
+  // Only text in its own format keeps its decimal mark and the order of its columns.
   ReadOptions reading = options.reading;
-  const bool same_format = reports[0].file.input.extension() == reports[0].file.output.extension();
-  if (!same_format) reading.decimal_mark = 0;
-  if (!same_format || std::ranges::count(reading.columns, "classification") == 0) reading.columns.clear();
+  if (reports[0].file.input.extension() != reports[0].file.output.extension()) {
+    reading.decimal_mark = 0;
+    reading.columns.clear();
+  }
   write_preview(context, clouds, picture, reading);
   say("Wrote {}", picture);
 }

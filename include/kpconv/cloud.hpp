@@ -31,7 +31,7 @@ struct ReadOptions {
   /// Replaces the units of the coordinate reference system.
   std::optional<Units> units;
   /// For text: the name of each column, such as {"id", "y", "x", "z"}, in place of the header or a guess. "_"
-  /// skips a column, and so does a list that ends early.
+  /// skips a column. Those past the list's end keep the header's names, or are skipped without one.
   std::vector<std::string> columns;
   /// For text: '.' or ','. With 0 the numbers must show which it is.
   char decimal_mark = 0;

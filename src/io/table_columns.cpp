@@ -39,6 +39,7 @@ class ColumnNamer {
     if (columns > most_columns) reject(file_, "has more than {} columns", most_columns);
     if (!input_.options.columns.empty()) {
       take_names(given_header(columns));
+      if (header) take_further_names(*header);
       names.resize(std::max(columns, names.size()), "_");
     } else if (header && header->names_axes()) {
       take_names(*header);
@@ -95,6 +96,17 @@ class ColumnNamer {
                                         [&](const std::string& other) { return same_name(other, standard); });
       const std::string wanted = name.empty() ? fmt::format("column_{}", i + 1) : is_free ? standard : name;
       names[i] = name == "_" ? name : taken.claim(wanted);
+    }
+  }
+
+  /// The columns after those that the user named, such as the ones that labelling added.
+  void take_further_names(const TableHeader& header) {
+    std::vector<std::string>& names = layout_.names;
+    TakenNames taken;
+    for (const std::string& name : names) taken.claim(name);
+    for (size_t i = names.size(); i < header.names.size(); ++i) {
+      const std::string name = standard_name(header.names[i]);
+      names.push_back(name.empty() || taken.has(name) ? "_" : taken.claim(name));
     }
   }
 

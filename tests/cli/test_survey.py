@@ -389,9 +389,11 @@ def test_a_preview_shows_the_whole_survey_with_north_up():
     assert sunny[0] > 1.15 * shady[0]
 
 
-def test_a_preview_of_text_whose_columns_were_named():
-    np.savetxt("in.txt", np.c_[yard(), np.zeros(6000)], fmt="%.3f %.3f %.3f %d")
-    segment("in.txt", "-o", "out.txt", "--columns", "x,y,z,classification", "--preview", "top.png")
+@pytest.mark.parametrize("header", ["", "Ost;Nord;Hoehe;Art"])
+@pytest.mark.parametrize("columns", ["x,y,z,classification", "x,y,z,_", "x,y,z"])
+def test_a_preview_of_text_whose_columns_were_named(header, columns):
+    np.savetxt("in.txt", np.c_[yard(), np.zeros(6000)], fmt="%.3f;%.3f;%.3f;%d", header=header, comments="")
+    segment("in.txt", "-o", "out.txt", "--columns", columns, "--preview", "top.png")
     assert len(np.unique(read_png("top.png").reshape(-1, 3), axis=0)) > 2
 
 

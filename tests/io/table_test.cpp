@@ -69,6 +69,11 @@ TEST_CASE_METHOD(Files, "options settle what text leaves open") {
   check_error(ErrorCode::invalid_argument, {"x, y and z"}, [&] { with({.columns = {"x", "y"}}); });
   check_refused("in.csv", "Hoch;Rechts;Tiefe\n1;2;3\n", {"Hoch", "--columns"});
   CHECK(with({.columns = {"y", "x", "z"}}) == Values{2, 1, 3});
+  write_file(folder / "in.csv", "Hoch;Rechts;Tiefe;X;Class\n1;2;3;4;5\n");
+  const Cloud further = Cloud::read(context, folder / "in.csv", {.columns = {"y", "x", "z"}});
+  CHECK(coordinates(further) == Values{2, 1, 3});
+  CHECK(further.field_names() == std::vector<std::string>{"classification"});
+  CHECK(further.field("classification") == Values{5});
   check_refused("in.csv", "1,234;2;3\n", {"\"1,234\"", "line 1", "--decimal"});
   CHECK(with({.decimal_mark = ','}) == Values{1.234, 2, 3});
   CHECK(with({.decimal_mark = '.'}) == Values{1234, 2, 3});
