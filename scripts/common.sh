@@ -140,10 +140,6 @@ use_only_the_cpu() {
   unset OCL_ICD_FILENAMES
 }
 
-# The tests of the CPU suites that need another device.
-# shellcheck disable=SC2034  # The scripts that source this file read it.
-needs_a_device='devices: (the cases ran on|two share|cancelling|a list is checked)'
-
 # run_ctest FOLDER [CTEST_OPTION...]: runs the tests of build/FOLDER.
 run_ctest() {
   ctest --test-dir "$root/build/$1" --output-on-failure --no-tests=error --parallel "$(nproc)" "${@:2}"

@@ -268,7 +268,8 @@ TEST_CASE("work that is cancelled at any point leaves its context and folder as 
 TEST_CASE_METHOD(Line, "matrices stay on an OpenCL device between calls") {
   const kpconv_context_options options{.size = sizeof options, .device = "opencl"};
   kpconv_context* context = nullptr;
-  if (kpconv_context_create(&options, &context) == KPCONV_DEVICE_UNAVAILABLE) skip(kpconv_last_error());
+  if (kpconv_context_create(&options, &context) == KPCONV_DEVICE_UNAVAILABLE)
+    skip_without_opencl(kpconv_last_error());
   const kpconv_matrix* uploaded = nullptr;
   const kpconv_matrix* found = nullptr;
   REQUIRE(kpconv_allocate(context, 3, 3, KPCONV_FLOAT32, &uploaded) == KPCONV_OK);

@@ -17,7 +17,7 @@ inline void on_every_gpu(const std::function<void(Context&, gpu::GpuBackend&)>& 
     check(context, dynamic_cast<gpu::GpuBackend&>(state_of(context).backend()));
     ran = true;
   });
-  if (!ran) skip("no CUDA or OpenCL device is usable");
+  if (!ran) skip_without_opencl("no CUDA or OpenCL device is usable");
 }
 
 }  // namespace kpconv::test

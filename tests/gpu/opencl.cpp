@@ -13,7 +13,7 @@ cl_device_id first_device() {
   cl_device_id device = nullptr;
   if (!api().problem.empty() || api().clGetPlatformIDs(1, &platform, nullptr) != CL_SUCCESS ||
       api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr) != CL_SUCCESS) {
-    skip("there is no OpenCL device");
+    skip_without_opencl("there is no OpenCL device");
   }
   return device;
 }

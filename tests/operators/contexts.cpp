@@ -31,7 +31,7 @@ bool holds_in_child(const std::function<bool()>& check) {
 }  // namespace
 
 TEST_CASE("devices: the cases ran on OpenCL", "[large]") {
-  if (!has_usable("opencl")) skip("no OpenCL device is usable");
+  if (!has_usable("opencl")) skip_without_opencl("no OpenCL device is usable");
   CHECK(Context("opencl").device().id.starts_with("opencl:"));
 }
 

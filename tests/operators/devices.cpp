@@ -3,7 +3,6 @@
 #include <hwy/targets.h>
 #include <oneapi/tbb/global_control.h>
 
-#include <cstdlib>
 #include <map>
 #include <vector>
 
@@ -11,11 +10,6 @@
 
 namespace kpconv::test {
 namespace {
-
-bool wanted(const std::string& id) {
-  const char* names = std::getenv("KPCONV_TEST_DEVICES");
-  return names == nullptr || std::string(names).find(id.substr(0, id.find(':'))) != std::string::npos;
-}
 
 /// A context keeps the kernels that were best when it was made.
 Context cpu_with(int64_t instruction_set) {
@@ -28,7 +22,7 @@ Context cpu_with(int64_t instruction_set) {
 std::vector<Context> open_all() {
   std::vector<Context> contexts;
   for (const DeviceInfo& device : devices()) {
-    if (!device.usable || !wanted(device.id)) continue;
+    if (!device.usable || !is_tested(device.id)) continue;
     if (device.id != "cpu") {
       contexts.emplace_back(device.id);
       continue;

@@ -22,7 +22,7 @@ std::pair<std::string, std::string> two_devices() {
     }
     previous = &device;
   }
-  skip("there are no two devices of one kind");
+  skip_without_opencl("there are no two devices of one kind");
 }
 
 Doubles rough_ground() {

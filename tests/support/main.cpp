@@ -16,6 +16,16 @@ void skip(const std::string& reason) {
   skip_even_in_ci(reason);
 }
 
+bool is_tested(const std::string& device) {
+  const char* names = std::getenv("KPCONV_TEST_DEVICES");
+  return names == nullptr || std::string(names).find(device.substr(0, device.find(':'))) != std::string::npos;
+}
+
+void skip_without_opencl(const std::string& reason) {
+  if (is_tested("opencl")) skip(reason);
+  skip_even_in_ci(reason);
+}
+
 }  // namespace kpconv::test
 
 // Catch2 2 returns the number of failures, which could be mistaken for the status of a skip.
