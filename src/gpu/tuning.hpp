@@ -86,6 +86,12 @@ enum {
 // The groups that should fit one of CUDA's SMs: four leave a thread 128 registers, three 168 and two 255.
 #define TILE_GROUPS(columns) ((columns) <= 32 ? 4 : 3)
 #define ROOMY_TILE_GROUPS(columns) ((columns) <= 64 ? TILE_GROUPS(columns) : 2)
+// From sm_90 on, the widest portable layers may spill in 168. There they are only the tensor cores' twins.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#define PORTABLE_TILE_GROUPS ROOMY_TILE_GROUPS
+#else
+#define PORTABLE_TILE_GROUPS TILE_GROUPS
+#endif
 
 #ifdef __cplusplus
 }  // namespace kpconv::gpu

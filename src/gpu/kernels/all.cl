@@ -48,5 +48,5 @@
 #define PASTE(name, columns) name##columns
 #define PRODUCT(name) name
 #define LAYER_NAME(name, columns) PASTE(name, columns)
-#define LAYER_GROUPS TILE_GROUPS
+#define LAYER_GROUPS PORTABLE_TILE_GROUPS
 #include "gpu/kernels/layer_widths.cl"
