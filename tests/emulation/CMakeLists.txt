@@ -5,7 +5,7 @@ target_link_libraries(test_emulation PRIVATE kpconv_oracle)
 # The CUDA text, compiled for the host against the headers in include/.
 set_source_files_properties(kernels.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/include
-  COMPILE_OPTIONS "-O2;-fno-strict-aliasing;-Wno-unknown-pragmas;-Wno-unused-parameter")
+  COMPILE_OPTIONS "-O2;-fno-strict-aliasing;-Wno-unknown-pragmas;-Wno-unused-parameter;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 # A fortified longjmp refuses to change stacks.
 set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
 set_source_files_properties(tensor_core.cpp PROPERTIES COMPILE_OPTIONS -O3)
