@@ -115,8 +115,8 @@ Census take_census(Context& context, CloudReader& reader) {
       footprint.add(metres);
       patch.add(metres);
     }
-    if (!batch->has_field("classification")) continue;
-    for (const double code : batch->field("classification")) {
+    if (batch->class_field().empty()) continue;
+    for (const double code : batch->field(batch->class_field())) {
       if (code >= -1 && code <= highest_code && code == std::trunc(code))
         ++of_code[static_cast<size_t>(code + 1)];
     }

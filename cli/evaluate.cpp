@@ -1,4 +1,8 @@
 #include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <limits>
 
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
@@ -9,6 +13,7 @@
 #include "describe.hpp"
 #include "device.hpp"
 #include "json.hpp"
+#include "messages.hpp"
 #include "model_options.hpp"
 #include "reading.hpp"
 
@@ -22,18 +27,54 @@ using Codes = std::vector<std::int32_t>;
   throw Error(ErrorCode::invalid_file, file.string() + " " + reason);
 }
 
-/// In a folder, the file of the same name or else the only one that differs in its extension.
+/// In a folder, the file of the same name, or else the only one that `segment` could have made of the truth.
 fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
   if (!fs::is_directory(predicted)) return predicted;
   if (fs::exists(predicted / truth.filename())) return predicted / truth.filename();
   std::vector<fs::path> found = find_clouds({predicted});
-  std::erase_if(found, [&](const fs::path& file) { return file.stem() != truth.stem(); });
+  const fs::path stem = plan_survey({truth}, predicted).files[0].output.stem();
+  std::erase_if(found,
+                [&](const fs::path& file) { return file.stem() != truth.stem() && file.stem() != stem; });
   if (found.size() != 1) refuse(truth, fmt::format("has {} predictions in {}", found.size(), predicted));
   return found[0];
 }
 
-Codes read_labels(Context& context, const fs::path& file, const ReadOptions& reading, bool is_truth) {
-  const Cloud cloud = Cloud::read(context, file, reading);
+/// The column that --columns calls the classes holds the truth in both files, if labelling added its own.
+Cloud read_prediction(Context& context, const fs::path& file, const ReadOptions& reading) {
+  ReadOptions without_truth = reading;
+  std::ranges::replace_if(
+      without_truth.columns,
+      [](std::string name) {
+        std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+        return name == "classification" || name == "class";
+      },
+      "_");
+  Cloud cloud = Cloud::read(context, file, without_truth);
+  if (without_truth.columns == reading.columns || !cloud.class_field().empty()) return cloud;
+  return Cloud::read(context, file, reading);
+}
+
+/// The first row whose points lie further apart than any format rounds them.
+std::optional<std::int64_t> first_moved_row(View<const double> truth, View<const double> predicted) {
+  std::array<double, 3> low{HUGE_VAL, HUGE_VAL, HUGE_VAL};
+  std::array<double, 3> high{-HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  double extent = 0;
+  for (std::int64_t i = 0; i < 3 * truth.rows; ++i) {
+    const double value = truth(i / 3, i % 3);
+    if (!std::isfinite(value)) continue;
+    low[i % 3] = std::min(low[i % 3], value);
+    high[i % 3] = std::max(high[i % 3], value);
+    extent = std::max(extent, high[i % 3] - low[i % 3]);
+  }
+  for (std::int64_t i = 0; i < 3 * truth.rows; ++i) {
+    const double value = truth(i / 3, i % 3);
+    const double rounding = extent / 100 + std::abs(value) * std::numeric_limits<float>::epsilon();
+    if (std::abs(predicted(i / 3, i % 3) - value) > rounding) return i / 3;
+  }
+  return std::nullopt;
+}
+
+Codes labels_in(const Cloud& cloud, const fs::path& file, bool is_truth) {
   Codes codes;
   try {
     codes = labels_of(cloud);
@@ -47,6 +88,28 @@ Codes read_labels(Context& context, const fs::path& file, const ReadOptions& rea
     refuse(file, "has no labels: none of its points is classified");
   }
   return codes;
+}
+
+/// Returns the number of points.
+std::int64_t count_pair(Context& context, const fs::path& true_file, const fs::path& predicted_file,
+                        const ReadOptions& reading, LabelCounts& counts) {
+  const Cloud truth = Cloud::read(context, true_file, reading);
+  const Codes true_codes = labels_in(truth, true_file, true);
+  const Cloud predicted = read_prediction(context, predicted_file, reading);
+  const Codes predicted_codes = labels_in(predicted, predicted_file, false);
+  if (truth.size() != predicted.size()) {
+    refuse(true_file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
+                                  predicted_file.string(), predicted.size()));
+  }
+  // A cloud that was only moved or reprojected has the right scores, so this is no error.
+  if (const std::optional<std::int64_t> row = first_moved_row(truth.points(), predicted.points())) {
+    say("kpconv: warning: {} and {} have different points in row {} (counted from 0); the scores mean "
+        "nothing "
+        "unless the order is the same",
+        true_file.string(), predicted_file.string(), *row);
+  }
+  count_labels(true_codes, predicted_codes, counts);
+  return truth.size();
 }
 
 std::vector<ClassGroup> true_classes(const LabelCounts& counts) {
@@ -95,15 +158,7 @@ int run_evaluate(const EvaluateArguments& arguments) {
       throw WrongCall(fmt::format("the truth {} is a folder, and {} is not", files[pair], files[pair + 1]));
     }
     for (const fs::path& file : find_clouds({files[pair]})) {
-      const fs::path other = prediction_for(file, files[pair + 1]);
-      const Codes truth = read_labels(context, file, reading, true);
-      const Codes predicted = read_labels(context, other, reading, false);
-      if (truth.size() != predicted.size()) {
-        refuse(file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
-                                 other.string(), predicted.size()));
-      }
-      count_labels(truth, predicted, counts);
-      points += std::ssize(truth);
+      points += count_pair(context, file, prediction_for(file, files[pair + 1]), reading, counts);
     }
   }
   const Scores scores = score(counts, chosen.empty() ? true_classes(counts) : chosen);

@@ -80,7 +80,10 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
   if (clouds.empty()) throw Error(ErrorCode::io, "there is no labelled cloud to draw in " + picture);
   // Only text in its own format keeps its decimal mark and the order of its columns.
   ReadOptions reading = options.reading;
-  if (reports[0].file.input.extension() != reports[0].file.output.extension()) {
+  const auto converted = [](const FileReport& report) {
+    return report.file.input.extension() != report.file.output.extension();
+  };
+  if (std::ranges::any_of(reports, converted)) {
     reading.decimal_mark = 0;
     reading.columns.clear();
   }

@@ -84,6 +84,9 @@ class KPCONV_API Cloud {
   std::vector<std::string> field_names() const;
   /// Whether it has the field. This and the calls below take a name in any letter case.
   bool has_field(const std::string& name) const;
+  /// The field that holds the classes: the first that it has of "classification", CloudCompare's
+  /// "scalar_Classification" and "class". Empty if it has none.
+  std::string class_field() const;
   /// A field's N values as stored, after any scale and offset that the file gives it. Throws
   /// `invalid_argument` if there is no such field.
   std::vector<double> field(const std::string& name) const;

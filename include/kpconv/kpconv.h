@@ -574,7 +574,7 @@ KPCONV_API kpconv_status kpconv_cloud_describe(const kpconv_cloud* cloud, const 
 KPCONV_API kpconv_status kpconv_cloud_field(const kpconv_cloud* cloud, const char* name,
                                             const kpconv_matrix** result);
 
-/// The "classification" field, `KPCONV_INT32 [N, 1]`. Gives `KPCONV_INVALID_FILE` if there is none.
+/// The classes as `labels_of` finds them, `KPCONV_INT32 [N, 1]`. Gives `KPCONV_INVALID_FILE` without any.
 KPCONV_API kpconv_status kpconv_cloud_classification(const kpconv_cloud* cloud, const kpconv_matrix** result);
 
 /// The value of "red", "green" and "blue" that means full brightness. For a batch this may read its file.

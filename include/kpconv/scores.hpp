@@ -20,8 +20,8 @@ struct ClassGroup {
   std::string name;  ///< May be empty.
 };
 
-/// A cloud's "classification" field, or else CloudCompare's "scalar_Classification". Throws `invalid_file` if
-/// it has none, or a value is no whole number.
+/// The codes in a cloud's `class_field`, with -1 for NaN, such as an empty cell. Throws `invalid_file` if it
+/// has none, or another value is no whole number.
 KPCONV_API std::vector<std::int32_t> labels_of(const Cloud& cloud);
 
 /// The points of each pair of a true and a predicted code. Counting several files into one pools them.

@@ -21,7 +21,8 @@ namespace kpconv {
 /// is in its units.
 KPCONV_API double suggest_cell(Context& context, View<const double> points);
 
-/// A cloud whose "classification" field holds the truth.
+/// A cloud whose `class_field` holds the truth. The network does not see withheld points, nor the codes 7 and
+/// 18 (noise) unless they are in a class.
 struct LabelledFile {
   std::filesystem::path path;
   /// Replaces this file's codes first. A negative code is ignored.

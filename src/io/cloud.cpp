@@ -71,6 +71,11 @@ std::string Cloud::crs() const { return held(data_).crs; }
 bool Cloud::has_field(const std::string& name) const { return held(data_).find(name).has_value(); }
 double Cloud::color_range() const { return held(data_).color_range(); }
 
+std::string Cloud::class_field() const {
+  const std::optional<io::Column> column = held(data_).classes();
+  return column ? column->field.name : "";
+}
+
 std::vector<std::string> Cloud::field_names() const {
   std::vector<std::string> names;
   for (const io::Column& column : held(data_).columns()) names.push_back(column.field.name);

@@ -1,6 +1,7 @@
 #include "io/cloud_data.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "io/open_file.hpp"
 #include "io/text.hpp"
@@ -60,6 +61,14 @@ std::optional<io::Column> CloudData::find(std::string_view name) const {
   std::vector<io::Column> all = columns();
   const auto found = io::find_column(all, name);
   return found == all.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<io::Column> CloudData::classes() const {
+  for (const std::string_view name :
+       std::array<std::string_view, 3>{io::class_name, "scalar_Classification", "class"}) {
+    if (std::optional<io::Column> column = find(name)) return column;
+  }
+  return std::nullopt;
 }
 
 double CloudData::color_range() const {

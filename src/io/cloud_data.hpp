@@ -99,6 +99,8 @@ struct CloudData {
   std::optional<std::span<const int32_t>> labels() const;
   /// The column of exactly this name, or else the first that differs only in case.
   std::optional<io::Column> find(std::string_view name) const;
+  /// The column that `Cloud::class_field` names.
+  std::optional<io::Column> classes() const;
   double color_range() const;
 };
 

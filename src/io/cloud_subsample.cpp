@@ -61,7 +61,7 @@ Cloud Cloud::subsample(Context& context, double cell) const try {
   const detail::CloudData& cloud = *data_;
   const Threads& threads = state_of(context).threads;
   const std::vector<io::Column> averaged = averaged_columns(cloud);
-  const std::optional<io::Column> classes = cloud.find(io::class_name);
+  const std::optional<io::Column> classes = cloud.classes();
   Subsampled<double> cells = subsample_columns(context, cloud, cell, averaged, classes);
   const int64_t count = cells.points.rows();
   const Array<int32_t> first = first_members(threads, cells.inverse, count);
@@ -72,7 +72,7 @@ Cloud Cloud::subsample(Context& context, double cell) const try {
   for (const io::Change& change : cloud.changes)
     result->changes.push_back({change.field, {count, change.values.cols()}});
   const std::vector<io::Column> means = averaged_columns(*result);
-  const std::optional<io::Column> commonest = result->find(io::class_name);
+  const std::optional<io::Column> commonest = result->classes();
   threads.parallel_for(count, io::point_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       const auto copy_first = [&](const Array<std::byte>& from, Array<std::byte>& to) {

@@ -9,6 +9,7 @@ namespace kpconv::io {
 using Cells = std::vector<std::string_view>;
 
 constexpr size_t most_columns = 4096;
+constexpr std::string_view separators = ";\t|, ";
 
 /// How a file spells its lines.
 struct Dialect {

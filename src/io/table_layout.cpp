@@ -7,7 +7,6 @@
 namespace kpconv::io {
 namespace {
 
-constexpr std::string_view separators = ";\t|, ";
 constexpr size_t sample_rows = 1000;
 
 int64_t numbers_in(const Cells& cells) { return std::count_if(cells.begin(), cells.end(), is_number); }

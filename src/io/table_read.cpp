@@ -65,10 +65,16 @@ class Reader {
       const bool measured = is_color(name) || same_name(name, "intensity") || same_name(name, class_name);
       if (content.has_words && !(measured && content.has_numbers())) {
         text_columns.push_back(name);
-        if (content.has_numbers())
+        if (content.has_numbers()) {
           input.context.warn(
               fmt::format("{} has words among the numbers of the column {}, so that is kept as text",
                           file_.path().string(), excerpt(name)));
+        } else if (same_name(name, class_name)) {
+          input.context.warn(
+              fmt::format("{} has words in place of class codes, so its points have no class, and labels "
+                          "replace the words",
+                          file_.path().string()));
+        }
         continue;
       }
       field_columns_.push_back(column);

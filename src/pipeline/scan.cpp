@@ -73,7 +73,11 @@ Scan::Column Scan::derived_column(const InputFeature& feature, double input_radi
 }
 
 Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud, int64_t first_row) {
-  const std::string& name = feature.name;
+  std::string name = feature.name;
+  // CloudCompare puts this before each name but the colours'.
+  if (cloud != nullptr && !io::is_color(name) && !cloud->has_field(name) &&
+      cloud->has_field("scalar_" + name))
+    name.insert(0, "scalar_");
   if (cloud == nullptr || !cloud->has_field(name)) {
     const std::vector<std::string> names =
         cloud != nullptr ? cloud->field_names() : std::vector<std::string>();

@@ -1,5 +1,7 @@
 #include "pipeline/scores.hpp"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <limits>
 
@@ -27,19 +29,19 @@ std::map<int32_t, int32_t> classes_by_code(const std::vector<ClassGroup>& classe
   return class_of;
 }
 
-const char* class_field(const Cloud& cloud) {
-  for (const char* name : {"classification", "scalar_Classification"}) {
-    if (cloud.has_field(name)) return name;
-  }
-  return nullptr;
+std::string lack_of_classes(const Cloud& cloud) {
+  const std::vector<std::string> names = cloud.field_names();
+  return fmt::format("there is no field 'classification' or 'class', only {}{}",
+                     names.empty() ? "coordinates" : "these: ", fmt::join(names, ", "));
 }
 
 std::vector<int32_t> labels_of(const Cloud& cloud) try {
-  const char* const field = class_field(cloud);
-  if (field == nullptr) fail(ErrorCode::invalid_file, "there is no field 'classification'");
+  const std::string field = cloud.class_field();
+  if (field.empty()) fail(ErrorCode::invalid_file, "{}", lack_of_classes(cloud));
   std::vector<int32_t> codes;
   codes.reserve(cloud.size());
-  for (const double value : cloud.field(field)) {
+  for (double value : cloud.field(field)) {
+    if (std::isnan(value)) value = -1;
     if (!(std::abs(value) <= std::numeric_limits<int32_t>::max()) || value != std::floor(value)) {
       fail(ErrorCode::invalid_file, "the classification is {} in row {}, which is no class code", value,
            codes.size());

@@ -1,13 +1,13 @@
 /// `Model`'s methods for a whole raw cloud in memory.
 
+#include "pipeline/segment.hpp"
+
 #include <kpconv/cloud.hpp>
 #include <kpconv/model.hpp>
 
 #include "ops/arguments.hpp"
-#include "pipeline/labeller.hpp"
 
 namespace kpconv {
-namespace {
 
 using detail::ContextState;
 
@@ -46,8 +46,6 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
 } catch (const std::bad_alloc&) {
   fail(ErrorCode::out_of_memory, "out of memory while labelling {} points", points.rows);
 }
-
-}  // namespace
 
 Model Model::calibrate(Context& context, const Cloud& cloud) const try {
   const Scan scan(cloud.points(), &cloud, {.features = {{"1"}}});

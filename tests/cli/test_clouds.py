@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import laspy
+import numpy as np
 import pytest
 from built import BUNDLED_MODEL, kpconv
 from clouds import PATCH, evaluate, info, refused, write_las, write_ply
@@ -88,3 +89,34 @@ def test_evaluate_needs_the_same_points_with_labels(pair):
     refused("evaluate", write_las("raw.las", PATCH[:8]), truth, status=1, says="raw.las has no labels")
     refused("evaluate", truth, write_ply("half.ply", PATCH[:8], [0.5] * 8), status=1, says="is 0.5 in row 0")
     refused("evaluate", *pair, "--classes", "17", status=1, says="no labels of the classes 17")
+
+
+def test_evaluate_warns_of_another_order():
+    truth = write_ply("a.ply", PATCH, [2] * 100)
+    assert not kpconv("evaluate", truth, write_ply("b.ply", np.add(PATCH, 0.004), [2] * 100)).stderr
+    swapped = write_ply("c.ply", [*PATCH[:98], PATCH[99], PATCH[98]], [2] * 100)
+    assert "different points in row 98" in kpconv("evaluate", truth, swapped).stderr
+
+
+@pytest.mark.parametrize("labelling", [[], ["--columns", "x,y,z,class"]])
+@pytest.mark.parametrize("header", ["", "X Y Z label"])
+def test_evaluate_never_scores_the_truth_against_itself(header, labelling):
+    np.savetxt("in.txt", np.c_[PATCH, [17] * 100], fmt="%g", header=header, comments="")
+    kpconv("segment", "in.txt", "-o", "out.txt", *labelling)
+    assert evaluate("in.txt", "out.txt", "--columns", "x,y,z,Classification")["mean_iou"] == 0
+
+
+def test_evaluate_pairs_copc_with_what_segment_makes_of_it():
+    Path("truth").mkdir()
+    write_ply("truth/a.copc.ply", PATCH, [2] * 100)
+    kpconv("segment", "truth", "-o", "predicted")
+    assert evaluate("truth", "predicted")["points"] == 100
+
+
+@pytest.mark.parametrize("field", ["scalar_Classification", "class"])
+def test_classes_under_another_name_are_counted_and_subsampled(field):
+    ply = Path(write_ply("a.ply", PATCH, [2] + [6] * 99))
+    ply.write_text(ply.read_text().replace("classification", field))
+    assert info(ply)["classes"] == [{"code": 2, "points": 1}, {"code": 6, "points": 99}]
+    kpconv("subsample", ply, "-o", "b.ply", "--cell", "10")
+    assert info("b.ply")["classes"] == [{"code": 6, "points": 1}]

@@ -112,8 +112,15 @@ def test_text_tiles_are_told_from_notes():
     np.savetxt("in/b.txt", yard((30, 0)), header="x y z")
     np.savetxt("in/c.CSV", yard((60, 0))[:5], delimiter=",", newline="\r\n")
     Path("in/index.csv").write_text("tile,x,y,z\na.laz,0,0,0\n")
+    Path("in/d.csv").write_text("\ufeffPoint,Easting,Northing,Elevation,Description\n1,90,0,0,Top of kerb\n")
+    Path("in/mine.log.csv").write_text("step,seconds,points\n1,0.5,4000\n")
     segment("in", "-o", "out")
-    assert sorted(os.listdir("out")) == [".kpconv", "a.laz", "b.txt", "c.CSV"]
+    assert sorted(os.listdir("out")) == [".kpconv", "a.laz", "b.txt", "c.CSV", "d.csv"]
+
+
+def test_words_as_classes_are_named_in_a_warning():
+    Path("in.csv").write_text("x,y,z,Class\n0,0,0,Ground\n")
+    assert kpconv("segment", "in.csv", "-o", "out.csv").stderr.count("words in place of class codes") == 1
 
 
 def test_other_points_of_the_same_size_and_time_are_out_of_date():
@@ -395,6 +402,14 @@ def test_a_preview_of_text_whose_columns_were_named(header, columns):
     np.savetxt("in.txt", np.c_[yard(), np.zeros(6000)], fmt="%.3f;%.3f;%.3f;%d", header=header, comments="")
     segment("in.txt", "-o", "out.txt", "--columns", columns, "--preview", "top.png")
     assert len(np.unique(read_png("top.png").reshape(-1, 3), axis=0)) > 2
+
+
+def test_a_preview_of_text_beside_converted_files():
+    write_scan("in/z.las", yard((30, 0)))
+    np.savetxt("in/a.csv", np.c_[np.arange(6000), yard()[:, [1, 0, 2]]], fmt="%d,%.3f,%.3f,%.3f")
+    segment("in", "-o", "out", "--format", "csv", "--columns", "_,y,x,z", "--preview", "top.png")
+    height, width = read_png("top.png").shape[:2]
+    assert width / height == pytest.approx(2, abs=0.1)
 
 
 def test_wrong_calls_change_nothing(survey):

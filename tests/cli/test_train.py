@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -244,9 +245,56 @@ def test_a_colour_is_scaled_in_any_letter_case():
     assert info("Red")["features"][1]["scale"] == info("red")["features"][1]["scale"]
 
 
-def test_classes_from_cloudcompare_are_labels():
+def test_noise_and_withheld_points_change_nothing():
+    las = laspy.read(write_steps("clean.las", [2, 6]))
+    las.points = las.points[np.r_[0:6000, 0:600]]
+    las.z = np.r_[las.z[:6000], las.z[6000:] - 0.5]
+    las.classification = np.r_[las.classification[:6000], [7, 18, 6] * 200]
+    las.withheld = [0] * 6000 + [0, 0, 1] * 200
+    las.write("noisy.las")
+
+    def trained(cloud, classes="2,6"):
+        options = ["--classes", classes, "--steps", "3", "--validation", shutil.copy(cloud, "check.las")]
+        done = kpconv("train", cloud, "-o", "m", *options, *SMALL)
+        return Path("m").read_bytes(), done.stdout[done.stdout.index("Predicted as") :]
+
+    assert trained("noisy.las") == trained("clean.las")
+    assert trained("noisy.las", "2,6+7")[0] != trained("clean.las", "2,6+7")[0]
+
+
+def test_empty_cells_are_unlabelled_points():
+    rows = [f"{x},{y},{z},{code if y < 4 else ''}" for (x, y, z), code in zip(PATCH, HALVES, strict=True)]
+    Path("a.csv").write_text("\n".join(["x,y,z,class", *rows]))
+    assert re.search(r"^  6 +40 ", kpconv("train", "a.csv", "-o", "m", "--steps", "1", *SMALL).stdout, re.M)
+
+
+def test_degrees_are_refused_before_training():
+    points = [(4 + x / 1e4, 50 + y / 1e4, x) for x, y, _ in PATCH]
+    refused("train", write_ply("a.ply", points, HALVES), "-o", "m", status=1, says=["a.ply", "in degrees"])
+
+
+def test_cloudcompares_fields_stand_for_a_models():
+    kpconv(
+        "train",
+        write_steps("a.las", [2, 6], intensity=[5, 9]),
+        "-o",
+        "m",
+        "--features",
+        "intensity",
+        "--steps",
+        "1",
+        *SMALL,
+    )
     ply = Path(write_ply("a.ply", labels=HALVES))
-    ply.write_text(ply.read_text().replace("classification", "scalar_Classification"))
+    ply.write_text(ply.read_text().replace("classification", "scalar_Intensity"))
+    kpconv("segment", ply, "-o", "out.ply", "--model", "m")
+    assert info("out.ply")["fields"] == ["scalar_Intensity", "classification"]
+
+
+@pytest.mark.parametrize("field", ["scalar_Classification", "class"])
+def test_classes_under_another_name_are_labels(field):
+    ply = Path(write_ply("a.ply", labels=HALVES))
+    ply.write_text(ply.read_text().replace("classification", field))
     kpconv("train", "a.ply", "-o", "m", "--classes", "2,6", "--steps", "1", *SMALL)
     assert evaluate("a.ply", write_ply("b.ply", labels=HALVES))["mean_iou"] == 1
 

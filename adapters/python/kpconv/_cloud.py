@@ -132,7 +132,7 @@ class Cloud(_Described):
         return self._column(lib.kpconv_cloud_field, text(name, "name"))
 
     def classification(self) -> Indices:
-        """A copy of the "classification" field."""
+        """A copy of "classification", or else of "scalar_Classification" or "class". NaN gives -1."""
         return self._column(lib.kpconv_cloud_classification)
 
     def color_range(self) -> float:

@@ -1,21 +1,12 @@
 #include "pipeline/survey/inputs.hpp"
 
+#include <fmt/format.h>
+
 #include "core/context_state.hpp"
-#include "core/fail.hpp"
-#include "io/field.hpp"
+#include "pipeline/degrees.hpp"
 #include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
-namespace {
-
-/// A file need not say that it is in degrees. Taken as metres, it is a needle within the range of longitudes.
-bool looks_like_degrees(const Box& box, const io::Range& heights, int64_t points) {
-  const double across = std::max(box.high[0] - box.low[0], box.high[1] - box.low[1]);
-  return points >= 100 && Box{{-180, -90}, {360, 90}}.holds(box) && across > 0 && across < 0.2 &&
-         heights.high - heights.low > 100 * across;
-}
-
-}  // namespace
 
 CloudReader Inputs::open(const SurveyFile& file) const {
   CloudReader reader(context_, file.input, options_.reading);
@@ -57,7 +48,7 @@ Box Inputs::read(const SurveyFile& file,
                  const std::function<void(int, int64_t, View<const double>)>& take) const {
   CloudReader reader = open(file);
   Box box;
-  io::Range heights;
+  DegreeCheck degrees;
   int64_t first_row = 0;
   for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
     if (batch->size() == 0) break;
@@ -65,18 +56,12 @@ Box Inputs::read(const SurveyFile& file,
     const Array<double> records = rules_.records_of(*batch, first_row, count);
     for (int64_t row = 0; row < count; ++row) {
       box.include(records(row, 0), records(row, 1));
-      heights.low = std::min(heights.low, records(row, 2));
-      heights.high = std::max(heights.high, records(row, 2));
+      degrees.include({records(row, 0), records(row, 1), records(row, 2)});
     }
     take(number, batch->size(), {records.data(), count, records.cols()});
     first_row += batch->size();
   }
-  if (!options_.reading.units && reader.header().crs().empty() &&
-      looks_like_degrees(box, heights, first_row)) {
-    fail(ErrorCode::model_mismatch,
-         "the coordinates seem to be in degrees; project the cloud first, or give '--units m' if they are "
-         "metres");
-  }
+  degrees.finish(reader.header(), options_.reading);
   return box;
 }
 

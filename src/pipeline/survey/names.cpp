@@ -6,7 +6,9 @@
 #include <set>
 
 #include "io/formats.hpp"
+#include "io/table_columns.hpp"
 #include "io/text.hpp"
+#include "pipeline/train/history.hpp"
 
 namespace kpconv {
 namespace {
@@ -18,17 +20,31 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+/// Whether a row with words in it is a point with a description, and no entry in an index of files.
+bool is_described_point(std::string_view start, std::string_view row) {
+  const std::string_view first_line = io::take_filled_line(start, io::newline_of(start));
+  const auto names_a_cloud = [](std::string_view cell) {
+    return io::format_of_extension(io::unquoted(cell)).has_value();
+  };
+  return std::ranges::any_of(io::separators, [&](char separator) {
+    const io::Cells cells = io::cells_of(row, separator);
+    return io::TableHeader(first_line, separator).names_axes() &&
+           std::ranges::count_if(cells, io::is_number) >= 3 && std::ranges::none_of(cells, names_a_cloud);
+  });
+}
+
 /// Tells a text cloud from a note or an index, by a line well past any header.
-bool holds_numbers(const fs::path& path) {
+bool holds_points(const fs::path& path) {
   try {
     const InputFile file(path);
     const io::Bytes bytes = file.read(0, std::min<uint64_t>(file.size(), 16384));
-    std::string_view text = io::as_text(bytes);
+    std::string_view text = io::without_byte_order_mark(io::as_text(bytes));
     if (bytes.size() < file.size()) text = text.substr(0, text.find_last_of("\r\n"));
     text = io::trimmed(text);
-    text.remove_prefix(text.find_last_of("\r\n") + 1);
-    return text.size() >= 5 &&
-           text.find_first_not_of("0123456789+-.eENAna,;|\" \t") == std::string_view::npos;
+    const std::string_view row = text.substr(text.find_last_of("\r\n") + 1);
+    return (row.size() >= 5 &&
+            row.find_first_not_of("0123456789+-.eENAna,;|\" \t") == std::string_view::npos) ||
+           is_described_point(text, row);
   } catch (const Error&) {
     // The job will report it.
     return true;
@@ -51,8 +67,9 @@ std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
     const std::string extension = io::lower_case(path.extension().string());
     if (path.filename().string().starts_with('.') || is_folder(path) || !io::format_of_extension(path))
       continue;
+    if (path.string().ends_with(training_log_suffix)) continue;
     if (extension == ".label" && fs::exists(fs::path(path).replace_extension(".bin"), ignored)) continue;
-    ((extension == ".txt" || extension == ".csv") && !holds_numbers(path) ? texts : clouds).push_back(path);
+    ((extension == ".txt" || extension == ".csv") && !holds_points(path) ? texts : clouds).push_back(path);
   }
   if (clouds.empty()) clouds = std::move(texts);
   if (clouds.empty()) {

@@ -9,7 +9,6 @@
 #include "core/views.hpp"
 #include "io/formats.hpp"
 #include "pipeline/las_codes.hpp"
-#include "pipeline/scores.hpp"
 #include "pipeline/survey/round.hpp"
 
 namespace kpconv::survey {
@@ -22,8 +21,8 @@ std::string probability_name(const ClassInfo& entry) { return fmt::format("proba
 /// -1 for a point that has none.
 std::vector<int32_t> classes_of(const Cloud& batch) {
   std::vector<int32_t> classes(batch.size(), -1);
-  const char* const field = class_field(batch);
-  if (field == nullptr) return classes;
+  const std::string field = batch.class_field();
+  if (field.empty()) return classes;
   std::ranges::transform(batch.field(field), classes.begin(), [](double value) {
     return std::abs(value) <= std::numeric_limits<int32_t>::max() ? static_cast<int32_t>(value) : -1;
   });
@@ -60,7 +59,7 @@ void Rules::check_output(const detail::ContextState& context, const Cloud& heade
   std::vector<int32_t> written;
   std::ranges::copy_if(codes_, std::back_inserter(written), [](int32_t code) { return code >= 0; });
   header.check_writable(file.output, written);
-  if (class_field(header) == nullptr && !(options_.keep.empty() && options_.only.empty()))
+  if (header.class_field().empty() && !(options_.keep.empty() && options_.only.empty()))
     context.warn(file.input.string() + " has no field 'classification', so all its points count as class 0");
   if ((!options_.confidence && header.has_field(confidence_name)) ||
       (!options_.probabilities && header.has_field(probability_name(model_.classes[0])))) {
@@ -77,11 +76,11 @@ std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> cl
         batch.has_las_classes() || std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
     if (!options_.skip && means_noise) codes.push_back(code);
   }
-  const std::vector<double> withheld =
-      options_.skip_withheld && batch.has_field("withheld") ? batch.field("withheld") : std::vector<double>();
-  std::vector<bool> skipped(classes.size());
-  for (size_t row = 0; row < classes.size(); ++row)
-    skipped[row] = lists(codes, classes[row]) || (!withheld.empty() && withheld[row] > 0);
+  std::vector<bool> skipped =
+      options_.skip_withheld ? withheld_points(batch) : std::vector<bool>(classes.size());
+  for (size_t row = 0; row < classes.size(); ++row) {
+    if (lists(codes, classes[row])) skipped[row] = true;
+  }
   return skipped;
 }
 

@@ -7,6 +7,8 @@
 
 namespace kpconv {
 
+constexpr const char* training_log_suffix = ".log.csv";
+
 /// The steps since the entry before.
 struct LogEntry {
   double step = 0;

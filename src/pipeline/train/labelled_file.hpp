@@ -1,15 +1,22 @@
 #pragma once
 
-#include <span>
-
 #include <kpconv/training.hpp>
 
-#include "core/numbers.hpp"
+#include "pipeline/scan.hpp"
 
 namespace kpconv {
 
-/// `codes` are recoded, and -1 where ignored. Returns whether to go on.
-using LabelledReader = std::function<bool(const Cloud& batch, std::span<const int32_t> codes)>;
+/// Part of a file, as the network sees it.
+struct LabelledBatch {
+  const Cloud& cloud;
+  Array<double> points;        ///< NaN for noise and withheld points, which labelling hides too.
+  std::vector<int32_t> codes;  ///< Recoded, and -1 where ignored or hidden.
+
+  Scan scan(const ModelInfo& model = {}) const { return {points.view(), &cloud, model}; }
+};
+
+/// Returns whether to go on.
+using LabelledReader = std::function<bool(const LabelledBatch&)>;
 
 /// Shows `read` the file, in batches of about `points`. Refuses a file without labels. All errors but a full
 /// disk, those of `read` too, name the file. Returns its number of points.

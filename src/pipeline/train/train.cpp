@@ -204,7 +204,7 @@ class Run {
 
 TrainingFiles training_files(const fs::path& model) {
   const auto beside = [&](const char* ending) { return fs::path(model).replace_extension().concat(ending); };
-  return {beside(".log.csv"), beside(".curves.svg"), beside(".checkpoint")};
+  return {beside(training_log_suffix), beside(".curves.svg"), beside(".checkpoint")};
 }
 
 TrainingResult train(Context& context, const std::vector<LabelledFile>& files, const fs::path& model,

@@ -58,8 +58,8 @@ double choose_cell(Context& context, const std::vector<LabelledFile>& files) {
   std::vector<double> cells;
   for (int64_t index = 0; index < count; ++index) {
     read_labelled(context, files[index * files.size() / count], {}, points_per_batch,
-                  [&](const Cloud& batch, std::span<const int32_t>) {
-                    const Array<double> points = in_metres(Scan(batch.points(), &batch, {}));
+                  [&](const LabelledBatch& batch) {
+                    const Array<double> points = in_metres(batch.scan());
                     cells.push_back(suggest_cell(context, points));
                     return false;
                   });
@@ -78,11 +78,11 @@ TrainingData::TrainingData(const std::filesystem::path& folder, const ModelInfo&
 void TrainingData::add(Context& context, const LabelledFile& file, const TrainingOptions& options,
                        bool for_validation) {
   begin_file(for_validation);
-  const int64_t points = read_labelled(context, file, options, points_per_batch,
-                                       [&](const Cloud& batch, std::span<const int32_t> codes) {
-                                         add(context, Scan(batch.points(), &batch, model_), codes);
-                                         return true;
-                                       });
+  const int64_t points =
+      read_labelled(context, file, options, points_per_batch, [&](const LabelledBatch& batch) {
+        add(context, batch.scan(model_), batch.codes);
+        return true;
+      });
   if (points == 0) state_of(context).warn(file.path.string() + " has no points");
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/views.hpp"
 #include "net/executor.hpp"
+#include "pipeline/segment.hpp"
 #include "pipeline/train/labelled_file.hpp"
 
 namespace kpconv {
@@ -41,11 +42,12 @@ Scores score_files(Context& context, const Model& model, const TrainingOptions& 
   constexpr int64_t most_points = std::numeric_limits<int32_t>::max();
   LabelCounts counts;
   for (const LabelledFile& file : options.validation) {
-    read_labelled(context, file, options, most_points,
-                  [&](const Cloud& cloud, std::span<const int32_t> codes) {
-                    count_labels({codes.begin(), codes.end()}, model.segment(context, cloud), counts);
-                    return true;
-                  });
+    read_labelled(context, file, options, most_points, [&](const LabelledBatch& batch) {
+      count_labels(batch.codes,
+                   codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {}),
+                   counts);
+      return true;
+    });
   }
   return score(counts, classes);
 }

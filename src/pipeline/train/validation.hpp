@@ -8,7 +8,7 @@ namespace kpconv {
 Scores score_squares(Context& context, const Network& network, const TrainingData& data,
                      const Sampler& sampler);
 
-/// Scores what `Model::segment` gives for the validation files.
+/// Scores what labelling gives for the validation files.
 Scores score_files(Context& context, const Model& model, const TrainingOptions& options,
                    const std::vector<ClassGroup>& classes);
 
