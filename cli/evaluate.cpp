@@ -39,19 +39,13 @@ fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
   return found[0];
 }
 
-/// The column that --columns calls the classes holds the truth in both files, if labelling added its own.
-Cloud read_prediction(Context& context, const fs::path& file, const ReadOptions& reading) {
-  ReadOptions without_truth = reading;
-  std::ranges::replace_if(
-      without_truth.columns,
-      [](std::string name) {
-        std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-        return name == "classification" || name == "class";
-      },
-      "_");
-  Cloud cloud = Cloud::read(context, file, without_truth);
-  if (without_truth.columns == reading.columns || !cloud.class_field().empty()) return cloud;
-  return Cloud::read(context, file, reading);
+ReadOptions without_classes(ReadOptions reading) {
+  const auto names_classes = [](std::string name) {
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return name == "classification" || name == "class";
+  };
+  std::ranges::replace_if(reading.columns, names_classes, "_");
+  return reading;
 }
 
 /// The first row whose points lie further apart than any format rounds them.
@@ -95,8 +89,16 @@ std::int64_t count_pair(Context& context, const fs::path& true_file, const fs::p
                         const ReadOptions& reading, LabelCounts& counts) {
   const Cloud truth = Cloud::read(context, true_file, reading);
   const Codes true_codes = labels_in(truth, true_file, true);
-  const Cloud predicted = read_prediction(context, predicted_file, reading);
-  const Codes predicted_codes = labels_in(predicted, predicted_file, false);
+  const Cloud predicted = Cloud::read(context, predicted_file, reading);
+  Codes predicted_codes = labels_in(predicted, predicted_file, false);
+  // Labelling leaves the truth in the file if it does not know that field for classes.
+  if (predicted_codes == true_codes && !reading.columns.empty()) {
+    const Cloud further = Cloud::read(context, predicted_file, without_classes(reading));
+    if (!further.class_field().empty()) predicted_codes = labels_in(further, predicted_file, false);
+  } else if (predicted_codes == true_codes && !predicted.has_field("classification")) {
+    say("kpconv: warning: the field '{}' of {} equals the truth, and may be a copy of it",
+        predicted.class_field(), predicted_file.string());
+  }
   if (truth.size() != predicted.size()) {
     refuse(true_file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
                                   predicted_file.string(), predicted.size()));

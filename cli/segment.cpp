@@ -81,7 +81,9 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
   // Only text in its own format keeps its decimal mark and the order of its columns.
   ReadOptions reading = options.reading;
   const auto converted = [](const FileReport& report) {
-    return report.file.input.extension() != report.file.output.extension();
+    const fs::path from = report.file.input.extension();
+    const fs::path to = report.file.output.extension();
+    return from != to && !(to == ".txt" && (from == ".xyz" || from == ".csv" || from == ".pts"));
   };
   if (std::ranges::any_of(reports, converted)) {
     reading.decimal_mark = 0;

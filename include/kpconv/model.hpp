@@ -149,8 +149,8 @@ class KPCONV_API Model {
   /// Labels a whole raw cloud of any extent, in tiles or, if the model has a group norm or reads coordinates
   /// inside its sphere, in spheres of its input radius. Returns a class code for each point, or -1 where a
   /// coordinate is not finite. Throws `model_mismatch` before any work if the model labels no points, or the
-  /// cloud is in degrees or lacks a field that the model reads. Unknown neighbour limits are estimated once
-  /// from the whole cloud, with a warning.
+  /// cloud's `units` are degrees, or it lacks a field that the model reads. Unknown neighbour limits are
+  /// estimated once from the whole cloud, with a warning.
   std::vector<std::int32_t> segment(Context& context, const Cloud& cloud,
                                     const SegmentOptions& options = {}) const;
 

@@ -22,7 +22,7 @@ namespace kpconv {
 KPCONV_API double suggest_cell(Context& context, View<const double> points);
 
 /// A cloud whose `class_field` holds the truth. The network does not see withheld points, nor the codes 7 and
-/// 18 (noise) unless they are in a class.
+/// 18 (noise) if they are ignored or left out of the classes given. In LAS they are ignored by default.
 struct LabelledFile {
   std::filesystem::path path;
   /// Replaces this file's codes first. A negative code is ignored.

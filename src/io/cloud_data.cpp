@@ -1,7 +1,6 @@
 #include "io/cloud_data.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "io/open_file.hpp"
 #include "io/text.hpp"
@@ -63,12 +62,11 @@ std::optional<io::Column> CloudData::find(std::string_view name) const {
   return found == all.end() ? std::nullopt : std::optional(*found);
 }
 
-std::optional<io::Column> CloudData::classes() const {
-  for (const std::string_view name :
-       std::array<std::string_view, 3>{io::class_name, "scalar_Classification", "class"}) {
-    if (std::optional<io::Column> column = find(name)) return column;
-  }
-  return std::nullopt;
+std::optional<io::Column> CloudData::find_standard(std::string_view name) const {
+  std::optional<io::Column> column = find(name);
+  if (!column) column = find(std::string(io::cloudcompare_prefix).append(name));
+  if (!column && name == io::class_name) column = find("class");
+  return column;
 }
 
 double CloudData::color_range() const {

@@ -21,6 +21,8 @@ using detail::ContextState;
 constexpr int64_t point_grain = 16384;
 
 constexpr std::string_view class_name = "classification";
+/// CloudCompare puts this before the name of each field but the colours.
+constexpr std::string_view cloudcompare_prefix = "scalar_";
 
 /// "red", "green" or "blue".
 bool is_color(std::string_view name);
@@ -99,8 +101,9 @@ struct CloudData {
   std::optional<std::span<const int32_t>> labels() const;
   /// The column of exactly this name, or else the first that differs only in case.
   std::optional<io::Column> find(std::string_view name) const;
-  /// The column that `Cloud::class_field` names.
-  std::optional<io::Column> classes() const;
+  /// The same, or else the column that other programs use for this field of LAS.
+  std::optional<io::Column> find_standard(std::string_view name) const;
+  std::optional<io::Column> classes() const { return find_standard(io::class_name); }
   double color_range() const;
 };
 

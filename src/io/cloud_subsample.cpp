@@ -2,6 +2,7 @@
 #include <kpconv/operators.hpp>
 
 #include <atomic>
+#include <cmath>
 #include <limits>
 
 #include "io/formats.hpp"
@@ -28,7 +29,9 @@ Subsampled<double> subsample_columns(Context& context, const detail::CloudData& 
   state_of(context).threads.parallel_for(cloud.size(), io::point_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       for (int64_t i = 0; i < features.cols(); ++i) features(row, i) = static_cast<float>(averaged[i][row]);
-      if (classes) label.set(reinterpret_cast<std::byte*>(&labels(row)), (*classes)[row]);
+      if (!classes) continue;
+      const double code = (*classes)[row];
+      label.set(reinterpret_cast<std::byte*>(&labels(row)), std::isnan(code) ? -1 : code);
     }
   });
   SubsampleOptions options;

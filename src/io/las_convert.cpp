@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "io/las.hpp"
 #include "io/text.hpp"
@@ -104,11 +105,12 @@ void choose_grids(const Output& output, const ValueRanges& ranges, bool single_p
 class Planner {
  public:
   Planner(const Output& output, const CloudData& first, const ValueRanges& ranges, int point_format)
-      : output_(output),
-        first_(first),
-        standard_(standard_fields(point_format)),
-        record_size_(standard_size(point_format)) {
-    for (const Field& field : standard_) taken_.claim(field.name);
+      : output_(output), first_(first), record_size_(standard_size(point_format)) {
+    for (const Field& field : standard_fields(point_format)) {
+      taken_.claim(field.name);
+      if (const std::optional<Column> source = first.find_standard(field.name))
+        standard_.emplace(source->field.name, field);
+    }
     const std::vector<Column> columns = first.columns();
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!add_standard(i, columns[i], ranges.columns[i])) add_extra(i, columns[i]);
@@ -121,25 +123,24 @@ class Planner {
 
  private:
   /// LAS wants colours and intensities in 16 bits. Returns what stretches this column to them, if it is one.
-  std::optional<double> stretch_of(const Column& column, const Range& range) const {
-    const bool color = is_color(column.field.name);
-    if (!color && (!same_name(column.field.name, "intensity") || is_integer(column.plain_type()))) return {};
+  std::optional<double> stretch_of(const Field& target, const Column& column, const Range& range) const {
+    const bool color = is_color(target.name);
+    if (!color && (target.name != "intensity" || is_integer(column.plain_type()))) return {};
     const double full = color ? first_.color_range() : 1;
     if (!range.within(0, full)) return {};
     return widest_color_range / full;
   }
 
   bool add_standard(size_t index, const Column& column, Range range) {
-    const std::string& name = column.field.name;
-    const auto field = std::find_if(standard_.begin(), standard_.end(),
-                                    [&](const Field& f) { return same_name(f.name, name); });
-    if (field == standard_.end() || first_.find(field->name)->field.name != name) return false;
-    const std::optional<double> stretch = stretch_of(column, range);
+    const auto found = standard_.find(column.field.name);
+    if (found == standard_.end()) return false;
+    const Field& field = found->second;
+    const std::optional<double> stretch = stretch_of(field, column, range);
     // A point without a label becomes class 0, "never classified".
-    if (field->name == class_name && range.low == -1) range.include(range.low = 0);
-    if (!stretch && !range.fits(*field)) return false;
-    transfers_.push_back({index, *field, stretch.value_or(1)});
-    standard_.erase(field);
+    if (field.name == class_name && range.low == -1) range.include(range.low = 0);
+    if (!stretch && !range.fits(field)) return false;
+    transfers_.push_back({index, field, stretch.value_or(1)});
+    standard_.erase(found);
     return true;
   }
 
@@ -147,7 +148,7 @@ class Planner {
     const std::string& name = column.field.name;
     if (extra_.size() == most_described_fields) return dropped_.push_back(name);
     constexpr size_t longest_before_number = 27;
-    std::string stored = taken_.has(name) ? "source_" + name : name;
+    std::string stored = taken_.has(name) || standard_.contains(name) ? "source_" + name : name;
     if (stored.size() > (stored == name ? longest_field_text : longest_before_number))
       stored.resize(longest_before_number);
     stored = taken_.claim(stored);
@@ -165,7 +166,7 @@ class Planner {
 
   const Output& output_;
   const CloudData& first_;
-  std::vector<Field> standard_;  ///< Those not filled yet.
+  std::map<std::string, Field> standard_;  ///< Those not filled yet, by the name of their source.
   int64_t record_size_;
   TakenNames taken_{"x", "y", "z"};
   std::vector<std::string> dropped_;

@@ -19,11 +19,13 @@ std::pair<std::string, std::string> name_and_unit(std::string_view name) {
   return {lower_case(trimmed(name.substr(0, bracket))), lower_case(unit.substr(0, unit.find_first_of(")]")))};
 }
 
-std::string standard_name(const std::string& name) {
+/// A short name in full, unless another column has that.
+std::string standard_name(const std::string& name, const TableHeader& header) {
   constexpr std::array<std::array<std::string_view, 2>, 5> short_names{
       {{"r", "red"}, {"g", "green"}, {"b", "blue"}, {"i", "intensity"}, {"class", class_name}}};
   for (const auto& [brief, full] : short_names) {
-    if (same_name(name, brief)) return std::string(full);
+    const auto is_full = [wanted = full](const std::string& other) { return same_name(other, wanted); };
+    if (same_name(name, brief) && std::ranges::none_of(header.names, is_full)) return std::string(full);
   }
   return name;
 }
@@ -91,10 +93,7 @@ class ColumnNamer {
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string& name = header.names[i];
       if (!names[i].empty()) continue;
-      const std::string standard = standard_name(name);
-      const bool is_free = std::none_of(header.names.begin(), header.names.end(),
-                                        [&](const std::string& other) { return same_name(other, standard); });
-      const std::string wanted = name.empty() ? fmt::format("column_{}", i + 1) : is_free ? standard : name;
+      const std::string wanted = name.empty() ? fmt::format("column_{}", i + 1) : standard_name(name, header);
       names[i] = name == "_" ? name : taken.claim(wanted);
     }
   }
@@ -105,7 +104,7 @@ class ColumnNamer {
     TakenNames taken;
     for (const std::string& name : names) taken.claim(name);
     for (size_t i = names.size(); i < header.names.size(); ++i) {
-      const std::string name = standard_name(header.names[i]);
+      const std::string name = standard_name(header.names[i], header);
       names.push_back(name.empty() || taken.has(name) ? "_" : taken.claim(name));
     }
   }

@@ -73,11 +73,10 @@ Scan::Column Scan::derived_column(const InputFeature& feature, double input_radi
 }
 
 Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud, int64_t first_row) {
-  std::string name = feature.name;
-  // CloudCompare puts this before each name but the colours'.
-  if (cloud != nullptr && !io::is_color(name) && !cloud->has_field(name) &&
-      cloud->has_field("scalar_" + name))
-    name.insert(0, "scalar_");
+  const std::string prefixed = std::string(io::cloudcompare_prefix) + feature.name;
+  const bool has_prefix = cloud != nullptr && !io::is_color(feature.name) &&
+                          !cloud->has_field(feature.name) && cloud->has_field(prefixed);
+  const std::string& name = has_prefix ? prefixed : feature.name;
   if (cloud == nullptr || !cloud->has_field(name)) {
     const std::vector<std::string> names =
         cloud != nullptr ? cloud->field_names() : std::vector<std::string>();

@@ -106,6 +106,40 @@ def test_evaluate_never_scores_the_truth_against_itself(header, labelling):
     assert evaluate("in.txt", "out.txt", "--columns", "x,y,z,Classification")["mean_iou"] == 0
 
 
+def test_evaluate_tells_the_new_labels_from_other_classes():
+    np.savetxt("in.txt", np.c_[PATCH, [[17, 17]] * 100], fmt="%g", header="x y z label class", comments="")
+    columns = ["--columns", "x,y,z,classification"]
+    for labelling in ([], columns):
+        kpconv("segment", "in.txt", "-o", "out.txt", *labelling)
+        assert evaluate("in.txt", "out.txt", *columns)["mean_iou"] == 0
+
+    ply = Path(write_ply("a.ply", PATCH, [17] * 100))
+    ply.write_text(ply.read_text().replace("classification", "class"))
+    kpconv("segment", ply, "-o", "out.csv")
+    assert evaluate(ply, "out.csv", "--columns", "x,y,z")["mean_iou"] == 0
+    assert "may be a copy" in kpconv("evaluate", ply, shutil.copy(ply, "b.ply")).stderr
+
+
+def test_subsampling_leaves_unlabelled_points_without_a_class():
+    kpconv("subsample", write_ply("a.ply", PATCH, ["nan"] * 99 + [6]), "-o", "b.ply", "--cell", "0.1")
+    assert info("b.ply")["classes"] == [{"code": -1, "points": 99}, {"code": 6, "points": 1}]
+
+
+@pytest.mark.parametrize(
+    ("field", "in_las"),
+    [
+        ("class", "classification"),
+        ("scalar_Classification", "classification"),
+        ("scalar_Intensity", "intensity"),
+    ],
+)
+def test_other_programs_fields_fill_those_of_las(field, in_las):
+    ply = Path(write_ply("a.ply", PATCH, [6] * 100))
+    ply.write_text(ply.read_text().replace("classification", field))
+    kpconv("subsample", ply, "-o", "b.las", "--cell", "0.1")
+    assert list(laspy.read("b.las")[in_las]) == [6] * 100
+
+
 def test_evaluate_pairs_copc_with_what_segment_makes_of_it():
     Path("truth").mkdir()
     write_ply("truth/a.copc.ply", PATCH, [2] * 100)

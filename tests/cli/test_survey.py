@@ -113,6 +113,7 @@ def test_text_tiles_are_told_from_notes():
     np.savetxt("in/c.CSV", yard((60, 0))[:5], delimiter=",", newline="\r\n")
     Path("in/index.csv").write_text("tile,x,y,z\na.laz,0,0,0\n")
     Path("in/d.csv").write_text("\ufeffPoint,Easting,Northing,Elevation,Description\n1,90,0,0,Top of kerb\n")
+    Path("in/readme.txt").write_text("The tiles hold x y z and intensity.\nFlown on 12 03 2021\n")
     Path("in/mine.log.csv").write_text("step,seconds,points\n1,0.5,4000\n")
     segment("in", "-o", "out")
     assert sorted(os.listdir("out")) == [".kpconv", "a.laz", "b.txt", "c.CSV", "d.csv"]
@@ -399,8 +400,8 @@ def test_a_preview_shows_the_whole_survey_with_north_up():
 @pytest.mark.parametrize("header", ["", "Ost;Nord;Hoehe;Art"])
 @pytest.mark.parametrize("columns", ["x,y,z,classification", "x,y,z,_", "x,y,z"])
 def test_a_preview_of_text_whose_columns_were_named(header, columns):
-    np.savetxt("in.txt", np.c_[yard(), np.zeros(6000)], fmt="%.3f;%.3f;%.3f;%d", header=header, comments="")
-    segment("in.txt", "-o", "out.txt", "--columns", columns, "--preview", "top.png")
+    np.savetxt("in.csv", np.c_[yard(), np.zeros(6000)], fmt="%.3f;%.3f;%.3f;%d", header=header, comments="")
+    segment("in.csv", "-o", "out.txt", "--columns", columns, "--preview", "top.png")
     assert len(np.unique(read_png("top.png").reshape(-1, 3), axis=0)) > 2
 
 

@@ -23,13 +23,18 @@ bool is_folder(const fs::path& path) {
 /// Whether a row with words in it is a point with a description, and no entry in an index of files.
 bool is_described_point(std::string_view start, std::string_view row) {
   const std::string_view first_line = io::take_filled_line(start, io::newline_of(start));
-  const auto names_a_cloud = [](std::string_view cell) {
-    return io::format_of_extension(io::unquoted(cell)).has_value();
+  const auto names_files = [](const std::string& name) {
+    const std::string lowered = io::lower_case(name);
+    return lowered.starts_with("tile") || lowered.starts_with("file");
   };
   return std::ranges::any_of(io::separators, [&](char separator) {
+    const io::TableHeader header(first_line, separator);
     const io::Cells cells = io::cells_of(row, separator);
-    return io::TableHeader(first_line, separator).names_axes() &&
-           std::ranges::count_if(cells, io::is_number) >= 3 && std::ranges::none_of(cells, names_a_cloud);
+    // A point may lack its description, but a sentence seldom has as many words as another.
+    const bool aligned =
+        separator == ' ' ? cells.size() == header.names.size() : cells.size() <= header.names.size();
+    return header.names_axes() && aligned && std::ranges::count_if(cells, io::is_number) >= 3 &&
+           std::ranges::none_of(header.names, names_files);
   });
 }
 
