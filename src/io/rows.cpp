@@ -155,6 +155,9 @@ std::string claim_plain_name(const Output& output, const std::string& name, Take
   }
   // A spreadsheet would take the name for a formula.
   if (plain.find_first_of("=+-@") == 0) plain[0] = '_';
+  // A text header would give it as a unit, of the column before or of a second axis.
+  const size_t stem = plain.find_first_of("xyzXYZ") == 0 ? 1 : 0;
+  if (plain.find_first_of("([") == stem) plain[stem] = '_';
   plain = taken.claim(plain);
   if (plain != name) output.warn("has the field {} as {}", excerpt(name), excerpt(plain));
   return plain;

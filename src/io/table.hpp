@@ -46,9 +46,9 @@ struct TableLayout {
   std::string preamble;  ///< All before the first point.
   /// For each column: "x", "y", "z", a field's name, or "_" to skip it.
   std::vector<std::string> names;
-  std::string header;     ///< The line that names the columns, if there is one.
-  size_t header_end = 0;  ///< Where its last name ends in the preamble.
-  size_t titles_end = 0;  ///< Where the last line that is no comment or count ends in it.
+  std::string header;      ///< The line that names the columns, if there is one.
+  size_t header_end = 0;   ///< Where its last name ends in the preamble.
+  size_t remarks_end = 0;  ///< Where the last whole line of a title or comment ends in it.
   char header_separator = ' ';
   bool counted = false;  ///< A line gives the number of points. Each further scan then has one too.
   bool degrees = false;

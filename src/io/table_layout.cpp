@@ -1,5 +1,7 @@
 /// Finds a text file's header, separator and decimal mark from its first lines.
 
+#include <set>
+
 #include "io/rows.hpp"
 #include "io/table_columns.hpp"
 #include "io/text.hpp"
@@ -46,7 +48,7 @@ class LayoutFinder {
     rest = without_byte_order_mark(rest);
     take_preamble(rest, announced);
     layout.preamble = text_.substr(0, rest.data() - text_.data());
-    std::optional<TableHeader> header = find_header();
+    std::optional<TableHeader> header = find_header(rest);
     if (header) layout.header = header->line;
     take_sample(rest, header);
     if (!header) header = find_foreign_header();
@@ -75,16 +77,25 @@ class LayoutFinder {
         announced = *count;
       } else {
         preamble_.push_back(line);
-        if (comment_mark(trimmed(line)) == 0) layout.titles_end = after.data() - text_.data();
+        const size_t end = after.data() - text_.data();
+        if (text_[end - 1] == layout.dialect.newline.back()) layout.remarks_end = end;
       }
     }
   }
 
   /// The last line before the points that names the axes.
-  std::optional<TableHeader> find_header() const {
+  std::optional<TableHeader> find_header(std::string_view points) const {
+    const std::string_view row = take_line(points, layout.dialect.newline);
+    std::set<size_t> tried;  // Spares thousands of comments the splitting of a long row.
     for (auto line = preamble_.rbegin(); line != preamble_.rend(); ++line) {
       for (const char separator : separators) {
-        if (TableHeader header(*line, separator); header.names_axes()) return header;
+        TableHeader header(*line, separator);
+        if (!header.names_axes()) continue;
+        if (row.empty() || comment_mark(trimmed(*line)) == 0) return header;
+        // A sentence in a comment can mention x, y and z too.
+        const size_t columns = header.names.size();
+        if (tried.insert(columns).second && cells_of(row, separator_of(row, columns)).size() == columns)
+          return header;
       }
     }
     return std::nullopt;
@@ -98,7 +109,7 @@ class LayoutFinder {
     return header.names.size() == rows_[0].size() ? std::optional(header) : std::nullopt;
   }
 
-  void take_sample(std::string_view rest, std::optional<TableHeader>& header) {
+  void take_sample(std::string_view rest, const std::optional<TableHeader>& header) {
     if (header) layout.dialect.separator = header->separator;
     while (rows_.size() < sample_rows) {
       const std::string_view line = layout.take_row(rest);
@@ -106,10 +117,6 @@ class LayoutFinder {
       if (rows_.empty()) layout.dialect.separator = separator_of(line, header ? header->names.size() : 0);
       rows_.push_back(cells_of(line, layout.dialect.separator));
     }
-    // A sentence in a comment can mention x, y and z too.
-    if (header && !rows_.empty() && comment_mark(trimmed(header->line)) != 0 &&
-        header->names.size() != rows_[0].size())
-      header.reset();
     // Between a header and the points only a line of units makes sense.
     for (const std::string_view line : preamble_) {
       const bool is_stray = header ? line.data() > header->line.data() &&

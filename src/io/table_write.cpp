@@ -70,7 +70,7 @@ class ChangedTable final : public Sink {
     std::vector<std::string> names = layout.names;
     names.insert(names.end(), added.begin(), added.end());
     const bool first = layout.counted || !text.ends_with(layout.dialect.newline.back());
-    const size_t earliest = std::max(layout.titles_end, text.size() - without_byte_order_mark(text).size());
+    const size_t earliest = std::max(layout.remarks_end, text.size() - without_byte_order_mark(text).size());
     return text.insert(first ? earliest : text.size(),
                        header_line(output_, names, layout.dialect.separator, layout.dialect.newline));
   }

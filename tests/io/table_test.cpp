@@ -112,6 +112,28 @@ TEST_CASE_METHOD(Files, "text: labels come back from under a title or an empty r
   CHECK(through(cloud, "out.txt").field("classification") == Values{6});
 }
 
+TEST_CASE_METHOD(Files, "text: a comment that mentions the axes hides no header") {
+  CHECK(coordinates(read("in.csv", "y,x,z\n# x y z are in metres\n1,2,3\n")) == Values{2, 1, 3});
+  // The second has as many words as the labelled file has columns.
+  const std::string comment = GENERATE("# x y z are in metres\n", "# x y z metres\n");
+  Cloud cloud = read("in.pts", comment + "1\n1.5 2 3\n");
+  cloud.set_classification({6});
+  CHECK(through(cloud, "out.pts").field("classification") == Values{6});
+}
+
+TEST_CASE_METHOD(Files, "text: a name with brackets is taken for no unit and no axis") {
+  std::string ply = "ply\nformat ascii 1.0\nelement vertex 1\n";
+  for (const std::string name : {"x", "y", "z", "[a]", "(b)", "X(raw)", "range(m)"})
+    ply += "property float " + name + "\n";
+  const Cloud cloud = read("in.ply", ply + "end_header\n1 2 3 4 5 6 7\n");
+  const Cloud back = through(cloud, GENERATE("out.txt", "out.xyz", "out.csv"));
+  CHECK(coordinates(back) == Values{1, 2, 3});
+  CHECK(back.field("_a]") == Values{4});
+  CHECK(back.field("_b)") == Values{5});
+  CHECK(back.field("X_raw)") == Values{6});
+  CHECK(back.field("range(m)") == Values{7});
+}
+
 TEST_CASE_METHOD(Files, "text: names that look like numbers or formulas stay names") {
   const Cloud bands = read("in.csv", "x,y,z,450,550,650,=1+1\n1,2,3,4,5,6,7\n");
   CHECK(coordinates(bands) == Values{1, 2, 3});
