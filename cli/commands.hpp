@@ -44,6 +44,9 @@ struct SegmentArguments {
   std::string only;
   std::string map;
   std::string preview;
+  std::string vegetation_heights;
+  bool force = false;
+  bool height = false;
   bool keep_classified = false;
   bool confidence = false;
   bool probabilities = false;

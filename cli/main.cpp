@@ -98,6 +98,7 @@ class CommandLine {
            "The files that lend each other margins: adjacent (the default), all or none")
         ->check(CLI::IsMember({"adjacent", "all", "none"}).description(""));
     to.add_flag("--restart", segment_.restart, "Also label the files that are up to date in the folder");
+    to.add_flag("--force", segment_.force, "Label a cloud that does not look like an airborne survey");
     declare_reading(to, segment_.reading);
 
     to.option_defaults()->group("Classes");
@@ -108,8 +109,11 @@ class CommandLine {
     to.add_flag("--keep-classified", segment_.keep_classified, "Keep existing classes, as --only 0,1 does")
         ->excludes(only);
     option(to, "--map", segment_.map, "LIST", "Write the model's codes as others, or not at all: 5=4,2=keep");
+    option(to, "--vegetation-heights", segment_.vegetation_heights, "LOW,MEDIUM",
+           "The metres above the ground at which classes 3 and 4 end; the default is 0.5,1.5");
 
     to.option_defaults()->group("Further output");
+    to.add_flag("--height", segment_.height, "Add the field HeightAboveGround");
     to.add_flag("--confidence", segment_.confidence, "Add the field class_confidence");
     to.add_flag("--probabilities", segment_.probabilities, "Add a field probability_CODE for each class");
     option(to, "--preview", segment_.preview, "FILE", "Draw the result from above, as a PNG");
@@ -142,14 +146,14 @@ class CommandLine {
            "Codes, merged with + and named with =: 2=ground,5+3+4,6");
     option(to, "--ignore", train_.ignored, "LIST", "Codes that are only context: 0,7");
     option(to, "--map", train_.maps, "[FILES:]LIST",
-           "Replace codes, in the files that match: 'old_*:1=5,9=ignore'")
+           "Replace codes, in the files that match: 'old_*:1=5,9=ignore', or '1=1|5' for either")
         ->allow_extra_args(false);
     option(to, "--features", train_.features, "LIST", "Fields to read: colour,intensity,returns,local_height")
         ->excludes(from);
 
     to.option_defaults()->group("Network");
     option(to, "--architecture", train_.architecture, "NAME",
-           "rigid (the default), terrain, deformable, kpconvd or kpconvx")
+           "rigid (the default), terrain, airborne, deformable, kpconvd or kpconvx")
         ->excludes(from);
     number("--width", "N", "Channels at the finest level; the default is 32")->excludes(from);
     number("--depth", "N", "Blocks in a level; the default is 2")->excludes(from);
@@ -176,6 +180,8 @@ class CommandLine {
     number("--warp", "SLOPE", "The same for added hills; the default is 0.4");
     number("--halls", "SHARE", "Raise a large flat building in this share of the samples; the default is 0");
     number("--houses", "SHARE", "The same for low houses, among the other samples");
+    number("--outliers", "SHARE", "Add stray points to this share of the samples; the default is 0.5");
+    number("--scenes", "SHARE", "Generate this share of an airborne model's samples; the default is 0.35");
     declare_reading(to, train_.reading);
   }
 

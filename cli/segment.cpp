@@ -38,7 +38,16 @@ SurveyOptions parse_options(const SegmentArguments& arguments) {
       .recode = parse_recoding(arguments.map, "keep"),
       .confidence = arguments.confidence,
       .probabilities = arguments.probabilities,
-      .restart = arguments.restart};
+      .restart = arguments.restart,
+      .height = arguments.height};
+  options.segment.force = arguments.force;
+  if (!arguments.vegetation_heights.empty()) {
+    constexpr const char* option = "--vegetation-heights";
+    const std::vector<double> heights = parse_numbers<double>(arguments.vegetation_heights, option);
+    if (heights.size() != 2)
+      throw WrongCall(fmt::format("{}: '{}' is not two heights, such as 0.5,1.5", option, arguments.vegetation_heights));
+    options.segment.vegetation_heights = {heights[0], heights[1]};
+  }
   if (!arguments.votes.empty()) options.segment.votes = parse_positive<int>(arguments.votes, "--votes");
   parse_skip(arguments.skip, options);
   return options;

@@ -27,14 +27,37 @@ std::vector<LabelledFile> labelled_files(const std::vector<std::string>& paths, 
   return files;
 }
 
-/// "[FILES:]1=5,3+4=5,9=ignore", where FILES is a pattern for the name or the path.
+/// Takes the items such as "1=1|5" out of a list of `--map`.
+std::map<std::int32_t, std::vector<std::int32_t>> take_sets(std::string& list) {
+  constexpr const char* option = "--map";
+  std::map<std::int32_t, std::vector<std::int32_t>> sets;
+  std::vector<std::string> others;
+  for (const std::string& item : split_list(list, ',', option)) {
+    const std::vector<std::string> sides = split_list(item, '=', option);
+    if (sides.size() != 2 || sides[1].find('|') == std::string::npos) {
+      others.push_back(item);
+      continue;
+    }
+    std::vector<std::int32_t> set;
+    for (const std::string& code : split_list(sides[1], '|', option))
+      set.push_back(parse_number<std::int32_t>(code, option));
+    for (const std::string& code : split_list(sides[0], '+', option))
+      sets[parse_number<std::int32_t>(code, option)] = set;
+  }
+  list = fmt::to_string(fmt::join(others, ","));
+  return sets;
+}
+
+/// "[FILES:]1=5,3+4=5,9=ignore,26=6|17", where FILES is a pattern for the name or the path.
 void apply_map(const std::string& text, std::vector<LabelledFile>& files,
                std::vector<LabelledFile>& validation) {
   constexpr const char* option = "--map";
   const size_t colon = text.rfind(':');
   const std::string pattern = colon == std::string::npos ? "*" : text.substr(0, colon);
-  const std::map<std::int32_t, std::int32_t> recode = parse_recoding(text.substr(colon + 1), "ignore");
-  if (recode.empty()) throw WrongCall(fmt::format("{}: '{}' replaces no code", option, text));
+  std::string items = text.substr(colon + 1);
+  const auto sets = take_sets(items);
+  const std::map<std::int32_t, std::int32_t> recode = parse_recoding(items, "ignore");
+  if (recode.empty() && sets.empty()) throw WrongCall(fmt::format("{}: '{}' replaces no code", option, text));
   bool matched = false;
   for (std::vector<LabelledFile>* list : {&files, &validation}) {
     for (LabelledFile& file : *list) {
@@ -43,7 +66,11 @@ void apply_map(const std::string& text, std::vector<LabelledFile>& files,
       };
       if (!matches(file.path) && !matches(file.path.filename())) continue;
       matched = true;
-      for (const auto& [from, to] : recode) file.recode[from] = to;
+      for (const auto& [from, to] : recode) {
+        file.recode[from] = to;
+        file.one_of.erase(from);
+      }
+      for (const auto& [from, set] : sets) file.one_of[from] = set;
     }
   }
   if (!matched) throw WrongCall(fmt::format("{}: no input matches '{}'", option, pattern));
@@ -54,10 +81,11 @@ Architecture parse_architecture(const std::string& name) {
                                                      {"deformable", Architecture::deformable},
                                                      {"kpconvd", Architecture::kpconvd},
                                                      {"kpconvx", Architecture::kpconvx},
-                                                     {"terrain", Architecture::terrain}};
+                                                     {"terrain", Architecture::terrain},
+{"airborne", Architecture::airborne}};
   if (known.contains(name)) return known.at(name);
   throw WrongCall(
-      fmt::format("--architecture: '{}' is not rigid, terrain, deformable, kpconvd or kpconvx", name));
+      fmt::format("--architecture: '{}' is not rigid, terrain, airborne, deformable, kpconvd or kpconvx", name));
 }
 
 TrainingOptions parse_options(const TrainArguments& arguments) {
@@ -98,6 +126,8 @@ TrainingOptions parse_options(const TrainArguments& arguments) {
   set("--warp", options.augmentation.warp);
   set("--halls", options.augmentation.halls);
   set("--houses", options.augmentation.houses);
+  set("--outliers", options.augmentation.outliers);
+  set("--scenes", options.augmentation.scenes);
   // For these, the library takes 0 to mean that they were left out.
   const auto set_positive = [&]<class Number>(const char* option, Number& value) {
     value = parse_positive<Number>(arguments.numbers.at(option), option);

@@ -2,6 +2,7 @@
 
 /// Trained networks. The rules of <kpconv/kpconv.hpp> hold.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -21,7 +22,8 @@ struct InputFeature {
   /// "1" for the constant; "x", "y" or "z" for a coordinate as the file has it, in metres; "sphere_x",
   /// "sphere_y" or "sphere_z" for one from the centre of the input sphere; "red", "green" or "blue" for a
   /// colour in 0..1; "local_height" for the height above the lowest point nearby; else the name of a field of
-  /// the cloud, as stored.
+  /// the cloud, as stored. An airborne model, such as the bundled one, has a fixed list of its own, which
+  /// `Model::segment` computes.
   std::string name;
   double scale = 1;
   double offset = 0;
@@ -86,12 +88,19 @@ struct LayerOutput {
 /// How `Model::segment` covers a cloud.
 struct SegmentOptions {
   /// The side of a tile, rounded up to whole coarsest cells. 0 takes the model's; infinity runs a single
-  /// pass. A model that runs on spheres ignores it.
+  /// pass. A model that runs on spheres ignores it, and an airborne one takes at most its own.
   double tile_size = 0;
   /// Averages the probabilities of this many passes, each turned about z by another angle. At most 1,000.
   int votes = 1;
   /// If present, `[N, classes]` in host memory. It receives each point's probabilities, or zeros.
   View<float> probabilities{};
+  /// If present, `[N, 1]` in host memory. It receives each point's height above the points that are labelled
+  /// ground (code 2), in metres, or NaN where a coordinate is not finite.
+  View<float> heights{};
+  /// For an airborne model: the heights in metres at which low (3) and medium (4) vegetation end.
+  std::array<double, 2> vegetation_heights{0.5, 1.5};
+  /// Lets an airborne model label a cloud that does not look like an airborne survey.
+  bool force = false;
 };
 
 namespace detail {
@@ -149,8 +158,9 @@ class KPCONV_API Model {
   /// Labels a whole raw cloud of any extent, in tiles or, if the model has a group norm or reads coordinates
   /// inside its sphere, in spheres of its input radius. Returns a class code for each point, or -1 where a
   /// coordinate is not finite. Throws `model_mismatch` before any work if the model labels no points, or the
-  /// cloud's `units` are degrees, or it lacks a field that the model reads. Unknown neighbour limits are
-  /// estimated once from the whole cloud, with a warning.
+  /// cloud's `units` are degrees, or it lacks a field that the model reads, or the model is for airborne
+  /// surveys and the cloud is none. Unknown neighbour limits are estimated once from the whole cloud, with a
+  /// warning.
   std::vector<std::int32_t> segment(Context& context, const Cloud& cloud,
                                     const SegmentOptions& options = {}) const;
 

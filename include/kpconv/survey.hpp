@@ -70,7 +70,7 @@ struct FileReport {
 
 /// Classes in these options are those that the points have already. A point without one counts as 0.
 struct SurveyOptions {
-  SegmentOptions segment;  ///< Its `probabilities` must be absent.
+  SegmentOptions segment;  ///< Its `probabilities` and `heights` must be absent.
   ReadOptions reading;
   Joining joining = Joining::adjacent;
 
@@ -95,6 +95,8 @@ struct SurveyOptions {
 
   /// Called on the calling thread, as each file ends.
   std::function<void(const FileReport&)> on_file;
+
+  bool height = false;  ///< Adds "HeightAboveGround", in the unit of the file's heights.
 };
 
 /// Labels each input and writes its output, whole or not at all. Joined files get the labels that
@@ -110,9 +112,13 @@ struct SurveyOptions {
 KPCONV_API std::vector<FileReport> segment_files(Context& context, const Model& model, const Survey& survey,
                                                  const SurveyOptions& options = {});
 
+/// The files that `write_preview` may write for this picture: itself, its world file (".pgw") and the
+/// ".aux.xml" that gives a GIS its coordinate reference system. Nothing is read or written.
+KPCONV_API std::vector<std::filesystem::path> preview_files(const std::filesystem::path& picture);
+
 /// Draws labelled clouds from above, shaded and in their classes' colours, as a PNG with north up and at most
-/// 2,401 pixels across. Reads each cloud twice, in batches. Throws `invalid_file` for one without classes,
-/// and what reading and writing files throw.
+/// 2,401 pixels across, with a legend and a scale bar below. Reads each cloud twice, in batches. Throws
+/// `invalid_file` for one without classes, and what reading and writing files throw.
 KPCONV_API void write_preview(Context& context, const std::vector<std::filesystem::path>& clouds,
                               const std::filesystem::path& picture, const ReadOptions& reading = {});
 

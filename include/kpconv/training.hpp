@@ -28,6 +28,8 @@ struct LabelledFile {
   /// Replaces this file's codes first. A negative code is ignored.
   std::map<std::int32_t, std::int32_t> recode;
   ReadOptions reading;
+  /// The points with one of these codes, before `recode`, are known only to have one of the codes listed.
+  std::map<std::int32_t, std::vector<std::int32_t>> one_of;
 };
 
 /// The kinds of network that `train` builds.
@@ -37,6 +39,9 @@ enum class Architecture {
   kpconvd,     ///< Depthwise blocks on the k nearest neighbours.
   kpconvx,     ///< The same with attention.
   terrain,     ///< `rigid`, with a finer first level that sorts neighbours into thin layers by their height.
+  /// The bundled model's, for airborne lidar with LAS's codes. It reads the relief of the land round each
+  /// point, and learns from generated scenes too.
+  airborne,
 };
 
 /// How far samples are varied, each at random. They are also turned about z and mirrored.
@@ -51,6 +56,10 @@ struct Augmentation {
   /// classes.
   double halls = 0;
   double houses = 0;  ///< The same for low houses, with terraces and a pool among them.
+  double outliers = 0.5;  ///< The share of the samples that get stray points far below and above the rest.
+  /// For an airborne model, the share of the samples that are generated. Unless it is 0, some of the others
+  /// get generated landforms and wires.
+  double scenes = 0.35;
 };
 
 /// What was chosen, once the files are read.

@@ -1,4 +1,14 @@
 target_sources(kpconv_objects PRIVATE
+  airborne/features.cpp
+  airborne/measure.cpp
+  airborne/noise.cpp
+  airborne/relief.cpp
+  airborne/signals.cpp
+  airborne/spikes.cpp
+  airborne/strips.cpp
+  airborne/suitability.cpp
+  airborne/surroundings.cpp
+  ground_surface.cpp
   labeller.cpp
   local_height.cpp
   preview.cpp
@@ -7,6 +17,7 @@ target_sources(kpconv_objects PRIVATE
   scores.cpp
   segment.cpp
   spheres.cpp
+  square_steps.cpp
   squares.cpp
   suggest_cell.cpp
   survey/gather.cpp
@@ -17,12 +28,14 @@ target_sources(kpconv_objects PRIVATE
   survey/names.cpp
   survey/output.cpp
   survey/piles.cpp
+  survey/point_records.cpp
   survey/prepare.cpp
   survey/records.cpp
   survey/round.cpp
   survey/rules.cpp
   survey/shelf.cpp
   tiles.cpp
+  train/airborne_samples.cpp
   train/architectures.cpp
   train/buildings.cpp
   train/continuation.cpp
@@ -31,9 +44,16 @@ target_sources(kpconv_objects PRIVATE
   train/labelled_file.cpp
   train/learner.cpp
   train/options.cpp
+  train/outliers.cpp
   train/plan.cpp
   train/point_cache.cpp
   train/sampler.cpp
+  train/scenes/plants.cpp
+  train/scenes/power_lines.cpp
+  train/scenes/scene.cpp
+  train/scenes/solids.cpp
+  train/scenes/terrain.cpp
+  train/set_loss.cpp
   train/train.cpp
   train/training_checkpoint.cpp
   train/training_data.cpp

@@ -15,6 +15,7 @@ namespace kpconv {
 struct Piece {
   const Scan* scan = nullptr;
   std::optional<GridSquare> square;  ///< If there is one, the points outside it are only a margin.
+  bool labels_margin = false;        ///< Whether the margin's points get labels too, though poorer ones.
 };
 
 /// A tile's raw points in host memory.
@@ -83,6 +84,7 @@ class Cover {
 
   const Scan& scan() const { return *piece_.scan; }
   const std::optional<GridSquare>& square() const { return piece_.square; }
+  bool labels_margin() const { return piece_.labels_margin; }
 
  private:
   Piece piece_;

@@ -7,6 +7,8 @@
 
 #include "net/executor.hpp"
 #include "ops/arguments.hpp"
+#include "pipeline/airborne/features.hpp"
+#include "pipeline/las_codes.hpp"
 #include "pipeline/local_height.hpp"
 #include "pipeline/schedule.hpp"
 #include "pipeline/spheres.hpp"
@@ -21,6 +23,9 @@ constexpr int most_votes = 1000;
 /// A local height reaches a few tiles at most, each of which gets a copy of the point.
 constexpr double most_cells_in_radius = 4096;
 constexpr int64_t grain = 16384;
+/// Each of these carries its features too.
+constexpr int64_t most_airborne_points = 2'000'000;
+constexpr double most_airborne_cell = 64;
 
 bool reads(const Network& network, std::string_view feature) {
   return std::ranges::count(network.info.features, feature, &InputFeature::name) > 0;
@@ -78,7 +83,7 @@ int64_t spread(const TileInput& tile, View<const float> logits, const Scan& scan
 
 }  // namespace
 
-void check_labelling(const ContextState& context, const Network& network, const SegmentOptions& options) {
+void check_labelling(const ContextState& context, const Network& network, const SegmentOptions& options, bool heights) {
   const Task task = network.info.task;
   if (task != Task::segmentation) {
     fail(ErrorCode::model_mismatch, "this model {}, and cannot label points",
@@ -93,15 +98,34 @@ void check_labelling(const ContextState& context, const Network& network, const 
   require(options.tile_size >= 0, "the tile size cannot be {}", options.tile_size);
   require(options.votes >= 1 && options.votes <= most_votes,
           "the number of votes is {}; it must be from 1 to {}", options.votes, most_votes);
+  const auto [low, medium] = options.vegetation_heights;
+  require(low >= 0 && low <= medium && std::isfinite(medium),
+          "the heights of vegetation are {} and {}; they must rise from 0", low, medium);
+  require(options.vegetation_heights == SegmentOptions().vegetation_heights || airborne::splits_vegetation(network.info),
+          "this model does not split vegetation by height; that needs an airborne one with the codes 3, 4 and 5");
+  if (heights && airborne::class_index(network.info, ground_code) < 0)
+    fail(ErrorCode::model_mismatch, "heights above the ground need a model with the code {} (ground)", ground_code);
+  if (airborne::is_airborne(network.info) && (needs_spheres(network) || network.cells.back() > most_airborne_cell)) {
+    fail(ErrorCode::model_mismatch, "an airborne model must have no group norm, and no cell over {} m", most_airborne_cell);
+  }
   if (reads(network, "z")) {
     context.warn(
         "this model reads absolute height, so the cloud must lie at the heights that it was trained on");
   }
 }
 
-SquareGrid grid_of(const Network& network, const SegmentOptions& options) {
+bool needs_steps(const ModelInfo& model, bool heights) { return heights || airborne::is_airborne(model); }
+
+SquareGrid grid_of(const Network& network, const SegmentOptions& options, bool heights) {
   SquareGrid grid =
       needs_spheres(network) ? Spheres::grid(network) : Tiling::grid(network, options.tile_size);
+  // The steps make rasters of a square.
+  if (needs_steps(network.info, heights) && !needs_spheres(network))
+    grid.size = std::min(grid.size, Tiling::grid(network, 0).size);
+  if (airborne::is_airborne(network.info)) {
+    grid.most_points = most_airborne_points;
+    grid.reach = airborne::relief_reach;
+  }
   if (reads(network, local_height_name)) grid.margin += local_height_reach(network.info.input_radius);
   return grid;
 }
@@ -139,7 +163,7 @@ void label(ContextState& context, const std::shared_ptr<const Network>& network,
   }
   std::vector<Labels> labels(results.begin(), results.end());
   std::vector<Array<float>> sums;
-  for (auto& [indices, probabilities] : labels) {
+  for (auto& [indices, probabilities, heights] : labels) {
     if (options.votes > 1 && !probabilities.present())
       probabilities = sums.emplace_back(indices.rows, classes).view();
     for (int64_t row = 0; row < indices.rows; ++row) {

@@ -17,14 +17,18 @@ namespace kpconv {
 struct Labels {
   View<int32_t> classes;      ///< Indices into the model's.
   View<float> probabilities;  ///< Optional.
+  View<float> heights;        ///< Optional. `SquareSteps` fills it.
 };
 
 /// Throws for a model that labels no points and for wrong options, and warns of what may mislead.
 void check_labelling(const detail::ContextState& context, const Network& network,
-                     const SegmentOptions& options);
+                     const SegmentOptions& options, bool heights);
+
+/// Whether each square needs its `SquareSteps`.
+bool needs_steps(const ModelInfo& model, bool heights);
 
 /// The squares that can be labelled apart, each from the points within the margin.
-SquareGrid grid_of(const Network& network, const SegmentOptions& options);
+SquareGrid grid_of(const Network& network, const SegmentOptions& options, bool heights);
 
 void add_to_estimate(detail::ContextState& context, const Network& network, const Piece& piece,
                      LimitEstimate& estimate);

@@ -9,7 +9,7 @@
 #include "core/system.hpp"
 #include "io/png.hpp"
 #include "pipeline/las_codes.hpp"
-#include "pipeline/survey/layout.hpp"
+#include "pipeline/squares.hpp"
 
 namespace kpconv {
 namespace {
@@ -44,7 +44,7 @@ Color color_of(int32_t code) {
 /// The highest point of each pixel.
 class Raster {
  public:
-  Raster(const survey::Box& box, int64_t points) : box_(box) {
+  Raster(const Box& box, int64_t points) : box_(box) {
     const double east = box.high[0] - box.low[0];
     const double north = box.high[1] - box.low[1];
     side_ = std::max({std::sqrt(east / static_cast<double>(points) * north * points_in_a_pixel),
@@ -109,7 +109,7 @@ class Raster {
     return 0.6 + 0.4 * (1 + 0.7 * (east + south)) / std::sqrt(1 + east * east + south * south);
   }
 
-  survey::Box box_;
+  Box box_;
   double side_;
   int width_;
   int height_;
@@ -133,8 +133,8 @@ class Frame {
 
   int64_t points() const { return points_; }
 
-  survey::Box box() {
-    survey::Box box = all_;
+  Box box() {
+    Box box = all_;
     for (int axis = 0; axis < 2; ++axis) {
       std::vector<double>& values = sample_[axis];
       std::ranges::sort(values);
@@ -149,7 +149,7 @@ class Frame {
  private:
   static constexpr size_t most_samples = 1 << 17;
 
-  survey::Box all_;
+  Box all_;
   std::array<std::vector<double>, 2> sample_;
   int64_t points_ = 0;
   int64_t stride_ = 1;

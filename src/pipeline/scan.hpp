@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -28,8 +29,12 @@ class Scan {
   /// Points in metres, with the scaled values of `field_features(model)`.
   Scan(View<const double> points, View<const double> fields, const ModelInfo& model);
 
+  /// The points of `positions`, which outlives this, with features that are ready.
+  Scan(const Scan& positions, View<const float> features)
+      : points_(positions.points_), metres_(positions.metres_), ready_(features) {}
+
   int64_t size() const { return points_.rows; }
-  int64_t feature_count() const { return std::ssize(columns_); }
+  int64_t feature_count() const { return std::ssize(columns_) + ready_.cols; }
 
   Position point(int64_t row) const {
     return {points_(row, 0) * metres_[0], points_(row, 1) * metres_[1], points_(row, 2) * metres_[2]};
@@ -37,6 +42,7 @@ class Scan {
 
   /// `in_sphere` is the point's position from the centre of its sphere.
   void write_features(int64_t row, float* out, const Position& in_sphere = {}) const {
+    std::copy_n(ready_.row(row), ready_.cols, out);
     for (const Column& column : columns_) {
       const int axis = column.sphere_axis;
       const double value = axis < 0 ? column.values(row) : in_sphere[axis];
@@ -59,6 +65,7 @@ class Scan {
   std::array<double, 3> metres_{1, 1, 1};
   std::vector<std::vector<double>> fields_;
   std::vector<Column> columns_;
+  View<const float> ready_;
 };
 
 }  // namespace kpconv

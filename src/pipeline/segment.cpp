@@ -2,14 +2,64 @@
 
 #include "pipeline/segment.hpp"
 
+#include <bit>
+
 #include <kpconv/cloud.hpp>
 #include <kpconv/model.hpp>
 
 #include "ops/arguments.hpp"
+#include "pipeline/survey/round.hpp"
 
 namespace kpconv {
 
 using detail::ContextState;
+
+namespace {
+
+/// As large as a reader's, so that the same points decide whether a cloud suits the model.
+constexpr int64_t points_per_batch = 1 << 20;
+
+/// Takes the way that files take, with everything in memory, so that both get the same labels.
+void label_in_squares(ContextState& context, const std::shared_ptr<const Network>& network, View<const double> points,
+                      const Cloud* cloud, const SegmentOptions& options, const Labels& labels,
+                      const std::function<void(int64_t)>& report) {
+  using namespace survey;
+  const Extras extras{labels.probabilities.cols, labels.heights.present()};
+  Shelf shelf({}, std::numeric_limits<size_t>::max());
+  const PileStore store(context.threads, shelf, grid_of(*network, options, extras.heights), network->info);
+  Piles piles;
+  {
+    const PointRecords records(network->info, points, cloud, {}, 0);
+    for (int64_t first = 0; first < records.rows.rows; first += points_per_batch) {
+      const View<const double> batch(records.rows.row(first), std::min(points_per_batch, records.rows.rows - first), records.rows.cols);
+      if (first == 0) check_suitable(network->info, options, batch);
+      store.add(batch, {}, [](const Place&) { return true; }, piles);
+    }
+  }
+  report(0);
+  for (int64_t row = 0; row < points.rows; ++row) {
+    labels.classes(row) = -1;
+    std::fill_n(labels.probabilities.row(row), labels.probabilities.cols, 0);
+    if (extras.heights) labels.heights(row) = NAN;
+  }
+  int64_t done = 0;
+  const auto take = [&](Source, View<const int32_t> results) {
+    for (int64_t index = 0; index < results.rows; ++index) {
+      const int32_t row = results(index, result_row);
+      labels.classes(row) = results(index, result_class);
+      for (int64_t column = 0; column < extras.probabilities; ++column)
+        labels.probabilities(row, column) = std::bit_cast<float>(results(index, first_probability + column));
+      if (extras.heights) labels.heights(row) = std::bit_cast<float>(results(index, results.cols - 1));
+    }
+    report(done += results.rows);
+  };
+  Round round(context, network, store, options, extras,
+              {[](const Run& run) { return run.owned > 0; }, take, [&] { context.check_cancelled(); }});
+  for (auto& [place, whole] : piles) store.for_each_part(std::move(whole), [&](Pile pile) { round.add(std::move(pile)); });
+  round.finish();
+}
+
+}  // namespace
 
 std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Network> network,
                               View<const double> points, const Cloud* cloud,
@@ -17,13 +67,19 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
   const std::vector<ClassInfo> classes = network->info.classes;
   require(points.memory == Memory::host, "the points to label must be in host memory");
   check_matrix(context.backend(), points, "the points", any_size, 3);
-  check_labelling(context, *network, options);
+  const bool heights = options.heights.present();
+  check_labelling(context, *network, options, heights);
+  if (heights) {
+    require(options.heights.memory == Memory::host, "the heights must be in host memory");
+    check_matrix(context.backend(), options.heights, "the heights", points.rows, 1);
+  }
   if (options.probabilities.present()) {
     require(options.probabilities.memory == Memory::host, "the probabilities must be in host memory");
     check_matrix(context.backend(), options.probabilities, "the probabilities", points.rows,
                  std::ssize(classes));
   }
-  const Scan scan(points, cloud, network->info);
+  const bool in_squares = needs_steps(network->info, heights);
+  const Scan scan(points, cloud, in_squares ? ModelInfo{.features = {{"1"}}} : network->info);
   const Piece whole{&scan};
   if (network->info.neighbor_limits.empty()) {
     LimitEstimate estimate(*network);
@@ -36,10 +92,14 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
   const auto report = [&](int64_t done) {
     if (std::exchange(reported, done) != done) context.report_progress(done, scan.size());
   };
-  report(0);
   std::vector<int32_t> codes(scan.size());
-  const Labels labels{view_of(codes), options.probabilities};
-  label(context, network, options, {&whole, 1}, {&labels, 1}, report);
+  const Labels labels{view_of(codes), options.probabilities, options.heights};
+  if (in_squares) {
+    label_in_squares(context, network, points, cloud, options, labels, report);
+  } else {
+    report(0);
+    label(context, network, options, {&whole, 1}, {&labels, 1}, report);
+  }
   for (int32_t& code : codes) code = code < 0 ? -1 : classes[code].code;
   report(scan.size());
   return codes;

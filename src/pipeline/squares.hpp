@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/threads.hpp"
+#include "pipeline/box.hpp"
 #include "pipeline/scan.hpp"
 
 namespace kpconv {
@@ -25,6 +26,11 @@ struct GridSquare {
   double size = 0;
 
   bool holds(double x, double y) const { return place_of(x, y, size) == place; }
+  bool meets(const Box& box) const {
+    return Box{place_of(box.low[0], box.low[1], size), place_of(box.high[0], box.high[1], size)}.holds(
+        place[0], place[1]);
+  }
+  Box box() const { return {{place[0] * size, place[1] * size}, {(place[0] + 1) * size, (place[1] + 1) * size}}; }
   bool has_quarter(const Place& quarter) const { return place_of(quarter[0], quarter[1], 2) == place; }
 };
 
@@ -32,6 +38,9 @@ struct SquareGrid {
   double size = 0;
   double margin = 0;    ///< How far beyond a square lie points that its labels depend on.
   double smallest = 0;  ///< No square is split below this size.
+  /// A square with more raw points than this, its margin included, is split in four.
+  int64_t most_points = 4'000'000;
+  double reach = 0;  ///< How far beyond a square its labels depend on the lowest points, if they do.
 
   bool splits(const GridSquare& square) const {
     return std::isfinite(square.size) && square.size / 2 >= smallest;

@@ -59,7 +59,7 @@ std::vector<Tile> Tiling::split(const Threads& threads, const Tile& tile) const 
 }
 
 bool Tiling::too_large(const Tile& tile, int64_t cells) const {
-  return (cells > most_cells_ || std::ssize(tile.rows) > most_raw_points) && grid_.splits(tile.square);
+  return (cells > most_cells_ || std::ssize(tile.rows) > grid_.most_points) && grid_.splits(tile.square);
 }
 
 /// The tile's corner, at the height of its middle point. A stray point does not move a median.
@@ -81,8 +81,13 @@ Position Tiling::anchor_of(const Tile& tile) const {
 }
 
 TilePoints Tiling::points_of(const Threads& threads, const Tile& tile, double turn) const {
-  return gather(threads, tile.rows, anchor_of(tile), turn,
-                [&](int64_t, const Position& point) { return tile.square.holds(point[0], point[1]); });
+  // The piece's margin goes to the tile that it lies beside.
+  const Box within = labels_margin() ? square()->box().widened(-cell()) : Box();
+  return gather(threads, tile.rows, anchor_of(tile), turn, [&](int64_t, const Position& point) {
+    if (!labels_margin() || square()->holds(point[0], point[1])) return tile.square.holds(point[0], point[1]);
+    return tile.square.holds(std::max(within.low[0], std::min(point[0], within.high[0])),
+                             std::max(within.low[1], std::min(point[1], within.high[1])));
+  });
 }
 
 }  // namespace kpconv

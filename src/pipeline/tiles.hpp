@@ -4,9 +4,6 @@
 
 namespace kpconv {
 
-/// A square with more raw points than this, its margin included, is split in four.
-constexpr int64_t most_raw_points = 4'000'000;
-
 /// Squares of any height with a margin, on a grid fixed in map coordinates.
 class Tiling : public Cover {
  public:

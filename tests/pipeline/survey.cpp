@@ -168,7 +168,6 @@ TEST_CASE("survey: a square with too many points is split, and a crowded one thi
 }
 
 TEST_CASE("survey: tiles with buffers are joined, and scans of one place are not") {
-  using survey::Box;
   const std::vector<Box> boxes{
       {{0, 0}, {90, 90}}, {{900, 0}, {990, 90}}, {{50, 0}, {140, 90}}, {{5, 5}, {20, 20}}, {}};
   const auto lay_out = [&](Joining joining) {

@@ -10,7 +10,7 @@ Piles piles_of(Job& job, int index, const std::function<bool(const Place&)>& wan
   File& file = job.files[index];
   Piles piles;
   const Box box = job.inputs.read(file.paths, [&](int batch, int64_t points, View<const double> records) {
-    job.store.add(records, {index, batch}, job.store.grid().size, wanted, piles);
+    job.store.add(records, {index, batch}, wanted, piles);
     job.ledger.spend(file, reading * points);
   });
   if (!file.extent.box.empty() && !file.extent.box.widened(job.network->info.cell).holds(box)) {
@@ -33,7 +33,7 @@ void gather(Job& job, int index) {
   const auto wanted = [&](const Place& place) {
     const GridSquare square{place, job.store.grid().size};
     return file.pending || std::ranges::any_of(job.files, [&](const File& other) {
-             return other.pending && other.group == file.group && job.reach_of(other).meets(square);
+             return other.pending && other.group == file.group && square.meets(job.margin_of(other));
            });
   };
   Piles found;
@@ -45,13 +45,14 @@ void gather(Job& job, int index) {
     Pile& all = job.piles[file.group][place];
     all.square = pile.square;
     std::ranges::move(pile.runs, std::back_inserter(all.runs));
+    std::ranges::move(pile.lowest, std::back_inserter(all.lowest));
   }
 }
 
 Pile take_complete_pile(Job& job, int group, const Place& place, std::set<int>& owners) {
   const GridSquare square{place, job.store.grid().size};
   for (int index = 0; index < std::ssize(job.files); ++index) {
-    if (job.files[index].group == group && job.reach_of(job.files[index]).meets(square)) gather(job, index);
+    if (job.files[index].group == group && square.meets(job.reach_of(job.files[index]))) gather(job, index);
   }
   Pile pile = std::move(job.piles[group][place]);
   job.piles[group].erase(place);

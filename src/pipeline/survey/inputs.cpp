@@ -52,13 +52,18 @@ Box Inputs::read(const SurveyFile& file,
   int64_t first_row = 0;
   for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
     if (batch->size() == 0) break;
-    int64_t count = 0;
-    const Array<double> records = rules_.records_of(*batch, first_row, count);
-    for (int64_t row = 0; row < count; ++row) {
+    const PointRecords made = rules_.records_of(*batch, first_row);
+    const View<const double> records = made.rows;
+    for (int64_t row = 0; row < records.rows; ++row) {
       box.include(records(row, 0), records(row, 1));
       degrees.include({records(row, 0), records(row, 1), records(row, 2)});
     }
-    take(number, batch->size(), {records.data(), count, records.cols()});
+    if (number == 0) {
+      // Degrees look like other things too, and need their own advice.
+      degrees.finish(reader.header(), options_.reading);
+      rules_.check_first_batch(records);
+    }
+    take(number, batch->size(), records);
     first_row += batch->size();
   }
   degrees.finish(reader.header(), options_.reading);

@@ -44,7 +44,7 @@ void label_squares(Job& job, const Squares& squares, std::set<int> owners) {
         job.shelf.put(std::as_bytes(std::span(results.data, results.rows * results.cols))));
     job.ledger.spend(file, labelling * results.rows);
   };
-  Round round(job.context, job.network, job.store, job.options.segment, job.rules.need_probabilities(),
+  Round round(job.context, job.network, job.store, job.options.segment, job.rules.extras(),
               {wanted, take, [&] { job.ledger.report_progress(); }});
   const std::optional<Error> error = attempt([&] {
     for (const auto& [group, place] : squares) {
@@ -96,8 +96,7 @@ Job::Job(Context& caller, const Model& model, const Survey& survey, const Survey
       inputs(caller, options, rules, records),
       ledger(context, options),
       shelf(folder_of(survey.files[0].output)),
-      store(context.threads, shelf, grid_of(*network, options.segment),
-            std::ssize(field_features(model.info()))),
+      store(context.threads, shelf, grid_of(*network, options.segment, options.height), model.info()),
       files(survey.files.size()) {
   for (size_t index = 0; index < files.size(); ++index) files[index].paths = survey.files[index];
 }
@@ -106,9 +105,9 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
                                       const SurveyOptions& options) try {
   require(options.part >= 0 && options.part < options.parts, "there is no part {} of {}, counted from 0",
           options.part, options.parts);
-  require(!options.segment.probabilities.present(),
-          "files get their probabilities as fields, through the survey's own option");
-  check_labelling(state_of(context), *network_of(model), options.segment);
+  require(!options.segment.probabilities.present() && !options.segment.heights.present(),
+          "files get their probabilities and heights as fields, through the survey's own options");
+  check_labelling(state_of(context), *network_of(model), options.segment, options.height);
   std::vector<fs::path> inputs;
   std::vector<fs::path> outputs;
   for (const auto& [input, output] : survey.files) {

@@ -3,6 +3,7 @@
 /// What the steps of `segment_files` share, and those steps.
 
 #include "net/network.hpp"
+#include "pipeline/labeller.hpp"
 #include "pipeline/survey/inputs.hpp"
 #include "pipeline/survey/ledger.hpp"
 #include "pipeline/survey/piles.hpp"
@@ -12,13 +13,24 @@ namespace kpconv::survey {
 struct Job {
   Job(Context& caller, const Model& model, const Survey& survey, const SurveyOptions& chosen);
 
-  /// Where a file's points may matter. Headers round their bounds.
-  Box reach_of(const File& file) const {
+  /// The squares whose piles get a file's points meet this. Headers round their bounds.
+  Box margin_of(const File& file) const {
     return file.extent.box.widened(store.grid().margin + network->info.cell);
   }
 
+  /// Where a file's points may matter.
+  Box reach_of(const File& file) const {
+    return margin_of(file).widened(store.grid().reach);
+  }
+
+  /// Whether the labels of `b` may depend on `a`. The relief and the ranks of intensity are a whole square's.
   bool are_neighbors(const File& a, const File& b) const {
-    return &a != &b && a.group == b.group && reach_of(a).meets(b.extent.box);
+    const SquareGrid& grid = store.grid();
+    if (&a == &b || a.group != b.group) return false;
+    if (!needs_steps(network->info, options.height)) return reach_of(a).meets(b.extent.box);
+    const Box own = b.extent.box.widened(network->info.cell);
+    return reach_of(a).meets({GridSquare{place_of(own.low[0], own.low[1], grid.size), grid.size}.box().low,
+                              GridSquare{place_of(own.high[0], own.high[1], grid.size), grid.size}.box().high});
   }
 
   detail::ContextState& context;

@@ -29,16 +29,6 @@ void sort_compactly(std::span<int> files, const std::vector<Box>& boxes) {
 
 }  // namespace
 
-bool Box::meets(const Box& other) const {
-  return low[0] <= other.high[0] && other.low[0] <= high[0] && low[1] <= other.high[1] &&
-         other.low[1] <= high[1];
-}
-
-bool Box::meets(const GridSquare& square) const {
-  return Box{place_of(low[0], low[1], square.size), place_of(high[0], high[1], square.size)}.holds(
-      square.place[0], square.place[1]);
-}
-
 void Footprint::add(View<const double> points, double cell) {
   for (int64_t row = 0; row < points.rows; ++row) {
     const auto hash = static_cast<uint32_t>(

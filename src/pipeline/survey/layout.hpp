@@ -11,28 +11,6 @@
 
 namespace kpconv::survey {
 
-/// Seen from above, in metres. It starts empty.
-struct Box {
-  std::array<double, 2> low{HUGE_VAL, HUGE_VAL};
-  std::array<double, 2> high{-HUGE_VAL, -HUGE_VAL};
-
-  bool empty() const { return !(low[0] <= high[0] && low[1] <= high[1]); }
-  double centre(int axis) const { return low[axis] / 2 + high[axis] / 2; }
-  Box widened(double margin) const {
-    return {{low[0] - margin, low[1] - margin}, {high[0] + margin, high[1] + margin}};
-  }
-  void include(double x, double y) {
-    low = {std::min(low[0], x), std::min(low[1], y)};
-    high = {std::max(high[0], x), std::max(high[1], y)};
-  }
-  bool holds(double x, double y) const { return low[0] <= x && x <= high[0] && low[1] <= y && y <= high[1]; }
-  bool holds(const Box& other) const {
-    return other.empty() || (holds(other.low[0], other.low[1]) && holds(other.high[0], other.high[1]));
-  }
-  bool meets(const Box& other) const;
-  bool meets(const GridSquare& square) const;
-};
-
 /// A sample of the ground that a file's points cover: the lowest hashes of its occupied small squares. Two
 /// files' samples pick the same squares where they overlap.
 struct Footprint {

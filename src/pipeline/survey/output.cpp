@@ -8,7 +8,7 @@ namespace {
 
 void note_missing_neighbors(const Job& job, File& file) {
   for (const File& other : job.files) {
-    if (!other.unreadable || !job.are_neighbors(file, other)) continue;
+    if (!other.unreadable || !job.are_neighbors(other, file)) continue;
     job.context.warn(fmt::format("{} may have a seam, since its neighbour {} could not be read",
                                  file.paths.output.string(), other.paths.input.string()));
     // A neighbour that was only out of reach will look no different next time, so this key must not match

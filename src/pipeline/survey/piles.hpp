@@ -1,14 +1,13 @@
 #pragma once
 
-/// Points that wait for their square's turn. Each is a record of doubles.
+/// Points that wait for their square's turn.
 
+#include "pipeline/airborne/surroundings.hpp"
 #include "pipeline/squares.hpp"
+#include "pipeline/survey/point_records.hpp"
 #include "pipeline/survey/shelf.hpp"
 
 namespace kpconv::survey {
-
-/// After x, y and z in metres come the point's row in its batch, and the features from its fields.
-enum RecordColumn { row_column = 3, first_field = 4 };
 
 struct Source {
   int file = 0;
@@ -27,6 +26,8 @@ struct Run {
 struct Pile {
   GridSquare square;
   std::vector<Run> runs;
+  std::vector<Shelf::Item> lowest;  ///< Of `airborne::lowest_cells`, within the grid's reach.
+  std::shared_ptr<const airborne::Surroundings> surroundings;  ///< What `for_each_part` makes of those.
 
   int64_t points() const;
 };
@@ -36,15 +37,15 @@ using Piles = std::map<Place, Pile>;
 /// Makes, reads and splits piles.
 class PileStore {
  public:
-  PileStore(const Threads& threads, Shelf& shelf, const SquareGrid& grid, int64_t fields)
-      : threads_(threads), shelf_(shelf), grid_(grid), width_(first_field + fields) {}
+  PileStore(const Threads& threads, Shelf& shelf, const SquareGrid& grid, const ModelInfo& model)
+      : threads_(threads), shelf_(shelf), grid_(grid), width_(record_width(model)) {}
 
+  const Threads& threads() const { return threads_; }
   const SquareGrid& grid() const { return grid_; }
   int64_t width() const { return width_; }
 
-  /// Adds finite records to the wanted squares of this size.
-  void add(View<const double> records, Source source, double size,
-           const std::function<bool(const Place&)>& wanted, Piles& piles) const;
+  /// Adds finite records to the wanted squares.
+  void add(View<const double> records, Source source, const std::function<bool(const Place&)>& wanted, Piles& piles) const;
 
   /// `to` has a row for each of the run's points.
   static void read(const Run& run, View<double> to);
@@ -54,6 +55,9 @@ class PileStore {
   void for_each_part(Pile pile, const std::function<void(Pile)>& take) const;
 
  private:
+  void add_runs(View<const double> records, Source source, const Tile& tile, Piles& piles) const;
+  void split(Pile pile, const std::function<void(Pile)>& take) const;
+
   const Threads& threads_;
   Shelf& shelf_;
   SquareGrid grid_;

@@ -75,7 +75,7 @@ void estimate_limits(Job& job) {
     const std::optional<Error> error = attempt([&] {
       for (auto& [place, whole] : piles_of(job, index, [](const Place&) { return true; })) {
         job.store.for_each_part(std::move(whole), [&](Pile pile) {
-          add_to_estimate(job.context, network, LoadedPile(job.store, std::move(pile), network.info).piece(),
+          add_to_estimate(job.context, network, LoadedPile(job.store, std::move(pile), network.info, false).piece(),
                           estimate);
         });
       }
@@ -96,7 +96,7 @@ void resume(Job& job) {
     if (!file.pending) continue;
     std::multiset<std::string> around;
     for (const File& other : job.files) {
-      if (job.are_neighbors(file, other)) around.insert(other.stamp);
+      if (job.are_neighbors(other, file)) around.insert(other.stamp);
     }
     file.key = hashed(fmt::format("{} {} {}", settings, file.stamp, fmt::join(around, " ")));
     if (job.options.restart) continue;

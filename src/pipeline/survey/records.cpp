@@ -47,10 +47,14 @@ std::string stamp_of(const fs::path& path) {
 }
 
 std::string settings_of(const SurveyOptions& options) {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", text_of(options.reading), options.segment.tile_size,
+  const std::string text = fmt::format("{} {} {} {} {} {} {} {} {} {} {}", text_of(options.reading), options.segment.tile_size,
                      options.segment.votes, options.skip.has_value(),
                      options.skip.value_or(std::vector<int32_t>()), options.skip_withheld, options.keep,
                      options.only, options.recode, options.confidence, options.probabilities);
+  // Records hold this text, so a new option adds to it only where it is set.
+  const std::array<double, 2>& vegetation = options.segment.vegetation_heights;
+  return text + (options.height ? " height" : "") +
+         (vegetation == SegmentOptions().vegetation_heights ? "" : fmt::format(" {}", vegetation));
 }
 
 std::vector<fs::path> Records::paths_of(const SurveyFile& file) const {

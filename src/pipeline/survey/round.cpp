@@ -5,7 +5,7 @@
 
 #include "core/random.hpp"
 #include "core/views.hpp"
-#include "pipeline/tiles.hpp"
+#include "pipeline/airborne/features.hpp"
 
 namespace kpconv::survey {
 namespace {
@@ -18,12 +18,19 @@ View<const double> columns(const Array<double>& records, int64_t first, int64_t 
 
 }  // namespace
 
-LoadedPile::LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model)
+LoadedPile::LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model, bool heights)
     : store_(store),
       pile_(std::move(pile)),
       half_cell_(model.cell / 2),
-      records_(pile_.points() <= most_raw_points ? load() : load_thinned()),
-      scan_(columns(records_, 0, 3), columns(records_, first_field, store.width() - first_field), model) {}
+      records_(pile_.points() <= store.grid().most_points ? load() : load_thinned()),
+      scan_(columns(records_, 0, 3), columns(records_, first_field, store.width() - first_field),
+            airborne::is_airborne(model) ? ModelInfo() : model) {
+  if (needs_steps(model, heights)) steps_.emplace(store.threads(), model, pile_.square, scan_);
+  if (airborne::is_airborne(model)) {
+    steps_->prepare({records_.data(), records_.rows(), 3, records_.cols()}, columns(records_, first_field, 1),
+                    store.grid().margin, *std::exchange(pile_.surroundings, {}));
+  }
+}
 
 size_t LoadedPile::KeyHash::operator()(const Key& key) const { return hash_of(key); }
 
@@ -58,19 +65,21 @@ Array<double> LoadedPile::load_thinned() {
   return records;
 }
 
-void LoadedPile::spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
+void LoadedPile::spread(const SegmentOptions& options, const Labels& labels, const std::function<bool(const Run&)>& wanted,
                         const std::function<void(Source, View<const int32_t>)>& take) const {
+  if (steps_) steps_->finish(options, labels);
+  const Extras extras{labels.probabilities.cols, labels.heights.present()};
   const bool thinned = !stand_ins_.empty();
   int64_t next = 0;
   for (const Run& run : pile_.runs) {
     const int64_t first = std::exchange(next, next + run.points);
     if (!wanted(run)) continue;
     const Array<double> all = thinned ? store_.read(run) : Array<double>();
-    Array<int32_t> results(run.points, first_probability + labels.probabilities.cols);
+    Array<int32_t> results(run.points, extras.result_width());
     int64_t count = 0;
     for (int64_t i = 0; i < run.points; ++i) {
       const double* const record = thinned ? &all(i) : &records_(first + i);
-      if (thinned && !pile_.square.holds(record[0], record[1])) continue;
+      if ((thinned || steps_) && !pile_.square.holds(record[0], record[1])) continue;
       const int64_t row = thinned ? stand_ins_.at(key_of(record)) : first + i;
       if (labels.classes(row) < 0) continue;
       int32_t* const result = &results(count++);
@@ -78,24 +87,25 @@ void LoadedPile::spread(const Labels& labels, const std::function<bool(const Run
       result[result_class] = labels.classes(row);
       for (int64_t index = 0; index < labels.probabilities.cols; ++index)
         result[first_probability + index] = std::bit_cast<int32_t>(labels.probabilities(row, index));
+      if (extras.heights) result[results.cols() - 1] = std::bit_cast<int32_t>(labels.heights(row));
     }
     take(run.source, {results.data(), count, results.cols()});
   }
 }
 
 Round::Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,
-             const SegmentOptions& options, bool with_probabilities, Receiver receiver)
+             const SegmentOptions& options, Extras extras, Receiver receiver)
     : context_(context),
       network_(std::move(network)),
       store_(store),
       options_(options),
-      probabilities_(with_probabilities ? std::ssize(network_->info.classes) : 0),
+      extras_(extras),
       receiver_(std::move(receiver)) {}
 
 void Round::add(Pile pile) {
   if (std::ranges::none_of(pile.runs, receiver_.wanted)) return;
   if (piles_.size() > context_.partners.size() && points_ + pile.points() > points_in_a_small_round) finish();
-  points_ += piles_.emplace_back(store_, std::move(pile), network_->info).size();
+  points_ += piles_.emplace_back(store_, std::move(pile), network_->info, extras_.heights).size();
   if (piles_.size() > context_.partners.size() && points_ > points_in_a_small_round) finish();
 }
 
@@ -104,17 +114,17 @@ void Round::finish() {
   points_ = 0;
   std::vector<Piece> pieces;
   std::vector<Array<int32_t>> classes;
-  std::vector<Array<float>> probabilities;
+  std::vector<Array<float>> floats;
   std::vector<Labels> labels;
   for (const LoadedPile& pile : piles) {
     pieces.push_back(pile.piece());
     labels.push_back({classes.emplace_back(pile.size(), 1)});
-    if (probabilities_ > 0)
-      labels.back().probabilities = probabilities.emplace_back(pile.size(), probabilities_);
+    if (extras_.probabilities > 0) labels.back().probabilities = floats.emplace_back(pile.size(), extras_.probabilities);
+    if (extras_.heights) labels.back().heights = floats.emplace_back(pile.size(), 1);
   }
   label(context_, network_, options_, pieces, labels, [&](int64_t) { receiver_.report(); });
   for (size_t index = 0; index < piles.size(); ++index)
-    piles[index].spread(labels[index], receiver_.wanted, receiver_.take);
+    piles[index].spread(options_, labels[index], receiver_.wanted, receiver_.take);
 }
 
 }  // namespace kpconv::survey

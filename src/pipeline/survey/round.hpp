@@ -5,26 +5,36 @@
 #include <deque>
 #include <unordered_map>
 
-#include "pipeline/labeller.hpp"
+#include "pipeline/square_steps.hpp"
 #include "pipeline/survey/piles.hpp"
 
 namespace kpconv::survey {
 
 /// A point's result is a row of 32-bit values: its row in its batch, its class's index, and the bits of any
-/// probabilities.
+/// probabilities and then of any height.
 enum ResultColumn { result_row, result_class, first_probability };
+
+/// What is wanted beside the classes.
+struct Extras {
+  int64_t probabilities = 0;  ///< One for each class, or none.
+  bool heights = false;
+
+  int64_t result_width() const { return first_probability + probabilities + (heights ? 1 : 0); }
+};
 
 /// A pile in memory. One that is too large even so, such as the ground round a terrestrial scanner, keeps one
 /// point for each half cell, which stands for the others there.
 class LoadedPile {
  public:
-  LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model);
+  LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model, bool heights);
+  LoadedPile(const LoadedPile&) = delete;
+  LoadedPile& operator=(const LoadedPile&) = delete;
 
-  Piece piece() const { return {&scan_, pile_.square}; }
+  Piece piece() const { return steps_ ? steps_->piece() : Piece{&scan_, pile_.square}; }
   int64_t size() const { return scan_.size(); }
 
-  /// Hands over the results for the points that each wanted run has inside the square.
-  void spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
+  /// Finishes the labels, and hands over the results for the points that each wanted run has inside the square.
+  void spread(const SegmentOptions& options, const Labels& labels, const std::function<bool(const Run&)>& wanted,
               const std::function<void(Source, View<const int32_t>)>& take) const;
 
  private:
@@ -43,6 +53,7 @@ class LoadedPile {
   std::unordered_map<Key, int32_t, KeyHash> stand_ins_;  ///< Empty unless it is thinned.
   Array<double> records_;
   Scan scan_;
+  std::optional<SquareSteps> steps_;
 };
 
 /// Piles that are labelled together, so that each device has a tile and small ones share the cost of a call.
@@ -55,7 +66,7 @@ class Round {
   };
 
   Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,
-        const SegmentOptions& options, bool with_probabilities, Receiver receiver);
+        const SegmentOptions& options, Extras extras, Receiver receiver);
 
   /// May first label those that were added before.
   void add(Pile pile);
@@ -66,7 +77,7 @@ class Round {
   std::shared_ptr<const Network> network_;
   const PileStore& store_;
   SegmentOptions options_;
-  int64_t probabilities_;
+  Extras extras_;
   Receiver receiver_;
   std::deque<LoadedPile> piles_;
   int64_t points_ = 0;

@@ -9,12 +9,12 @@
 #include "core/views.hpp"
 #include "io/formats.hpp"
 #include "pipeline/las_codes.hpp"
-#include "pipeline/survey/round.hpp"
 
 namespace kpconv::survey {
 namespace {
 
 constexpr const char* confidence_name = "class_confidence";
+constexpr const char* height_name = "HeightAboveGround";  // PDAL's name for it.
 
 std::string probability_name(const ClassInfo& entry) { return fmt::format("probability_{}", entry.code); }
 
@@ -43,7 +43,7 @@ std::string description_of(const ClassInfo& entry) {
 }  // namespace
 
 Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
-    : model_(model), options_(options), fields_{.features = field_features(model)} {
+    : model_(model), options_(options) {
   for (const ClassInfo& entry : model.classes) codes_.push_back(entry.code);
   for (const auto& [from, to] : options.recode) {
     require(std::ranges::count(codes_, from) > 0, "the model has no code {} to replace; its codes are {}",
@@ -52,7 +52,7 @@ Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
   for (int32_t& code : codes_) code = options.recode.contains(code) ? options.recode.at(code) : code;
 }
 
-void Rules::check_input(const Cloud& header) const { const Scan trial(header.points(), &header, fields_); }
+void Rules::check_input(const Cloud& header) const { const PointRecords trial(model_, header.points(), &header, {}, 0); }
 
 void Rules::check_output(const detail::ContextState& context, const Cloud& header,
                          const SurveyFile& file) const {
@@ -88,36 +88,25 @@ bool Rules::protects(int32_t existing) const {
   return lists(options_.keep, existing) || (!options_.only.empty() && !lists(options_.only, existing));
 }
 
-Array<double> Rules::records_of(const Cloud& batch, int64_t first_row, int64_t& count) const {
-  const Scan scan(batch.points(), &batch, fields_, first_row);
-  const std::vector<bool> left_out = skipped(batch, classes_of(batch));
-  Array<double> records(scan.size(), first_field + scan.feature_count());
-  std::vector<float> features(scan.feature_count());
-  count = 0;
-  for (int64_t row = 0; row < scan.size(); ++row) {
-    const Position point = scan.point(row);
-    if (left_out[row] || !std::isfinite(point[0] + point[1] + point[2])) continue;
-    double* const record = &records(count++);
-    std::ranges::copy(point, record);
-    record[row_column] = static_cast<double>(row);
-    scan.write_features(row, features.data());
-    std::ranges::copy(features, record + first_field);
-  }
-  return records;
+PointRecords Rules::records_of(const Cloud& batch, int64_t first_row) const {
+  return {model_, batch.points(), &batch, skipped(batch, classes_of(batch)), first_row};
 }
 
 void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const {
   const size_t size = batch.size();
-  const int64_t width = need_probabilities() ? std::ssize(codes_) : 0;
+  const int64_t width = extras().probabilities;
   std::vector<int32_t> winners(size, -1);
   std::vector<float> probabilities(size * width);
+  std::vector<double> heights(options_.height ? size : 0);
+  const double unit = batch.units().vertical;
   for (const Shelf::Item& item : results) {
     std::vector<int32_t> values(item.size() / sizeof(int32_t));
     item.read(std::as_writable_bytes(std::span(values)));
-    for (size_t at = 0; at < values.size(); at += first_probability + width) {
+    for (size_t at = 0; at < values.size(); at += extras().result_width()) {
       const int64_t row = values[at + result_row];
       if (row >= batch.size()) fail(ErrorCode::io, "the file changed while it was labelled");
       winners[row] = values[at + result_class];
+      if (options_.height) heights[row] = std::bit_cast<float>(values[at + first_probability + width]) / unit;
       for (int64_t index = 0; index < width; ++index)
         probabilities[row * width + index] = std::bit_cast<float>(values[at + first_probability + index]);
     }
@@ -145,6 +134,7 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
   }
 
   batch.set_classification(classes);
+  if (options_.height) batch.set_field(height_name, heights, FieldType::float32, "height above the ground");
   if (options_.confidence)
     batch.set_field(confidence_name, field, FieldType::float32, "probability of the point's class");
   for (int64_t index = 0; options_.probabilities && index < width; ++index) {

@@ -6,7 +6,7 @@
 
 #include <kpconv/survey.hpp>
 
-#include "pipeline/survey/shelf.hpp"
+#include "pipeline/survey/round.hpp"
 
 namespace kpconv::survey {
 
@@ -15,14 +15,15 @@ class Rules {
   /// Throws `invalid_argument` for options that do not suit the model.
   Rules(const ModelInfo& model, const SurveyOptions& options);
 
-  bool need_probabilities() const { return options_.confidence || options_.probabilities; }
+  Extras extras() const { return {options_.confidence || options_.probabilities ? std::ssize(codes_) : 0, options_.height}; }
 
   /// Throws if a file cannot be labelled by the model, or not be written. Warns of options that miss.
   void check_input(const Cloud& header) const;
   void check_output(const detail::ContextState& context, const Cloud& header, const SurveyFile& file) const;
 
   /// A record for each point that the network sees.
-  Array<double> records_of(const Cloud& batch, int64_t first_row, int64_t& count) const;
+  PointRecords records_of(const Cloud& batch, int64_t first_row) const;
+  void check_first_batch(View<const double> records) const { check_suitable(model_, options_.segment, records); }
 
   /// Sets the batch's fields from its results, and counts its points.
   void apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const;
@@ -33,7 +34,6 @@ class Rules {
 
   const ModelInfo& model_;
   const SurveyOptions& options_;
-  ModelInfo fields_;            ///< The model with only the features that come from fields.
   std::vector<int32_t> codes_;  ///< What each class is written as.
 };
 

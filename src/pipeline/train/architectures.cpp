@@ -34,6 +34,10 @@ constexpr std::array layer_heights{0.1, 0.2, 0.33, 0.5, 0.8, 1.2, 1.8};
 /// fewer cells mix grass with ground.
 constexpr double terrain_refinement = 1.25;
 
+bool is_refined(Architecture architecture) {
+  return architecture == Architecture::terrain || architecture == Architecture::airborne;
+}
+
 bool is_depthwise(Architecture architecture) {
   return architecture == Architecture::kpconvd || architecture == Architecture::kpconvx;
 }
@@ -49,7 +53,7 @@ class Builder {
  public:
   Builder(const GraphOptions& graph, const TrainingOptions& options)
       : graph_(graph), cells_(graph.cells), options_(options), random_(options.seed) {
-    if (options.architecture == Architecture::terrain) cells_[0] *= terrain_refinement;
+    if (is_refined(options.architecture)) cells_[0] *= terrain_refinement;
     const Value input{Graph::input, std::ssize(graph.features)};
     const bool depthwise = is_depthwise(options.architecture);
     const Value last = depthwise ? depthwise_network(input) : residual_network(input);
@@ -143,10 +147,14 @@ class Builder {
 
   Value residual_network(const Value& input) {
     const bool terrain = options_.architecture == Architecture::terrain;
+    const bool airborne = options_.architecture == Architecture::airborne;
     Value x = act(norm(convolve(input, 0, false, options_.width / 2)));
     if (terrain) {
       const Value layers = act(norm(convolve_layers(input, options_.width / 2, true)));
       x = unary({graph_.concat(x.layer, layers.layer), x.channels + layers.channels}, options_.width);
+    } else if (airborne) {
+      // A point's own heights say much, and a sum over its neighbours would blur them.
+      x = unary({graph_.concat(x.layer, input.layer), x.channels + input.channels}, options_.width);
     } else {
       x = bottleneck(x, 0, false, options_.width);
     }
@@ -158,9 +166,12 @@ class Builder {
       for (int block = 0; block < options_.depth; ++block)
         x = bottleneck(x, level, false, std::min(options_.width << level, options_.most_channels));
     }
-    for (; !skips.empty(); skips.pop_back())
+    for (; !skips.empty(); skips.pop_back()) {
       x = join(graph_.nearest_upsample(x.layer), x, skips.back(), skips.back().channels);
-    if (!terrain) return x;
+      // Neighbours may copy from different coarse points, which leaves blocks of wrong labels at borders.
+      if (airborne && skips.size() == 2) x = bottleneck(x, 1, false, x.channels);
+    }
+    if (!terrain && !airborne) return x;
     // By now a neighbour knows whether it is ground, so a point can measure its height above that.
     return close_block(act(norm(convolve_layers(unary(x, options_.width / 4), options_.width / 2, false))), x,
                        x.channels);
@@ -231,7 +242,7 @@ Network new_network(const ModelInfo& model, const TrainingOptions& options) {
   GraphOptions graph{Task::segmentation, {}, options.neighbor_limits, model.features, model.classes,
                      model.input_radius};
   for (int level = 0; level < options.levels; ++level) {
-    const bool coarser = level > 0 && options.architecture == Architecture::terrain;
+    const bool coarser = level > 0 && is_refined(options.architecture);
     graph.cells.push_back(std::ldexp(model.cell, level) * (coarser ? terrain_refinement : 1));
     if (is_depthwise(options.architecture) && options.neighbor_limits.empty()) {
       graph.neighbor_limits.push_back(std::min(12 + 4 * level, 20));

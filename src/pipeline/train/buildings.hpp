@@ -12,9 +12,6 @@
 
 namespace kpconv {
 
-constexpr int32_t ground_code = 2;
-constexpr int32_t building_code = 6;
-
 /// Moves the points in a random rectangle to the roof and walls of a hall, and gives them the label
 /// `building`. At times the ground round it is levelled. One wall always crosses the sample, which lies
 /// within `radius` of the z axis. Does nothing if the rectangle holds no point with the label `ground` to

@@ -19,7 +19,7 @@ class Recoder {
       : file_(file),
         listed_(classes_by_code(options.classes)),
         ignored_(options.ignored_codes.begin(), options.ignored_codes.end()),
-        zero_counts_(!las || file.recode.contains(0) || listed_.contains(0)) {
+        zero_counts_(!las || file.recode.contains(0) || file.one_of.contains(0) || listed_.contains(0)) {
     if (las && listed_.empty()) ignored_.insert({0, noise_codes[0], noise_codes[1]});
   }
 
@@ -33,7 +33,7 @@ class Recoder {
       classified_ = classified_ || code > 0 || (code == 0 && zero_counts_);
       const bool noise = std::ranges::count(noise_codes, code) > 0;
       code = recoded(code);
-      const bool in_a_class = code >= 0 && (listed_.empty() || listed_.contains(code));
+      const bool in_a_class = code < -1 || (code >= 0 && (listed_.empty() || listed_.contains(code)));
       const bool hidden = withheld[row] || (noise && !in_a_class);
       if (hidden) code = -1;
       Position point{NAN, NAN, NAN};
@@ -49,6 +49,8 @@ class Recoder {
 
  private:
   int32_t recoded(int32_t code) const {
+    if (const auto set = file_.one_of.find(code); set != file_.one_of.end())
+      return set_code(std::distance(file_.one_of.begin(), set));
     if (const auto replaced = file_.recode.find(code); replaced != file_.recode.end())
       code = replaced->second;
     return code < 0 || ignored_.contains(code) ? -1 : code;

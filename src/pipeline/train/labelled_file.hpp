@@ -6,11 +6,14 @@
 
 namespace kpconv {
 
+/// Stands for a set of codes. The function is its own inverse.
+constexpr int32_t set_code(int64_t index) { return static_cast<int32_t>(-2 - index); }
+
 /// Part of a file, as the network sees it.
 struct LabelledBatch {
   const Cloud& cloud;
   Array<double> points;        ///< NaN for noise and withheld points, which labelling hides too.
-  std::vector<int32_t> codes;  ///< Recoded, and -1 where ignored or hidden.
+  std::vector<int32_t> codes;  ///< Recoded; -1 where ignored or hidden; `set_code(i)` for entry i of `one_of`.
 
   Scan scan(const ModelInfo& model = {}) const { return {points.view(), &cloud, model}; }
 };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/views.hpp"
+#include "pipeline/train/set_loss.hpp"
 
 namespace kpconv {
 namespace {
@@ -33,6 +34,10 @@ std::vector<float> class_weights(const std::vector<Samples>& passes, double bala
   const auto weight = [&](double count) { return std::pow(std::max(count / all, least_share), -balance); };
   double total = 0;
   for (const double count : points) total += count * weight(count);
+  for (const Samples& samples : passes) {
+    total += weight(std::ranges::max(points)) *
+             static_cast<double>(std::ranges::count_if(samples.set_of_point, [](int32_t set) { return set >= 0; }));
+  }
   std::vector<float> weights;
   for (const double count : points)
     weights.push_back(static_cast<float>(weight(count) / std::max(total, 1.0)));
@@ -78,6 +83,7 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
   const double least_momentum = settings.fresh_norms ? 10 / (steps + 9) : 0;
   const std::vector<float> weights = class_weights(passes, settings.balance);
   pass_.forget_gradients();
+  set_loss_ = 0;
   for (const Samples& samples : passes) {
     pass_.forward(samples.batch(), samples.features, network_.info.neighbor_limits,
                   {true, static_cast<float>(least_momentum)});
@@ -85,6 +91,12 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
       std::vector<float> scaled = weights;
       for (float& weight : scaled) weight *= static_cast<float>(factor);
       pass_.seed_loss(labels, scaled);
+    }
+    if (!samples.set_of_point.empty()) {
+      std::vector<float> values = download(backend_, pass_.value(network_.last_node()));
+      const View<float> logits = view_of(values, std::ssize(weights));
+      set_loss_ += set_cross_entropy(logits, samples.set_of_point, samples.sets, weights);
+      pass_.seed(network_.last_node(), upload(backend_, logits));
     }
     pass_.backward(false);
   }

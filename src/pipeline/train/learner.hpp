@@ -22,7 +22,7 @@ class Learner {
   void step(const std::vector<Samples>& passes, int64_t number, const Settings& settings);
 
   /// Of the last step, before it changed the weights. Waits for the device.
-  double loss() { return pass_.loss(); }
+  double loss() { return pass_.loss() + set_loss_; }
 
   std::map<std::string, Tensor> tensors();
   std::map<std::string, Tensor> optimizer_state();
@@ -38,6 +38,7 @@ class Learner {
   const Network& network_;
   Differentiator pass_;
   std::map<std::string, Trained> trained_;
+  double set_loss_ = 0;
 };
 
 /// A short linear rise to 1, then half a cosine down to 0 as `done` reaches 1.

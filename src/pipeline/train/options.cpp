@@ -5,6 +5,7 @@
 
 #include "net/network.hpp"
 #include "ops/arguments.hpp"
+#include "pipeline/airborne/features.hpp"
 #include "pipeline/scores.hpp"
 
 namespace kpconv {
@@ -27,6 +28,14 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
     require(std::ranges::none_of(files, same),
             "{} is both a training and a validation file, so its score would mislead", held.path.string());
   }
+  for (const std::vector<LabelledFile>* list : {&files, &options.validation}) {
+    for (const LabelledFile& file : *list) {
+      for (const auto& [code, set] : file.one_of) {
+        require(!set.empty() && std::ranges::min(set) >= 0, "{}: code {} must be one of some codes from 0 up",
+                file.path.string(), code);
+      }
+    }
+  }
   require(options.classes.size() != 1, "training needs two classes or more");
   for (const auto& [code, index] : classes_by_code(options.classes)) {
     require(code >= 0, "class code {} is negative", code);
@@ -35,7 +44,7 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   }
   if (options.cell != 0) checked_length(options.cell, "cell");
   if (options.input_radius != 0) checked_length(options.input_radius, "input radius");
-  require(options.architecture >= Architecture::rigid && options.architecture <= Architecture::terrain,
+  require(options.architecture >= Architecture::rigid && options.architecture <= Architecture::airborne,
           "unknown architecture");
   check_range(options.width, 4, 1024, "width");
   check_range(options.most_channels, options.width, 65536, "most channels");
@@ -61,6 +70,14 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   check_range(most.warp, 0, 10, "warp");
   check_range(most.halls, 0, 1, "share of samples with halls");
   check_range(most.houses, 0, 1, "share of samples with houses");
+  check_range(most.outliers, 0, 1, "share of samples with outliers");
+  check_range(most.scenes, 0, 1, "share of generated samples");
+  if (options.from ? airborne::is_airborne(options.from->info()) : options.architecture == Architecture::airborne) {
+    require(options.features.empty(), "an airborne model has its own features");
+    // Its rasters and scenes have sizes in metres.
+    if (options.cell != 0) check_range(options.cell, 0.05, 2, "cell of an airborne model");
+    if (options.input_radius != 0) check_range(options.input_radius, 2, 80, "input radius of an airborne model");
+  }
   const int levels = options.from ? options.from->info().levels : options.levels;
   require(options.neighbor_limits.empty() || std::ssize(options.neighbor_limits) == levels,
           "the network has {} levels, but {} neighbour limits were given", levels,

@@ -7,6 +7,8 @@
 
 #include "net/pyramid.hpp"
 #include "ops/arguments.hpp"
+#include "pipeline/airborne/features.hpp"
+#include "pipeline/las_codes.hpp"
 #include "pipeline/scores.hpp"
 #include "pipeline/train/architectures.hpp"
 #include "pipeline/train/continuation.hpp"
@@ -17,6 +19,11 @@ namespace {
 
 constexpr double cells_in_radius = 40;
 constexpr int trial_samples = 24;
+constexpr double airborne_cell = 0.32;
+
+/// Generated scenes teach these.
+constexpr std::array generated_codes{other_code, ground_code, low_vegetation_code, medium_vegetation_code,
+                                     high_vegetation_code, building_code, water_code, wire_code, bridge_code};
 
 int64_t points_of(const TrainingData& data, const ClassGroup& group) {
   int64_t points = 0;
@@ -25,8 +32,17 @@ int64_t points_of(const TrainingData& data, const ClassGroup& group) {
   return points;
 }
 
+/// An airborne model finds noise whether or not the files mark any. Only with LAS's codes are 7 and 18 free for it.
+bool learns_noise(const TrainingData& data, const TrainingOptions& options, const ModelInfo& input,
+                  const std::vector<ClassGroup>& classes) {
+  const bool known_codes = !options.from || data.all_las() || std::ranges::all_of(classes, [&](const ClassGroup& group) {
+    return airborne::class_index(options.from->info(), group.codes[0]) >= 0;
+  });
+  return airborne::is_airborne(input) && known_codes && classes_by_code(classes).contains(ground_code);
+}
+
 std::vector<ClassGroup> choose_classes(const detail::ContextState& context, const TrainingData& data,
-                                       const TrainingOptions& options) {
+                                       const TrainingOptions& options, const ModelInfo& input) {
   std::vector<ClassGroup> classes = options.classes.empty() ? data.common_codes() : options.classes;
   const std::vector<ClassInfo> known = options.from ? options.from->info().classes : std::vector<ClassInfo>();
   const auto old_class = [&](const ClassGroup& group) {
@@ -47,9 +63,13 @@ std::vector<ClassGroup> choose_classes(const detail::ContextState& context, cons
       for (const ClassInfo& entry : known) classes.push_back({{entry.code}});
     }
   }
+  const bool with_noise = learns_noise(data, options, input, classes);
   for (ClassGroup& group : classes) {
     if (group.name.empty() && old_class(group) != known.end()) group.name = old_class(group)->name;
-    if (points_of(data, group) > 0) continue;
+    const bool generated = with_noise && (std::ranges::count(noise_codes, group.codes[0]) > 0 ||
+                                          (options.augmentation.scenes > 0 &&
+                                           std::ranges::count(generated_codes, group.codes[0]) > 0));
+    if (points_of(data, group) > 0 || generated || data.is_in_a_set(group.codes[0])) continue;
     context.warn(
         fmt::format("class {}{}{} has no points in the training files, so the model will not learn it",
                     fmt::join(group.codes, "+"), group.name.empty() ? "" : " ", group.name));
@@ -57,6 +77,10 @@ std::vector<ClassGroup> choose_classes(const detail::ContextState& context, cons
   if (classes.size() < 2) {
     fail(ErrorCode::invalid_file, "training needs two classes or more, and the files' labels give {}",
          classes.empty() ? "none" : fmt::format("only code {}", classes[0].codes[0]));
+  }
+  for (const int32_t code : noise_codes) {
+    if (with_noise && !classes_by_code(classes).contains(code))
+      classes.push_back({{code}, code == low_noise_code ? "low noise" : "high noise"});
   }
   return classes;
 }
@@ -72,6 +96,9 @@ std::vector<int32_t> codes_of(const std::vector<ClassInfo>& classes) {
 ModelInfo choose_input(Context& context, const std::vector<LabelledFile>& files,
                        const TrainingOptions& options) {
   ModelInfo input = options.from ? options.from->info() : ModelInfo{.features = options.features};
+  if (!options.from && options.architecture == Architecture::airborne) {
+    input = {.cell = airborne_cell, .features = airborne::input_features()};
+  }
   if (!options.from && std::ranges::count(input.features, "1", &InputFeature::name) == 0) {
     input.features.insert(input.features.begin(), {"1"});
   }
@@ -95,7 +122,7 @@ std::unique_ptr<TrainingData> read_data(Context& context, const std::vector<Labe
     data->add(context, validates ? options.validation[index - files.size()] : files[index], options,
               validates);
   }
-  data->divide(choose_classes(state_of(context), *data, options), options.hold_out);
+  data->divide(choose_classes(state_of(context), *data, options, input), options.hold_out);
   data->weigh(options.code_weights);
   if (data->validation_squares().empty() && options.hold_out > 0) {
     state_of(context).warn(
@@ -108,7 +135,7 @@ TrainingState first_state(Context& context, const TrainingData& data, const Trai
                           ModelInfo input) {
   input.classes.clear();
   for (const ClassGroup& group : data.classes()) input.classes.push_back({group.codes[0], group.name});
-  if (!options.from) data.standardize(input.features);
+  if (!options.from && !airborne::is_airborne(input)) data.standardize(input.features);
   TrainingState state{options.from ? continued_network(*network_of(*options.from), input)
                                    : new_network(input, options)};
   if (options.from && options.from->info().classes.empty()) {
@@ -126,6 +153,7 @@ TrainingState first_state(Context& context, const TrainingData& data, const Trai
   if (!options.neighbor_limits.empty()) model.neighbor_limits = options.neighbor_limits;
   Augmentation unthinned = options.augmentation;
   unthinned.thinning = 1;
+  unthinned.scenes = 0;
   const Sampler dense(data, state.network, unthinned, 0);
   const Sampler usual(data, state.network, options.augmentation, 0);
   LimitEstimate estimate(state.network);
@@ -149,7 +177,7 @@ TrainingPlan describe_plan(const TrainingData& data, const TrainingState& state)
                     .first_step = state.step};
   for (const ClassGroup& group : plan.classes) plan.class_points.push_back(points_of(data, group));
   for (const auto& [code, count] : data.points_by_code())
-    plan.ignored_points += data.class_of(code) < 0 ? count : 0;
+    plan.ignored_points += data.label_of(code) < 0 ? count : 0;
   return plan;
 }
 

@@ -3,20 +3,12 @@
 #include "core/context_state.hpp"
 #include "net/network.hpp"
 #include "pipeline/train/distortion.hpp"
+#include "pipeline/train/raw_samples.hpp"
 #include "pipeline/train/training_data.hpp"
 
 namespace kpconv {
 
-/// Stacked samples in host memory, not yet subsampled.
-struct RawSamples {
-  std::vector<float> points;
-  std::vector<float> features;
-  std::vector<int32_t> labels;  ///< From `TrainingData::label_of`, or -1 where a point is only context.
-  std::vector<int64_t> starts{0};
-  std::vector<double> weights{1};  ///< From `TrainingData::weights`.
-};
-
-/// The same, subsampled at the model's cell and in the back end's memory.
+/// Samples that are subsampled at the model's cell and in the back end's memory.
 struct Samples {
   Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model);
 
@@ -29,6 +21,9 @@ struct Samples {
   /// For each weight, the indices of its points' classes. Other points have values that are no index.
   std::vector<std::pair<double, Array<int32_t>>> labels;
   std::vector<int64_t> class_points;
+  /// Each point's index into `sets`, or a negative number. In host memory, and empty if no point has one.
+  std::vector<int32_t> set_of_point;
+  std::span<const std::vector<int32_t>> sets;
 };
 
 /// Cuts samples of the input radius out of the data: spheres for a network that runs on them, else upright
@@ -43,12 +38,14 @@ class Sampler {
   std::vector<RawSamples> draw(const Threads& threads, int64_t step, int count) const;
 
   /// An undistorted sample round the square, with labels only inside it.
-  RawSamples validation(const Square& square) const;
+  RawSamples validation(const Threads& threads, const Square& square) const;
 
  private:
   struct Center {
     int file = 0;
     Position position{};
+    int32_t code = 0;
+    double density = 0;  ///< Points to a square metre.
   };
 
   /// The blocks that hold a code, each with the number of its points up to that block's end.
@@ -60,14 +57,20 @@ class Sampler {
 
   Center draw_center(Random& random) const;
   Center center_of(const Square& square) const;
-  RawSamples cut(const Center& center, const Distortion& distortion, Random& random,
+  RawSamples cut(const Center& center, double radius, const Distortion& distortion, Random& random,
                  const Square* scored) const;
-  void finish_features(const Center& center, RawSamples& sample) const;
+  void add_buildings(RawSamples& sample, double radius, const Distortion& distortion, Random& random) const;
+  RawSamples draw_airborne(Random& random) const;
+  RawSamples draw_one(const Threads& threads, Random& random) const;
+  void finish(const Threads& threads, double height, RawSamples& sample, Random& random) const;
+  void finish_features(double height, RawSamples& sample) const;
 
   const TrainingData& data_;
   const ModelInfo& model_;
   bool spheres_;
   bool stacks_;
+  bool airborne_;
+  bool generates_;
   Augmentation augmentation_;
   uint64_t seed_;
   std::vector<CodeBlocks> by_code_;

@@ -30,6 +30,13 @@ void write_text(const fs::path& path, const std::string& text) {
   file.commit();
 }
 
+/// A run that began before there were outliers goes on without them.
+Augmentation augmentation_of(const Metadata& job, const TrainingOptions& options) {
+  Augmentation augmentation = options.augmentation;
+  if (!job.contains("outliers")) augmentation.outliers = 0;
+  return augmentation;
+}
+
 class Run {
  public:
   Run(Context& context, const TrainingData& data, TrainingState state, const TrainingOptions& options,
@@ -40,7 +47,7 @@ class Run {
         options_(options),
         model_(std::move(model)),
         files_(training_files(model_)),
-        sampler_(data, state_.network, options.augmentation, options.seed),
+        sampler_(data, state_.network, augmentation_of(state_.job, options), options.seed),
         learner_(state_of(context).backend(), state_.network, state_.optimizer),
         earlier_seconds_(state_.seconds) {}
 
@@ -234,7 +241,7 @@ TrainingResult train(Context& context, const std::vector<LabelledFile>& files, c
               data->classes(), state->network.info.classes, {},
               [](const ClassGroup& group) { return group.codes[0]; }, &ClassInfo::code),
           "the files' classes have changed since {} was written; restart (--restart)", checkpoint.string());
-  state->job = job;
+  if (!resumes) state->job = job;
   if (options.on_start) options.on_start(describe_plan(*data, *state));
   return Run(context, *data, std::move(*state), options, model).finish();
 } catch (const std::bad_alloc&) {

@@ -96,6 +96,7 @@ std::string describe_files(const std::vector<LabelledFile>& files) {
   for (const LabelledFile& file : files) {
     text += fmt::format("{:?} {} {} {};", file.path.filename().string(), InputFile(file.path).size(),
                         file.recode, text_of(file.reading));
+    if (!file.one_of.empty()) text += fmt::format("{};", file.one_of);
   }
   return text;
 }
@@ -109,7 +110,8 @@ TrainingState read_state(const std::filesystem::path& path, const Metadata& job)
          "{} is a checkpoint of format {}, which kpconv {} does not know; a newer version may", path.string(),
          reader.text("version"), version());
   }
-  // A setting that is newer than the checkpoint is not in it.
+  // A setting that is newer than the checkpoint is not in it, and stays out, so that the run ends as it began.
+  std::erase_if(state.job, [&](const auto& entry) { return !appendix.metadata.contains("job/" + entry.first); });
   for (const auto& [setting, value] : job) {
     const auto stored = appendix.metadata.find("job/" + setting);
     require(stored == appendix.metadata.end() || stored->second == value,
@@ -165,6 +167,8 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
           {"augmentation", fmt::format("{} {} {} {} {} {} {}", most.scale, most.stretch, most.noise,
                                        most.thinning, most.tilt, most.warp, most.halls)},
           {"houses", fmt::to_string(most.houses)},
+          {"outliers", fmt::to_string(most.outliers)},
+          {"scenes", fmt::to_string(most.scenes)},
           {"seed", fmt::to_string(options.seed)}};
 }
 

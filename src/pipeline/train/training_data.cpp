@@ -1,5 +1,7 @@
 #include "pipeline/train/training_data.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -8,6 +10,8 @@
 #include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "pipeline/airborne/measure.hpp"
+#include "pipeline/las_codes.hpp"
 #include "pipeline/scores.hpp"
 #include "pipeline/train/labelled_file.hpp"
 
@@ -78,9 +82,21 @@ TrainingData::TrainingData(const std::filesystem::path& folder, const ModelInfo&
 void TrainingData::add(Context& context, const LabelledFile& file, const TrainingOptions& options,
                        bool for_validation) {
   begin_file(for_validation);
+  const auto earlier_sets = static_cast<int32_t>(code_sets_.size());
+  for (const auto& [code, set] : file.one_of) code_sets_.push_back(set);
   const int64_t points =
       read_labelled(context, file, options, points_per_batch, [&](const LabelledBatch& batch) {
-        add(context, batch.scan(model_), batch.codes);
+        all_las_ = all_las_ && batch.cloud.has_las_classes();
+        std::vector<int32_t> codes = batch.codes;
+        for (int32_t& code : codes) code -= code < -1 ? earlier_sets : 0;
+        if (airborne::is_airborne(model_)) {
+          const Scan positions = batch.scan();
+          const Array<float> features =
+              airborne::measure(state_of(context).threads, positions, airborne::signals_of(batch.cloud));
+          add(context, Scan(positions, features), codes);
+        } else {
+          add(context, batch.scan(model_), codes);
+        }
         return true;
       });
   if (points == 0) state_of(context).warn(file.path.string() + " has no points");
@@ -112,7 +128,11 @@ std::vector<ClassGroup> TrainingData::common_codes() const {
   int64_t total = 0;
   for (const auto& [code, count] : points_by_code_) total += code < 0 ? 0 : count;
   std::vector<ClassGroup> classes;
-  for (const auto& [code, count] : points_by_code_) {
+  std::map<int32_t, int64_t> counts = points_by_code_;
+  for (const std::vector<int32_t>& set : code_sets_) {
+    for (const int32_t code : set) counts[code] = enough_class_points;
+  }
+  for (const auto& [code, count] : counts) {
     const bool common = count >= enough_class_points ||
                         static_cast<double>(count) >= enough_class_share * static_cast<double>(total);
     if (code >= 0 && common) classes.push_back({{code}});
@@ -136,10 +156,11 @@ void TrainingData::standardize(std::vector<InputFeature>& features) const {
 
 int32_t TrainingData::class_of(int32_t code) const {
   const int32_t label = label_of(code);
-  return label < 0 ? -1 : label % static_cast<int32_t>(classes_.size());
+  return label < 0 || code < 0 ? -1 : label % static_cast<int32_t>(classes_.size());
 }
 
 int32_t TrainingData::label_of(int32_t code) const {
+  if (code < -1) return first_set_label() + set_code(code);
   const auto found = label_of_.find(code);
   return found == label_of_.end() ? -1 : found->second;
 }
@@ -157,9 +178,31 @@ void TrainingData::weigh(const std::map<int32_t, double>& code_weights) {
   }
 }
 
+void TrainingData::label_codes() {
+  label_of_ = classes_by_code(classes_);
+  ModelInfo model = model_;
+  model.classes.clear();
+  for (const ClassGroup& group : classes_) model.classes.push_back({group.codes[0]});
+  // Labelling tells these apart by their height, so the network need not.
+  if (airborne::has_asprs_classes(model)) {
+    label_of_[high_noise_code] = label_of_[low_noise_code];
+    if (airborne::splits_vegetation(model))
+      label_of_[low_vegetation_code] = label_of_[medium_vegetation_code] = label_of_[high_vegetation_code];
+  }
+  for (const std::vector<int32_t>& codes : code_sets_) {
+    std::set<int32_t> members;
+    for (const int32_t code : codes) {
+      require(label_of_.contains(code), "points are said to have one of the codes {}, but {} is in no class",
+              fmt::join(codes, ", "), code);
+      members.insert(label_of_[code]);
+    }
+    class_sets_.emplace_back(members.begin(), members.end());
+  }
+}
+
 void TrainingData::divide(std::vector<ClassGroup> classes, double hold_out) {
   classes_ = std::move(classes);
-  label_of_ = classes_by_code(classes_);
+  label_codes();
   const bool has_validation_files = files_ > training_files_;
   using Counts = std::map<int32_t, int64_t>;
   std::map<Square, Counts> candidates;

@@ -44,13 +44,21 @@ class TrainingData {
   /// The different weights of the codes, heaviest first.
   const std::vector<double>& weights() const { return weights_; }
 
+  /// The classes of each set of codes that the files name. Its label is its index plus `first_set_label`.
+  std::span<const std::vector<int32_t>> class_sets() const { return class_sets_; }
+  int32_t first_set_label() const { return static_cast<int32_t>(classes_.size() * weights_.size()); }
+
   /// The index of the code's class, plus the number of classes for each heavier weight; -1 if it is ignored.
   /// A cell takes the lowest label on a tie, which is then the heaviest.
   int32_t label_of(int32_t code) const;
 
   const PointCache& cache() const { return cache_; }
   const std::vector<ClassGroup>& classes() const { return classes_; }
-  int32_t class_of(int32_t code) const;  ///< -1 if it is ignored.
+  int32_t class_of(int32_t code) const;  ///< -1 if it is ignored, or stands for a set.
+  bool is_in_a_set(int32_t code) const {
+    return std::ranges::any_of(code_sets_, [&](const auto& set) { return std::ranges::count(set, code) > 0; });
+  }
+  bool all_las() const { return all_las_; }
   const std::map<int32_t, int64_t>& points_by_code() const { return points_by_code_; }
   double held_out_share() const { return held_out_share_; }
   const std::vector<Square>& validation_squares() const { return validation_squares_; }
@@ -65,6 +73,8 @@ class TrainingData {
     double squares = 0;  ///< Of the differences from the mean.
   };
 
+  void label_codes();
+
   ModelInfo model_;
   PointCache cache_;
   int files_ = 0;
@@ -72,8 +82,11 @@ class TrainingData {
   std::map<int32_t, int64_t> points_by_code_;  ///< Of the training files, before thinning.
   std::vector<Moments> moments_;
 
-  std::vector<ClassGroup> classes_;
+  bool all_las_ = true;
+  std::vector<std::vector<int32_t>> code_sets_;
 
+  std::vector<ClassGroup> classes_;
+  std::vector<std::vector<int32_t>> class_sets_;
   std::vector<double> weights_{1};
   std::map<int32_t, int32_t> label_of_;
   std::set<Square> held_out_;

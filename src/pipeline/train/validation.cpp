@@ -16,7 +16,7 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
   const std::vector<ClassInfo>& classes = network.info.classes;
   LabelCounts counts;
   for (const Square& square : data.validation_squares()) {
-    const RawSamples raw = sampler.validation(square);
+    const RawSamples raw = sampler.validation(state_of(context).threads, square);
     if (raw.labels.empty()) continue;
     const Samples samples(backend, raw, network.info);
     auto logits = backend.allocate<float>(samples.points.rows(), std::ssize(classes));
@@ -28,7 +28,7 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
     const std::vector<int32_t> winner_of = download(backend, winners.view());
     const std::vector<int32_t> cell_of = download(backend, cells.view());
     for (size_t row = 0; row < raw.labels.size(); ++row) {
-      if (raw.labels[row] < 0) continue;
+      if (raw.labels[row] < 0 || raw.labels[row] >= data.first_set_label()) continue;
       const int32_t winner = winner_of[cell_of[row]];
       ++counts[{classes[raw.labels[row] % classes.size()].code, winner < 0 ? -1 : classes[winner].code}];
     }
@@ -44,7 +44,7 @@ Scores score_files(Context& context, const Model& model, const TrainingOptions& 
   for (const LabelledFile& file : options.validation) {
     read_labelled(context, file, options, most_points, [&](const LabelledBatch& batch) {
       count_labels(batch.codes,
-                   codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {}),
+                   codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {.force = true}),
                    counts);
       return true;
     });
