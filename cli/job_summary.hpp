@@ -15,6 +15,8 @@ class JobSummary {
   void print(const std::vector<FileReport>& reports) const;
   void print_as_json(const std::vector<FileReport>& reports) const;
 
+  const std::vector<ClassInfo>& classes() const { return written_; }
+
  private:
   double seconds() const;
   std::vector<std::string> devices() const;

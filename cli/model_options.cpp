@@ -28,13 +28,6 @@ std::vector<ClassGroup> parse_classes(const std::string& text) {
 /// Codes are taken for those of LAS if all are standard there, ground is among them, and they do not just
 /// count the logits.
 void name_las_classes(std::vector<ClassGroup>& classes) {
-  std::map<int, const char*> names = {
-      {1, "unclassified"},        {2, "ground"},          {3, "low vegetation"},
-      {4, "medium vegetation"},   {5, "high vegetation"}, {6, "building"},
-      {7, "low noise"},           {9, "water"},           {10, "rail"},
-      {11, "road surface"},       {13, "wire guard"},     {14, "wire conductor"},
-      {15, "transmission tower"}, {16, "wire connector"}, {17, "bridge deck"},
-      {18, "high noise"}};
   const auto has = [&](int code) {
     return std::any_of(classes.begin(), classes.end(),
                        [&](const ClassGroup& c) { return c.codes[0] == code; });
@@ -42,13 +35,13 @@ void name_las_classes(std::vector<ClassGroup>& classes) {
   const auto count = static_cast<int>(classes.size());
   bool only_counts = true;
   for (const ClassGroup& group : classes) {
-    if (!names.contains(group.codes[0])) return;
+    if (group.codes[0] == 0 || las_class_name(group.codes[0]).empty()) return;
     only_counts = only_counts && group.codes[0] <= count;
   }
   if (only_counts || !has(2)) return;
-  if (!has(3) && !has(4)) names[5] = "vegetation";
   for (ClassGroup& group : classes) {
-    if (group.name.empty()) group.name = names[group.codes[0]];
+    const int code = group.codes[0];
+    if (group.name.empty()) group.name = code == 5 && !has(3) && !has(4) ? "vegetation" : las_class_name(code);
   }
 }
 

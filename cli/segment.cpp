@@ -66,7 +66,8 @@ void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) 
     written.push_back(output);
   }
   if (!arguments.preview.empty()) {
-    const fs::path preview = written.emplace_back(arguments.preview);
+    const fs::path preview = arguments.preview;
+    std::ranges::copy(preview_files(preview), std::back_inserter(written));
     if (preview.extension() != ".png" && preview.extension() != ".PNG")
       throw WrongCall(fmt::format("--preview: {} must end in .png", preview.string()));
     // The job makes its output folder, and no other.
@@ -80,7 +81,7 @@ void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) 
 }
 
 void draw(Context& context, const std::vector<FileReport>& reports, const SurveyOptions& options,
-          const std::string& picture) {
+const std::vector<ClassInfo>& classes, const std::string& picture) {
   std::vector<fs::path> clouds;
   for (const FileReport& file : reports) {
     // SemanticKITTI's labels have no coordinates, and their scan is not beside them.
@@ -98,7 +99,7 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
     reading.decimal_mark = 0;
     reading.columns.clear();
   }
-  write_preview(context, clouds, picture, reading);
+  write_preview(context, clouds, picture, reading, classes);
   say("Wrote {}", picture);
 }
 
@@ -131,7 +132,7 @@ int run_segment(const SegmentArguments& arguments) {
     const auto failed = std::ranges::count(reports, FileStatus::failed, &FileReport::status);
     if (failed > 0) status = exit_failed_job;
     if (failed > 0 && reports.size() > 1) say("kpconv: error: {} of {} files failed", failed, reports.size());
-    if (!arguments.preview.empty()) draw(context, reports, options, arguments.preview);
+    if (!arguments.preview.empty()) draw(context, reports, options, summary.classes(), arguments.preview);
   });
   return status;
 }

@@ -776,11 +776,15 @@ typedef struct kpconv_segment_options {
   double tile_size;  ///< 0 takes the model's; infinity runs a single pass.
   int32_t votes;     ///< Averages this many passes, each turned about z by another angle. 0 takes 1.
   const kpconv_matrix* probabilities;  ///< `[N, classes]` on the host: gets each point's, or zeros.
+  const kpconv_matrix* heights;  ///< `[N, 1]` on the host: gets each point's above the ground, in metres.
+  /// For an airborne model: where low and medium vegetation end, in metres. Empty takes 0.5 and 1.5.
+  kpconv_doubles vegetation_heights;
+  int64_t force;  ///< Lets an airborne model label a cloud that does not look like an airborne survey.
 } kpconv_segment_options;
 
 /// Labels a whole raw cloud of any extent. `labels` is `KPCONV_INT32 [N, 1]` on the host, and gets class
 /// codes, or -1 where a coordinate is not finite. Gives `KPCONV_MODEL_MISMATCH`, before any work, if the
-/// cloud lacks a field that the model reads.
+/// cloud lacks a field that the model reads, or the model is for airborne surveys and the cloud is none.
 KPCONV_API kpconv_status kpconv_model_segment(kpconv_context* context, const kpconv_model* model,
                                               const kpconv_cloud* cloud,
                                               const kpconv_segment_options* options,
@@ -1052,6 +1056,7 @@ typedef struct kpconv_survey_options {
   int32_t parts;
   /// Gets the context's `user`, as each file ends. The report is valid until it returns.
   void (*on_file)(void* user, const kpconv_file_report* report);
+  int64_t height;  ///< Adds the field "HeightAboveGround", in the unit of the file's heights.
 } kpconv_survey_options;
 
 /// Labels each input in bounded memory, with margins from its neighbours, and writes its output whole or not
@@ -1065,7 +1070,8 @@ KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpc
                                               const kpconv_survey_options* options,
                                               const kpconv_file_reports** result);
 
-/// Draws labelled clouds from above, as a PNG. May fail as reading and writing files do.
+/// Draws labelled clouds from above, as a PNG with a ".pgw" and an ".aux.xml" file that place it in a GIS. May
+/// fail as reading and writing files do.
 KPCONV_API kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds,
                                               const char* picture, const kpconv_read_options* reading);
 
@@ -1088,13 +1094,26 @@ typedef struct kpconv_labelled_files {
   int64_t count;
 } kpconv_labelled_files;
 
+/// Says of the points with one code, before recoding, only that each belongs to one of several classes.
+typedef struct kpconv_label_set {
+  int32_t file;  ///< An index into the training files, followed by the validation files.
+  int32_t code;
+  kpconv_int32s one_of;
+} kpconv_label_set;
+
+typedef struct kpconv_label_sets {
+  const kpconv_label_set* items;
+  int64_t count;
+} kpconv_label_sets;
+
 typedef int32_t kpconv_architecture;
 enum {
   KPCONV_ARCHITECTURE_RIGID = 0,
   KPCONV_ARCHITECTURE_DEFORMABLE = 1,
   KPCONV_ARCHITECTURE_KPCONVD = 2,
   KPCONV_ARCHITECTURE_KPCONVX = 3,
-  KPCONV_ARCHITECTURE_TERRAIN = 4
+  KPCONV_ARCHITECTURE_TERRAIN = 4,
+  KPCONV_ARCHITECTURE_AIRBORNE = 5
 };
 
 /// What was chosen, once the files are read.
@@ -1163,6 +1182,10 @@ typedef struct kpconv_training_options {
   /// These get the context's `user`. What they are shown is valid until they return.
   void (*on_start)(void* user, const kpconv_training_plan* plan);
   void (*on_step)(void* user, const kpconv_training_progress* progress);
+
+  double outliers;
+  double scenes;
+  kpconv_label_sets label_sets;
 } kpconv_training_options;
 
 /// Fills in `size`, which is `sizeof *options`, and the defaults.

@@ -20,6 +20,9 @@ struct ClassGroup {
   std::string name;  ///< May be empty.
 };
 
+/// What LAS calls a class, such as "ground" for 2. Empty for a code that it leaves to users or reserves.
+KPCONV_API std::string las_class_name(std::int32_t code);
+
 /// The codes in a cloud's `class_field`, with -1 for NaN, such as an empty cell. Throws `invalid_file` if it
 /// has none, or another value is no whole number.
 KPCONV_API std::vector<std::int32_t> labels_of(const Cloud& cloud);

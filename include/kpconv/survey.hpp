@@ -112,14 +112,16 @@ struct SurveyOptions {
 KPCONV_API std::vector<FileReport> segment_files(Context& context, const Model& model, const Survey& survey,
                                                  const SurveyOptions& options = {});
 
-/// The files that `write_preview` may write for this picture: itself, its world file (".pgw") and the
+/// The files that `write_preview` writes for this picture: itself, its world file (".pgw") and the
 /// ".aux.xml" that gives a GIS its coordinate reference system. Nothing is read or written.
 KPCONV_API std::vector<std::filesystem::path> preview_files(const std::filesystem::path& picture);
 
 /// Draws labelled clouds from above, shaded and in their classes' colours, as a PNG with north up and at most
-/// 2,401 pixels across, with a legend and a scale bar below. Reads each cloud twice, in batches. Throws
-/// `invalid_file` for one without classes, and what reading and writing files throw.
+/// 2,401 pixels across, with a scale bar and a legend below. The legend takes its names from `classes`, or
+/// else from LAS. Reads each cloud twice, in batches. Throws `invalid_file` for one without classes, and what
+/// reading and writing files throw.
 KPCONV_API void write_preview(Context& context, const std::vector<std::filesystem::path>& clouds,
-                              const std::filesystem::path& picture, const ReadOptions& reading = {});
+                              const std::filesystem::path& picture, const ReadOptions& reading = {},
+ const std::vector<ClassInfo>& classes = {});
 
 }  // namespace kpconv

@@ -76,8 +76,13 @@ NormOptions norm_options(const kpconv_norm_options* given) {
 
 SegmentOptions segment_options(const kpconv_segment_options* given) {
   const auto options = read_options(given);
-  return {options.tile_size, options.votes == 0 ? 1 : options.votes,
-          optional_view(options.probabilities, "the probabilities")};
+  SegmentOptions chosen{.tile_size = options.tile_size, .votes = options.votes == 0 ? 1 : options.votes,
+          .probabilities = optional_view(options.probabilities, "the probabilities"),
+          .heights = optional_view(options.heights, "the heights"), .force = options.force != 0};
+  const std::vector<double> limits = vector_of(&options.vegetation_heights, "the vegetation heights");
+  require(limits.empty() || limits.size() == 2, "there must be two vegetation heights, not {}", limits.size());
+  std::ranges::copy(limits, chosen.vegetation_heights.begin());
+  return chosen;
 }
 
 ReadOptions reading_options(const kpconv_read_options* given) {

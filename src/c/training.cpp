@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "c/handles.hpp"
+#include "ops/arguments.hpp"
 
 using namespace kpconv;
 using namespace kpconv::c;
@@ -34,6 +35,8 @@ void for_each_number(kpconv_training_options& in_c, TrainingOptions& options, co
   visit(in_c.warp, options.augmentation.warp);
   visit(in_c.halls, options.augmentation.halls);
   visit(in_c.houses, options.augmentation.houses);
+  visit(in_c.outliers, options.augmentation.outliers);
+  visit(in_c.scenes, options.augmentation.scenes);
 }
 
 kpconv_training_options default_options() {
@@ -51,13 +54,22 @@ std::vector<LabelledFile> files_of(const kpconv_labelled_files* files) {
   });
 }
 
+void add_label_sets(const kpconv_label_sets& sets, std::vector<LabelledFile>& files, std::vector<LabelledFile>& validation) {
+  for (const kpconv_label_set& set : vector_of(&sets, "the label sets")) {
+    const int64_t count = std::ssize(files) + std::ssize(validation);
+    require(set.file >= 0 && set.file < count, "a label set is for file {}, and there are {} files", set.file, count);
+    LabelledFile& file = set.file < std::ssize(files) ? files[set.file] : validation[set.file - files.size()];
+    file.one_of[set.code] = vector_of(&set.one_of, "the codes of a label set");
+  }
+}
+
 TrainingOptions options_of(kpconv_training_options given) {
   TrainingOptions options{
       .classes = groups_of(&given.classes),
       .ignored_codes = vector_of(&given.ignored_codes, "the ignored codes"),
       .features = features_of(given.features),
       .neighbor_limits = vector_of(&given.neighbor_limits, "the neighbour limits"),
-      .architecture = enum_of(given.architecture, Architecture::terrain, "architecture"),
+      .architecture = enum_of(given.architecture, Architecture::airborne, "architecture"),
       .validation = files_of(&given.validation),
       .code_weights = map_of(given.weighted_codes, given.code_weights, "weighted_codes and code_weights"),
       .restart = given.restart != 0};
@@ -121,7 +133,9 @@ kpconv_status kpconv_train(kpconv_context* context, const kpconv_labelled_files*
       return call.session->notify(given.on_step, &shown.keep(progress_of(shown, progress)));
     };
     const std::string path = text(model_path, "the model's path");
-    const TrainingResult trained = train(call, files_of(files), path, chosen);
+    std::vector<LabelledFile> labelled = files_of(files);
+    add_label_sets(given.label_sets, labelled, chosen.validation);
+    const TrainingResult trained = train(call, labelled, path, chosen);
     const TrainingFiles beside = training_files(path);
     return kpconv_training_result{trained.best_step, trained.steps,
                                   storage.optional_scores(trained.validation), storage.text(beside.log),

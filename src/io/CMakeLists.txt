@@ -4,6 +4,7 @@ target_sources(kpconv_objects PRIVATE
   kitti.cpp
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp
   pcd_read.cpp pcd_write.cpp
+  picture.cpp
   ply_header.cpp ply_read.cpp ply_write.cpp
   table_cells.cpp table_columns.cpp table_layout.cpp table_read.cpp table_write.cpp)
 
@@ -11,7 +12,7 @@ find_package(liblzf REQUIRED)
 target_link_libraries(kpconv_objects PUBLIC liblzf::liblzf)
 
 find_path(KPCONV_STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
-set_source_files_properties(png.cpp TARGET_DIRECTORY kpconv_objects
+set_source_files_properties(picture.cpp png.cpp TARGET_DIRECTORY kpconv_objects
   PROPERTIES COMPILE_OPTIONS "-isystem${KPCONV_STB_INCLUDE_DIR};-Wno-unused-function")
 
 find_package(LAZPERF QUIET)

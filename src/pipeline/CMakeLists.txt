@@ -11,7 +11,9 @@ target_sources(kpconv_objects PRIVATE
   ground_surface.cpp
   labeller.cpp
   local_height.cpp
-  preview.cpp
+  preview/georeference.cpp
+  preview/legend.cpp
+  preview/preview.cpp
   scan.cpp
   schedule.cpp
   scores.cpp

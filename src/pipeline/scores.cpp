@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -17,6 +18,13 @@ double share(int64_t part, int64_t whole) {
 }
 
 }  // namespace
+
+std::string las_class_name(int32_t code) {
+  constexpr std::array names{"never classified", "unclassified", "ground", "low vegetation", "medium vegetation",
+    "high vegetation", "building", "low noise", "", "water", "rail", "road surface", "", "wire guard", "wire conductor",
+    "transmission tower", "wire connector", "bridge deck", "high noise"};
+  return code >= 0 && code < std::ssize(names) ? names[code] : "";
+}
 
 std::map<int32_t, int32_t> classes_by_code(const std::vector<ClassGroup>& classes) {
   std::map<int32_t, int32_t> class_of;

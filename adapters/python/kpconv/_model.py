@@ -18,7 +18,7 @@ from ._library import Handle, check, decode, lib, result
 from ._model_info import Classes, Features, ModelInfo, class_list, feature_list, read_model_info
 from ._origins import Origins
 from ._spaces import Device, Floats, Indices, Space, host, space_of
-from ._values import PathLike, int32s, int64s, path_of, strings, text, whole
+from ._values import PathLike, doubles, int32s, int64s, path_of, strings, text, whole
 
 
 class LayerInfo(NamedTuple):
@@ -46,6 +46,17 @@ def _layer_output(space: Space, layer: c.LayerOutput, origins: Origins | None) -
     if points is not None and origins is not None:
         points = points + origins.repeat(lengths, axis=0)
     return LayerOutput(space.adopt_matrix(layer.features), points, lengths)
+
+
+def segment_options(
+    tile_size: float | None, votes: int, vegetation_heights: tuple[float, float] | None, force: bool
+) -> c.SegmentOptions:
+    return c.SegmentOptions(
+        tile_size=tile_size,
+        votes=whole(votes, "votes", 1),
+        vegetation_heights=doubles(vegetation_heights, "vegetation_heights"),
+        force=bool(force),
+    )
 
 
 def _unpickle(file: bytes) -> "Model":
@@ -197,25 +208,19 @@ class Model:
         return {decode(it.name): _layer_output(space, it, origins) for it in layers.contents.read()}
 
     def _label(
-        self,
-        points: Cloud | ArrayLike,
-        with_probabilities: bool,
-        tile_size: float | None,
-        votes: int,
-        progress: Progress | None,
-        device: str | Context,
+        self, points: Cloud | ArrayLike, wanted: str, options: c.SegmentOptions, progress: Progress | None, device: str | Context
     ) -> NDArray[Any]:
+        """`wanted` is "labels", or the member of the options that is filled and returned."""
         given: Any
         if isinstance(points, Cloud):
             function, given, count = lib.kpconv_model_segment, handle_of(points), len(points)
         else:
             given = host().points(points, "points", "float64")
             function, count = lib.kpconv_model_segment_points, given.rows
-        options = c.SegmentOptions(tile_size=tile_size, votes=whole(votes, "votes", 1))
         values, labels = host().output((count,), "int32")
-        if with_probabilities:
-            values, probabilities = host().output((count, self._logits[1]))
-            options.probabilities = pointer(probabilities)
+        if wanted != "labels":
+            values, matrix = host().output((count,) if wanted == "heights" else (count, self._logits[1]))
+            setattr(options, wanted, pointer(matrix))
         runner_of(device).call(function, self._handle, given, options, labels, progress=progress)
         return values
 
@@ -225,6 +230,8 @@ class Model:
         *,
         tile_size: float | None = None,
         votes: int = 1,
+        vegetation_heights: tuple[float, float] | None = None,
+        force: bool = False,
         progress: Progress | None = None,
         device: str | Context = "auto",
     ) -> Indices:
@@ -233,8 +240,11 @@ class Model:
         Returns a class code for each point, or -1 where a coordinate is not finite. `votes` averages passes
         that are turned about z. `progress(done, total)` is told the points labelled so far, and stops the
         work by raising.
+
+        For an airborne model, low and medium vegetation end at `vegetation_heights`, by default 0.5 and 1.5
+        m, and `force` labels a cloud that does not look like an airborne survey.
         """
-        return self._label(points, False, tile_size, votes, progress, device)
+        return self._label(points, "labels", segment_options(tile_size, votes, vegetation_heights, force), progress, device)
 
     def probabilities(
         self,
@@ -242,12 +252,28 @@ class Model:
         *,
         tile_size: float | None = None,
         votes: int = 1,
+        vegetation_heights: tuple[float, float] | None = None,
+        force: bool = False,
         progress: Progress | None = None,
         device: str | Context = "auto",
     ) -> Floats:
         """As `segment`, but returns `[N, classes]` in the order of `info.classes`, with zeros in place of
         -1."""
-        return self._label(points, True, tile_size, votes, progress, device)
+        return self._label(points, "probabilities", segment_options(tile_size, votes, vegetation_heights, force), progress, device)
+
+    def heights(
+        self,
+        points: Cloud | ArrayLike,
+        *,
+        tile_size: float | None = None,
+        votes: int = 1,
+        force: bool = False,
+        progress: Progress | None = None,
+        device: str | Context = "auto",
+    ) -> Floats:
+        """As `segment`, but returns each point's height in metres above what it labels ground (2), with NaN
+        in place of -1."""
+        return self._label(points, "heights", segment_options(tile_size, votes, None, force), progress, device)
 
     def _gradients(
         self, space: Space, function: Any, given: tuple[Any, ...], lengths: Any, batch_statistics: bool

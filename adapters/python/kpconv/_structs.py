@@ -30,7 +30,7 @@ POOLING = ("max", "mean")
 FIELD_TYPE = ("uint8", "uint16", "int32", "float32", "float64")
 TASK = ("features", "segmentation", "classification")
 JOINING = ("adjacent", "all", "none")
-ARCHITECTURE = ("rigid", "deformable", "kpconvd", "kpconvx", "terrain")
+ARCHITECTURE = ("rigid", "deformable", "kpconvd", "kpconvx", "terrain", "airborne")
 
 
 def members(**types: Any) -> list[tuple[str, Any]]:
@@ -271,7 +271,7 @@ class LayerOutputs(List):
 
 
 class SegmentOptions(Options):
-    _fields_ = members(size=c_size_t, tile_size=c_double, votes=c_int32, probabilities=MatrixPointer)
+    _fields_ = members(size=c_size_t, tile_size=c_double, votes=c_int32, probabilities=MatrixPointer, heights=MatrixPointer, vegetation_heights=Doubles, force=c_int64)
 
 
 class NamedMatrix(Structure):
@@ -396,6 +396,7 @@ class SurveyOptions(Options):
         part=c_int32,
         parts=c_int32,
         on_file=OnFile,
+        height=c_int64,
     )
 
 
@@ -405,6 +406,14 @@ class LabelledFile(Structure):
 
 class LabelledFiles(List):
     _fields_ = list_of(LabelledFile)
+
+
+class LabelSet(Structure):
+    _fields_ = members(file=c_int32, code=c_int32, one_of=Int32s)
+
+
+class LabelSets(List):
+    _fields_ = list_of(LabelSet)
 
 
 class TrainingPlan(Structure):
@@ -473,6 +482,9 @@ class TrainingOptions(Options):
         houses=c_double,
         on_start=OnStart,
         on_step=OnStep,
+        outliers=c_double,
+        scenes=c_double,
+        label_sets=LabelSets,
     )
 
 

@@ -15,7 +15,7 @@ from ._context import Context, runner_of
 from ._errors import BY_STATUS, Error
 from ._library import check as check_status
 from ._library import decode, lib, result
-from ._model import Model
+from ._model import Model, segment_options
 from ._values import PathLike, choice, int32s, path_of, text, whole
 
 Paths = PathLike | Iterable[PathLike]
@@ -85,6 +85,9 @@ def segment_files(
     recode: Mapping[int, int] | None = None,
     confidence: bool = False,
     probabilities: bool = False,
+    height: bool = False,
+    vegetation_heights: tuple[float, float] | None = None,
+    force: bool = False,
     votes: int = 1,
     tile_size: float | None = None,
     units: Units | None = None,
@@ -104,7 +107,8 @@ def segment_files(
 
     `join` says which files are one cloud: "adjacent", "all" or "none". Points of the classes in `skip` (by
     default, noise) keep theirs unseen by the network. Those in `keep`, or outside `only`, keep theirs and are
-    seen. `recode` writes the model's codes as others. `confidence` and `probabilities` add fields.
+    seen. `recode` writes the model's codes as others. `confidence`, `probabilities` and `height` add
+    fields. `vegetation_heights` and `force` are those of `Model.segment`.
 
     With `parts`, it labels only that `part` of the files, counted from 0, with the labels of the whole job.
 
@@ -114,7 +118,7 @@ def segment_files(
     model = as_model(model)
     recode = recode or {}
     options = c.SurveyOptions(
-        segment=pointer(c.SegmentOptions(tile_size=tile_size, votes=whole(votes, "votes", 1))),
+        segment=pointer(segment_options(tile_size, votes, vegetation_heights, force)),
         reading=pointer(read_options(units, columns, decimal_mark)),
         skip=None if skip is None else pointer(int32s(skip, "skip")),
         keep=int32s(keep, "keep"),
@@ -125,6 +129,7 @@ def segment_files(
         label_withheld=not skip_withheld,
         confidence=bool(confidence),
         probabilities=bool(probabilities),
+        height=bool(height),
         restart=bool(restart),
         part=whole(part, "part"),
         parts=whole(parts, "parts", 1),
@@ -150,6 +155,7 @@ def write_preview(
     decimal_mark: str = "",
     device: str | Context = "cpu",
 ) -> None:
-    """Draws labelled files from above, shaded and in their classes' colours, as a PNG."""
+    """Draws labelled files from above, shaded and in their classes' colours, as a PNG with a legend and a scale
+    bar. A ".pgw" and an ".aux.xml" file beside it place it in a GIS."""
     reading = read_options(units, columns, decimal_mark)
     runner_of(device).call(lib.kpconv_write_preview, _path_list(clouds), path_of(picture), reading)

@@ -17,17 +17,19 @@ from ._model import Model
 from ._model_info import Features, ModelInfo, feature_list, read_model_info
 from ._scores import ClassGroup, Groups, Scores, group_list, read_group, read_scores
 from ._spaces import host
-from ._values import PathLike, choice, doubles, int32s, path_of
+from ._values import PathLike, choice, doubles, int32s, path_of, whole
 
 
 class LabelledFile(NamedTuple):
-    """A cloud whose "classification" field holds the truth. The last three are those of `Cloud.read`."""
+    """A cloud whose "classification" field holds the truth. `units` to `decimal_mark` are `Cloud.read`'s."""
 
     path: PathLike
     recode: Mapping[int, int] | None = None  # Replaces this file's codes first. A negative code is ignored.
     units: Units | None = None
     columns: Sequence[str] = ()
     decimal_mark: str = ""
+    # The points with such a code, before `recode`, are known only to have one of the codes listed.
+    one_of: Mapping[int, Sequence[int]] | None = None
 
 
 class Augmentation(NamedTuple):
@@ -41,6 +43,8 @@ class Augmentation(NamedTuple):
     warp: float | None = None  # The same for hills and valleys.
     halls: float | None = None  # The share of the samples in which a large hall is raised.
     houses: float | None = None  # The same for low houses.
+    outliers: float | None = None  # The same for stray points far below and above the rest.
+    scenes: float | None = None  # For an airborne model, the share of the samples that are generated.
 
 
 class TrainingPlan(NamedTuple):
@@ -77,7 +81,22 @@ class TrainingResult(NamedTuple):
 Files = PathLike | LabelledFile | Iterable[PathLike | LabelledFile]
 
 
-def _file_list(files: Files) -> Any:
+def _listed(files: Files) -> list[LabelledFile]:
+    given = [files] if isinstance(files, (str, os.PathLike, LabelledFile)) else files
+    return [it if isinstance(it, LabelledFile) else LabelledFile(it) for it in given]
+
+
+def _label_sets(files: list[LabelledFile]) -> Any:
+    return c.LabelSets.of(
+        [
+            c.LabelSet(index, whole(code, "a code of one_of"), int32s(codes, "one_of"))
+            for index, file in enumerate(files)
+            for code, codes in (file.one_of or {}).items()
+        ]
+    )
+
+
+def _file_list(files: list[LabelledFile]) -> Any:
     def convert(file: LabelledFile) -> c.LabelledFile:
         recode = file.recode or {}
         codes = (int32s(list(recode), "recode"), int32s(list(recode.values()), "recode"))
@@ -85,10 +104,7 @@ def _file_list(files: Files) -> Any:
             path_of(file.path), *codes, pointer(read_options(file.units, file.columns, file.decimal_mark))
         )
 
-    given = [files] if isinstance(files, (str, os.PathLike, LabelledFile)) else files
-    return c.LabelledFiles.of(
-        [convert(it if isinstance(it, LabelledFile) else LabelledFile(it)) for it in given]
-    )
+    return c.LabelledFiles.of([convert(it) for it in files])
 
 
 def _optional_scores(scores: Any) -> Scores | None:
@@ -166,6 +182,7 @@ def train(
     if from_model is not None and not isinstance(from_model, Model):
         from_model = Model.load(from_model)
     weights = code_weights or {}
+    files, validation = _listed(files), _listed(validation)
     options = c.TrainingOptions()
     check(lib.kpconv_training_options_init(options, sizeof(options)))
     options.update(
@@ -183,6 +200,7 @@ def train(
         restart=bool(restart),
         from_model=None if from_model is None else from_model._handle,
         validation=_file_list(validation),
+        label_sets=_label_sets(files + validation),
         hold_out=hold_out,
         minutes=minutes,
         steps=steps,

@@ -120,7 +120,7 @@ void ignore_open_water(RawSamples& sample, const TrainingData& data) {
   }
 }
 
-void spoil_features(RawSamples& sample, Random& random) {
+void spoil_features(RawSamples& sample, int32_t ground, Random& random) {
   const View<float> features = view_of(sample.features, airborne::feature_count);
   const auto change = [&](airborne::Feature feature, double scale, double offset) {
     for (int64_t row = 0; row < features.rows; ++row) {
@@ -145,6 +145,16 @@ void spoil_features(RawSamples& sample, Random& random) {
   } else if (spoilt < 0.16) {
     // A survey's own holes, and water nearby.
     change(airborne::gaps, 1, between(random, 0, 0.4));
+  } else if (spoilt < 0.36 && 8 * std::ranges::count(sample.labels, ground) > features.rows) {
+    // Low eaves can be walked up, and a courtyard cannot. The ground in view must then tell the truth.
+    const Waves patches(size_between(random, 15, 100), 1, random);
+    const double edge = between(random, -2, 0.5);
+    const auto false_step = static_cast<float>(spoilt < 0.3 ? 0 : size_between(random, 1, 8));
+    for (int64_t row = 0; row < features.rows; ++row) {
+      if (patches(sample.points[3 * row], sample.points[3 * row + 1]) < edge + (false_step > 0 ? 0.8 : 0)) continue;
+      for (const airborne::Feature both : {airborne::near_step, airborne::far_step})
+        features(row, both) = false_step > 0 ? features(row, both) + false_step : 0;
+    }
   }
 }
 

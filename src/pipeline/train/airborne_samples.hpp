@@ -28,6 +28,6 @@ void build_on(RawSamples& sample, const std::function<void()>& build);
 void ignore_open_water(RawSamples& sample, const TrainingData& data);
 
 /// Files lack fields, and the relief misleads at times, so the network must lean on neither.
-void spoil_features(RawSamples& sample, Random& random);
+void spoil_features(RawSamples& sample, int32_t ground, Random& random);
 
 }  // namespace kpconv

@@ -241,7 +241,7 @@ RawSamples Sampler::draw_one(const Threads& threads, Random& random) const {
   if (airborne_) {
     sample = draw_airborne(random);
     if (generates_) ignore_open_water(sample, data_);
-    spoil_features(sample, random);
+    spoil_features(sample, data_.label_of(ground_code), random);
   } else {
     const Center center = draw_center(random);
     const Distortion distortion(augmentation_, model_, random);

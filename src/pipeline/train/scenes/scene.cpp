@@ -29,14 +29,14 @@ struct Landscape {
   Landscape(double radius, Random& random) : Landscape(radius, chance(random, 0.2), random) {}
 
   Landscape(double radius, bool hall, Random& random) : terrain(radius, hall, random) {
-    const bool lake = !hall && chance(random, 0.16);
+    const bool lake = !hall && chance(random, 0.2);
     if (lake) terrain.flood(radius, random);
     if (!hall && !lake && chance(random, 0.06)) {
       const Landform valley = Landform::valley(radius, random);
       terrain.add(valley);
       add_bridge(terrain, valley, random, solids);
     }
-    const bool bare = chance(random, 0.3);
+    const bool bare = chance(random, 0.25);
     if (hall) add_hall(terrain, radius, random, solids);
     const double reach = between(random, radius, 120);
     area = Box{{0, 0}, {0, 0}}.widened(lake ? 170 : reach);
@@ -45,7 +45,10 @@ struct Landscape {
       area.include(yard.low[0], yard.low[1]);
       area.include(yard.high[0], yard.high[1]);
     }
-    if (!bare && chance(random, hall ? 0.15 : 0.5)) add_settlement(terrain, radius, random, solids);
+    if (!bare && chance(random, hall ? 0.15 : 0.55)) {
+      if (!hall && !lake && solids.empty() && chance(random, 0.3)) terrain.add(Landform::terraces(radius, random));
+      add_settlement(terrain, radius, random, solids);
+    }
     if (chance(random, bare ? 0.15 : 0.3)) add_vehicles(radius, random, solids);
     if (!bare && chance(random, 0.2)) add_fences(radius, random, solids);
     if (!bare && chance(random, 0.75)) crowns = plant(terrain, radius, random);
@@ -109,7 +112,7 @@ class Scanner {
     }
     for (const Solid* solid : solids_.values[solids_.index_of(x, y)]) {
       if (solid->on_ground && surface.code != ground_code) continue;
-      const double top = solid->top(x, y, spot.height);
+      const double top = solid->top(x, y, surface.height);
       if (top <= surface.height || !chance(random_, solid->cover)) continue;
       const bool abutment = solid->code == bridge_code && top < spot.height + 0.6;
       surface = {top, abutment ? ground_code : solid->code, 1 - solid->lost, solid->brightness};

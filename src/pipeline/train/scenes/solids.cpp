@@ -78,6 +78,16 @@ void add_compound(const Terrain& terrain, const Frame& frame, std::array<double,
   }
 }
 
+/// Levels a plot on a slope, behind a retaining wall.
+void add_terrace(const Terrain& terrain, const Frame& frame, double half, Random& random, Solids& solids) {
+  Solid terrace{.frame = frame, .half = {half, half * between(random, 0.6, 1)}, .code = ground_code};
+  const auto [lowest, highest] = footing(terrain, terrace);
+  if (highest - lowest > 9) return;
+  terrace.height = std::lerp(lowest, highest, between(random, 0.3, 0.7));
+  terrace.brightness = between(random, -0.4, 0.8);
+  solids.push_back(terrace);
+}
+
 Solid vehicle(const Frame& frame, Random& random) {
   Solid solid{.frame = frame, .code = other_code, .shape = Top::car, .on_ground = true};
   const double kind = random.uniform();
@@ -166,7 +176,8 @@ void add_settlement(const Terrain& terrain, double radius, Random& random, Solid
   const double built = town ? between(random, 0.7, 1) : between(random, 0.15, 0.9);
   const double flat_share = std::clamp(between(random, -0.2, 0.8), 0.05, 1.0);
   const double usual_eaves = town ? size_between(random, 5, 22) : size_between(random, 2.5, 8);
-  const double street = between(random, 3, 16);
+  const double street = size_between(random, 2, 18);
+  const bool terraced = chance(random, 0.4);
   const auto block = static_cast<double>(2 + random.below(3));
   const Frame grid = Frame::near_origin(plot * block, random);
   const auto plots = static_cast<int>((radius + 30) / plot + block);
@@ -174,7 +185,9 @@ void add_settlement(const Terrain& terrain, double radius, Random& random, Solid
     for (int row = -plots; row <= plots; ++row) {
       Frame frame = grid.moved(column * plot + std::floor(column / block) * street,
                                row * plot + std::floor(row / block) * street);
-      if (std::hypot(frame.x, frame.y) > radius + 30 || !chance(random, built)) continue;
+      if (std::hypot(frame.x, frame.y) > radius + 30) continue;
+      if (terraced && chance(random, 0.7)) add_terrace(terrain, frame, plot / 2, random, solids);
+      if (!chance(random, built)) continue;
       const double eaves = std::max(2.0, usual_eaves * size_between(random, 0.6, 1.5));
       if (town) {
         const double depth = chance(random, 0.6) ? 0.5 : between(random, 0.25, 0.5);

@@ -99,6 +99,17 @@ Landform Landform::valley(double radius, Random& random) {
   return valley;
 }
 
+Landform Landform::terraces(double radius, Random& random) {
+  Landform town;
+  town.outline_ = Outline::line(radius, random);
+  town.steps_ = 1 + static_cast<int>(random.below(6));
+  town.rise_ = size_between(random, 1.5, 9);
+  town.run_ = town.rise_ / size_between(random, 0.7, 40);
+  town.flat_ = size_between(random, 8, 40);
+  town.outline_.shift(between(random, 0, (town.steps_ - 1) * town.flat_));
+  return town;
+}
+
 double Landform::ramp(double distance) const {
   const double share = std::clamp(distance / run_, 0.0, 1.0);
   return rounded_ ? smooth(share) : share;
@@ -119,7 +130,7 @@ double Landform::height(double x, double y) const {
 
 Terrain::Terrain(double radius, bool level, Random& random) {
   const double kind = random.uniform();
-  const bool mountain = !level && kind > 0.75;
+  const bool mountain = !level && kind > 0.7;
   double slope = 0;
   if (mountain) {
     slope = between(random, 0.1, 1);
@@ -129,7 +140,7 @@ Terrain::Terrain(double radius, bool level, Random& random) {
   const double uphill = between(random, 0, full_turn);
   slope_ = {slope * std::cos(uphill), slope * std::sin(uphill)};
   if (chance(random, mountain ? 0.95 : 0.65)) {
-    const double steepest = mountain ? 0.15 : level ? 0.006 : 0.05;
+    const double steepest = mountain ? between(random, 0.1, 0.22) : level ? 0.006 : 0.05;
     for (const double usual : {160, 45, 12, 3}) {
       const double length = usual * size_between(random, 0.6, 1.7);
       if (chance(random, 0.7)) hills_.emplace_back(length, length * steepest * size_between(random, 0.08, 1), random);

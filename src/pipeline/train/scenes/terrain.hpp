@@ -35,6 +35,8 @@ class Landform {
   Landform(double radius, Random& random);
   /// A cutting or a river bed that is worth a bridge.
   static Landform valley(double radius, Random& random);
+  /// The levels of a town on a hill.
+  static Landform terraces(double radius, Random& random);
 
   double height(double x, double y) const;
   const Frame& frame() const { return outline_.frame(); }

@@ -3,19 +3,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/context_state.hpp"
 #include "core/fail.hpp"
 #include "core/system.hpp"
 #include "io/png.hpp"
 #include "pipeline/las_codes.hpp"
+#include "pipeline/preview/georeference.hpp"
+#include "pipeline/preview/legend.hpp"
 #include "pipeline/squares.hpp"
 
 namespace kpconv {
 namespace {
 
 namespace fs = std::filesystem;
-using Color = std::array<int, 3>;
+using io::Color;
 
 constexpr double most_pixels_across = 2400;
 constexpr int least_picture_side = 600;
@@ -30,9 +33,10 @@ struct Pixel {
 
 Color color_of(int32_t code) {
   static const std::map<int32_t, Color> las{
-      {0, {190, 190, 190}}, {1, {170, 170, 170}}, {2, {222, 200, 158}},
+      {0, {190, 190, 190}}, {1, {125, 125, 140}}, {2, {222, 200, 158}},
       {3, {170, 210, 110}}, {4, {115, 180, 85}},  {5, {70, 155, 75}},
-      {6, {222, 90, 70}},   {9, {90, 150, 220}},  {17, {150, 115, 190}}};
+      {6, {222, 90, 70}},   {9, {90, 150, 220}},  {14, {250, 190, 0}},
+{17, {150, 115, 190}}};
   if (code < 0 || las.contains(code)) return las.at(std::max(code, 0));
   // Steps of the golden angle keep the hues of nearby codes apart.
   const auto channel = [&](double phase) {
@@ -42,9 +46,9 @@ Color color_of(int32_t code) {
 }
 
 /// The highest point of each pixel.
-class Raster {
+class TopView {
  public:
-  Raster(const Box& box, int64_t points) : box_(box) {
+  TopView(const Box& box, int64_t points) : box_(box) {
     const double east = box.high[0] - box.low[0];
     const double north = box.high[1] - box.low[1];
     side_ = std::max({std::sqrt(east / static_cast<double>(points) * north * points_in_a_pixel),
@@ -80,20 +84,34 @@ class Raster {
   }
 
   io::Picture shaded() const {
-    const int zoom = std::max(1, least_picture_side / std::max(width_, height_));
-    io::Picture picture{zoom * width_, zoom * height_};
-    for (int y = 0; y < picture.height; ++y) {
-      for (int x = 0; x < picture.width; ++x) {
-        const Pixel pixel = at(x / zoom, y / zoom);
-        const double light = pixel.empty() ? 0 : light_at(x / zoom, y / zoom);
-        for (const int channel : color_of(pixel.code))
-          picture.rgb.push_back(pixel.empty() ? 255 : static_cast<uint8_t>(std::min(channel * light, 255.0)));
+    io::Picture picture(zoom() * width_, zoom() * height_);
+    for (int y = 0; y < height_; ++y) {
+      for (int x = 0; x < width_; ++x) {
+        if (at(x, y).empty()) continue;
+        Color color = color_of(at(x, y).code);
+        const double light = light_at(x, y);
+        // White stands for no points.
+        for (int& channel : color) channel = static_cast<int>(std::min(channel * light, 254.0));
+        picture.fill(zoom() * x, zoom() * y, zoom(), zoom(), color);
       }
     }
     return picture;
   }
 
+  /// Of that picture, in metres.
+  double pixel_size() const { return side_ / zoom(); }
+
+  std::set<int32_t> codes() const {
+    std::set<int32_t> shown;
+    for (const Pixel& pixel : pixels_) {
+      if (!pixel.empty()) shown.insert(std::max(pixel.code, 0));
+    }
+    return shown;
+  }
+
  private:
+  int zoom() const { return std::max(1, least_picture_side / std::max(width_, height_)); }
+
   Pixel at(int x, int y) const {
     return x < 0 || y < 0 || x >= width_ || y >= height_ ? Pixel() : pixels_[y * width_ + x];
   }
@@ -176,21 +194,66 @@ void for_each_point(Context& context, const std::vector<fs::path>& clouds, const
   }
 }
 
+/// What the clouds have in common.
+struct Reference {
+  std::string crs;
+  double unit = 1;  ///< In metres.
+  bool las_classes = true;
+};
+
+Reference reference_of(Context& context, const std::vector<fs::path>& clouds, const ReadOptions& reading) {
+  Reference common;
+  for (const fs::path& path : clouds) {
+    const CloudReader reader(context, path, reading);
+    const Cloud& header = reader.header();
+    if (&path == clouds.data()) common = {header.crs(), header.units().horizontal};
+    if (header.crs() != common.crs) common.crs.clear();
+    common.las_classes = common.las_classes && header.has_las_classes();
+  }
+  return common;
+}
+
+std::vector<preview::LegendEntry> legend_of(const std::set<int32_t>& codes, const std::vector<ClassInfo>& classes,
+                                            bool las_classes) {
+  std::vector<preview::LegendEntry> entries;
+  for (const int32_t code : codes) {
+    const auto given = std::ranges::find(classes, code, &ClassInfo::code);
+    std::string name = given == classes.end() ? "" : given->name;
+    if (name.empty() && las_classes) name = las_class_name(code);
+    entries.push_back({color_of(code), fmt::format("{} {}", code, name)});
+  }
+  return entries;
+}
+
 }  // namespace
 
+std::vector<fs::path> preview_files(const fs::path& picture) {
+  return {picture, fs::path(picture).replace_extension(".pgw"), fs::path(picture) += ".aux.xml"};
+}
+
 void write_preview(Context& context, const std::vector<fs::path>& clouds, const fs::path& picture,
-                   const ReadOptions& reading) try {
-  check_outputs(clouds, {picture});
+                   const ReadOptions& reading, const std::vector<ClassInfo>& classes) try {
+  const std::vector<fs::path> paths = preview_files(picture);
+  check_outputs(clouds, paths);
   OutputFile file(picture);
+  OutputFile world(paths[1]);
+  OutputFile auxiliary(paths[2]);
+  const Reference reference = reference_of(context, clouds, reading);
   Frame frame;
   for_each_point(context, clouds, reading, [&](const Position& point, int32_t) { frame.add(point); });
   if (frame.points() == 0) frame.add({});
-  Raster raster(frame.box(), frame.points());
+  const Box box = frame.box();
+  TopView view(box, frame.points());
   for_each_point(context, clouds, reading,
-                 [&](const Position& point, int32_t code) { raster.add(point, code); });
-  raster.fill_holes();
-  file.write(io::as_png(raster.shaded()));
-  file.commit();
+                 [&](const Position& point, int32_t code) { view.add(point, code); });
+  view.fill_holes();
+  file.write(io::as_png(preview::with_legend(view.shaded(), view.pixel_size(),
+                                             legend_of(view.codes(), classes, reference.las_classes))));
+  world.write(io::as_bytes(preview::world_file(box.low[0] / reference.unit, box.high[1] / reference.unit,
+                                               view.pixel_size() / reference.unit)));
+  auxiliary.write(io::as_bytes(preview::auxiliary_file(reference.crs)));
+  // The picture is last, so that it never appears without its place.
+  for (OutputFile* finished : {&world, &auxiliary, &file}) finished->commit();
 } catch (const std::bad_alloc&) {
   fail(ErrorCode::out_of_memory, "out of memory while drawing {}", picture.string());
 }
