@@ -7,6 +7,7 @@ import signal
 import struct
 import zlib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import laspy
 import numpy as np
@@ -377,17 +378,24 @@ def read_png(path):
     return pixels[1:, 1:]
 
 
+def placing(world_file):
+    """A pixel's side, and the centre of the top left one."""
+    side, *turns, downwards, west, north = np.loadtxt(world_file)
+    assert turns == [0, 0] and downwards == -side
+    return side, west, north
+
+
 def test_a_preview_shows_the_whole_survey_with_north_up():
     write_scan("in/south.las", np.concatenate([yard(), [[-9000, 0, 0]]]))
     write_scan("in/north.las", yard((0, 90)) * [1, 1, 0])
     segment("in", "-o", "out")
     segment("in", "-o", "out", "--preview", "out/top.png")
     picture = read_png("out/top.png")
-    height, width = picture.shape[:2]
-    assert height / width == pytest.approx(4, rel=0.1)
+    side, west, north = placing("out/top.pgw")
+    assert [west, north] == pytest.approx([0, 120], abs=0.3)
 
     def color(x, y):
-        row, column = round(height * (1 - y / 120)), round(width * x / 30)
+        row, column = round((north - y) / side), round((x - west) / side)
         return np.median(picture[row - 5 : row + 5, column - 5 : column + 5], axis=(0, 1))
 
     assert list(color(15, 60)) == [255] * 3
@@ -395,6 +403,19 @@ def test_a_preview_shows_the_whole_survey_with_north_up():
     sunny, shady = color(12, 15), color(18, 15)
     assert sunny[0] > 2 * sunny[1] and shady[0] > 2 * shady[1]
     assert sunny[0] > 1.15 * shady[0]
+    legend = {tuple(pixel) for pixel in picture[round(north / side) + 3 :].reshape(-1, 3)}
+    assert {(222, 200, 158), (222, 90, 70)} <= legend and (90, 150, 220) not in legend
+
+
+def test_a_preview_is_placed_in_the_unit_and_the_crs_of_its_cloud():
+    source = shared("data/formats/las14_pf7_compound_crs.las")
+    segment(source, "-o", "out.las", "--preview", "top.png")
+    assert ElementTree.parse("top.png.aux.xml").findtext("SRS") == info(source)["crs"]
+    source = shared("data/formats/las12_pf1_feet.las")
+    segment(source, "-o", "out.las", "--preview", "top.png")
+    side, west, north = placing("top.pgw")
+    cloud = laspy.read(source)
+    assert [west, north] == pytest.approx([cloud.x.min() + side / 2, cloud.y.max() - side / 2])
 
 
 @pytest.mark.parametrize("header", ["", "Ost;Nord;Hoehe;Art"])
@@ -409,8 +430,9 @@ def test_a_preview_of_text_beside_converted_files():
     write_scan("in/z.las", yard((30, 0)))
     np.savetxt("in/a.csv", np.c_[np.arange(6000), yard()[:, [1, 0, 2]]], fmt="%d,%.3f,%.3f,%.3f")
     segment("in", "-o", "out", "--format", "csv", "--columns", "_,y,x,z", "--preview", "top.png")
-    height, width = read_png("top.png").shape[:2]
-    assert width / height == pytest.approx(2, abs=0.1)
+    side, west, north = placing("top.pgw")
+    drawn = read_png("top.png")[round(15 / side)].min(1) < 255
+    assert [west, north, side * drawn.sum()] == pytest.approx([0, 30, 60], abs=1.5)
 
 
 def test_wrong_calls_change_nothing(survey):

@@ -59,6 +59,14 @@ def test_a_model_learns_the_village_and_leaves_its_log(village):
     kpconv("segment", village, "-o", "out.las", "--model", "mine.safetensors", "--device", "cpu")
     assert evaluate(village, "out.las")["mean_iou"] > 0.85
 
+    noisy = laspy.read(village)
+    ground = np.flatnonzero(noisy.classification == 2)
+    noise = np.isin(np.arange(len(noisy)), ground[:: len(ground) // 100])
+    noisy.z = noisy.z - noise * np.random.default_rng(0).uniform(2, 30, len(noisy))
+    noisy.write("noisy.las")
+    kpconv("segment", "noisy.las", "-o", "spoilt.las", "--model", "mine.safetensors", "--device", "cpu")
+    assert np.mean(labels_of("spoilt.las")[~noise] != labels_of("out.las")[~noise]) < 0.01
+
 
 def test_a_weight_decides_what_cannot_be_told_apart():
     """A quarter of the cells are 3, scattered among the 2s."""
