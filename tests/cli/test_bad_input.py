@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from built import BUILD, BUNDLED_MODEL, kpconv
+from built import BUILD, BUNDLED_MODEL, SMALL_MODEL, kpconv
 from clouds import files, info, refused, write_las, write_ply
 
 WRITERS = {
@@ -58,9 +58,9 @@ def test_a_cut_foreign_or_absent_model():
 
 
 def test_a_model_that_does_not_fit_the_input():
-    kpconv("import", BUNDLED_MODEL, "-o", "colour", "--features", "red")
+    kpconv("import", SMALL_MODEL, "-o", "colour", "--features", "1,red")
     refused("segment", write_ply("grey.ply"), "-o", "out.ply", "--model", "colour", status=1, says="red")
-    kpconv("import", BUNDLED_MODEL, "-o", "high", "--classes", "2,5,64")
+    kpconv("import", SMALL_MODEL, "-o", "high", "--classes", "2,64")
     refused("segment", "in.las", "-o", "out.las", "--model", "high", status=1, says=["64", "31"])
 
 

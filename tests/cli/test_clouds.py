@@ -25,9 +25,9 @@ def test_info_on_no_points():
 
 def test_info_on_a_model_of_any_name():
     described = info(shutil.copy(BUNDLED_MODEL, "model.bin"))
-    assert described["neighbor_limits"] == [22, 28, 34, 36, 32, 28]
-    assert described["cell"] == 0.256
-    assert "2 ground, 5 vegetation, 6 building" in kpconv("info", BUNDLED_MODEL).stdout
+    assert described["neighbor_limits"] == [20, 26, 30, 30, 26]
+    assert described["cell"] == 0.32
+    assert "5 high vegetation, 6 building" in kpconv("info", BUNDLED_MODEL).stdout
 
 
 def test_subsample():

@@ -50,9 +50,9 @@ def test_classes_get_las_names_only_if_they_are_las_codes(folder, classes, names
 
 
 def test_new_codes_keep_the_names():
-    assert imported(BUNDLED_MODEL, "--classes", "10,20,30")["classes"][1] == {
+    assert imported(BUNDLED_MODEL, "--classes", "10,20,30,40,50,60,70,80,90,100")["classes"][1] == {
         "code": 20,
-        "name": "vegetation",
+        "name": "ground",
     }
 
 

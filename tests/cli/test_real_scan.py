@@ -28,7 +28,7 @@ def test_mean_iou(scans):
 
 def test_only_the_classification_changes(scans):
     before, after = (laspy.read(path) for path in scans)
-    assert set(np.unique(after.classification)) == {2, 5, 6}
+    assert set(np.unique(after.classification)) >= {1, 2, 3, 4, 5, 6}
     after.classification = before.classification
     assert after.points.array.tobytes() == before.points.array.tobytes()
 

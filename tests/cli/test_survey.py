@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import laspy
 import numpy as np
 import pytest
-from built import BUILD, BUNDLED_MODEL, kpconv, shared
+from built import BUILD, BUNDLED_MODEL, SMALL_MODEL, kpconv, shared
 from clouds import PATCH, info, labels_of, refused, write_las, write_ply
 from plyfile import PlyData
 
@@ -211,8 +211,8 @@ def test_a_job_redoes_only_what_is_out_of_date(survey):
 
 
 def test_another_model_or_option_is_out_of_date(survey):
-    kpconv("import", BUNDLED_MODEL, "-o", "recoded", "--classes", "2,3,6")
-    for options in (["--votes", "2"], ["--keep", "9"], ["--confidence"], ["--model", "recoded"]):
+    kpconv("import", BUNDLED_MODEL, "-o", "recoded", "--classes", "1,2,3,4,5,6,7,10,14,18")
+    for options in (["--votes", "2"], ["--keep", "9"], ["--confidence"], ["--height"], ["--vegetation-heights", "1,2"], ["--model", "recoded"]):
         segment("in/a.laz", "-o", "out/")
         assert done_again("in/a.laz", "-o", "out/", *options) == {"a"}
 
@@ -268,8 +268,9 @@ def test_noise_and_withheld_points_keep_their_class_and_are_not_seen():
 
 
 def test_outside_las_a_code_of_the_model_is_no_noise():
-    kpconv("import", BUNDLED_MODEL, "-o", "indoor", "--classes", "2,7,6")
+    kpconv("import", SMALL_MODEL, "-o", "indoor", "--classes", "2,7")
     cloud = write_ply("room.ply", labels=[7, 18] * 50)
+    assert segment(cloud, "-o", "out.ply", "--model", SMALL_MODEL)["kept"] == 100
     assert segment(cloud, "-o", "out.ply")["kept"] == 100
     assert segment(cloud, "-o", "out.ply", "--model", "indoor")["kept"] == 50
 

@@ -15,7 +15,7 @@ namespace {
 /// The bundled network on a slab with about one point for each of its cells.
 struct Pass {
   Floats run(Context& context) const {
-    Floats logits(points.rows(), 3);
+    Floats logits(points.rows(), std::ssize(model.info().classes));
     run(context, logits);
     return logits;
   }
@@ -27,7 +27,7 @@ struct Pass {
   std::array<MockGpu, 2>& gpus = mock_gpus();
   Model model = Model::load(source_file("models/airborne.safetensors"));
   Floats points = random_floats(3000, 3, 1, 1) * Eigen::Vector3f(11, 11, 0.5F).asDiagonal();
-  Floats features = Floats::Ones(3000, 1);
+  Floats features = Floats::Ones(3000, std::ssize(model.info().features));
   Lengths lengths{2500, 500};
 };
 

@@ -19,8 +19,10 @@ Floats terrain(int64_t count, unsigned seed) {
   return points;
 }
 
+Floats features_for(const Model& model, int64_t rows) { return Floats::Ones(rows, std::ssize(model.info().features)); }
+
 Floats logits_of(const Model& model, Context& context, const Floats& points, const Lengths& lengths = {}) {
-  return as_eigen(model.forward(context, view(points), input(Floats::Ones(points.rows(), 1)), lengths));
+  return as_eigen(model.forward(context, view(points), input(features_for(model, points.rows())), lengths));
 }
 
 int64_t mapped_pages() {
@@ -61,7 +63,7 @@ TEST_CASE("forward: points on the device give logits on the device", "[large]") 
   on_every_backend([&](Context& context) {
     const auto on_device = context.to_device(view(points));
     const auto logits =
-        model.forward(context, on_device, context.to_device(view(Floats(Floats::Ones(300, 1)))));
+        model.forward(context, on_device, context.to_device(view(features_for(model, 300))));
     CHECK(logits.memory() == on_device.memory());
     check_equal(as_eigen(context.to_host(logits.view())), logits_of(model, context, points));
   });
@@ -96,9 +98,9 @@ TEST_CASE("forward: threads share a model", "[large]") {
 TEST_CASE("forward: a warm pass allocates nothing", "[large]") {
   const Model model = bundled_model();
   const Floats points = terrain(20000, 1);
-  const Floats features = Floats::Ones(20000, 1);
+  const Floats features = features_for(model, 20000);
   const Lengths lengths{15000, 5000};
-  Floats logits(20000, 3);
+  Floats logits(20000, std::ssize(model.info().classes));
   Context context("cpu");
   const auto run = [&] { model.forward(context, view(points), view(features), lengths, output(logits)); };
   const int64_t when_cold = allocation_count();
@@ -130,10 +132,10 @@ TEST_CASE("forward: input that does not fit is refused", "[large]") {
   const Model model = bundled_model();
   const Floats points = terrain(10, 1);
   Context context("cpu");
-  check_error(ErrorCode::model_mismatch, {"reads 1 features", "3 were given"},
+  check_error(ErrorCode::model_mismatch, {"reads 8 features", "3 were given"},
               [&] { model.forward(context, view(points), view(points)); });
-  check_error(ErrorCode::invalid_argument, {"features", "[9, 1]"},
-              [&] { model.forward(context, view(points), input(Floats::Ones(9, 1))); });
+  check_error(ErrorCode::invalid_argument, {"features", "[9, 8]"},
+              [&] { model.forward(context, view(points), input(features_for(model, 9))); });
   check_error(ErrorCode::invalid_argument, {"lengths"}, [&] { logits_of(model, context, points, {4, 5}); });
 }
 

@@ -13,8 +13,11 @@ namespace {
 
 using Codes = std::vector<int32_t>;
 
-Model bundled_model(const ModelOptions& options = {}) {
-  return Model::load(source_file("models/airborne.safetensors"), options);
+Model bundled_model() { return Model::load(source_file("models/airborne.safetensors")); }
+
+/// A network with no steps round it.
+Model plain_model(const InputFeature& feature = {"1"}) {
+  return Model::load(shared_file("models/als_small"), {.neighbor_limits = {25, 37, 47, 44, 33}, .features = {feature}});
 }
 
 Doubles read_points(Context& context, const std::string& name) {
@@ -51,7 +54,7 @@ Cloud cloud_from(Context& context, const std::string& properties, const std::str
 TEST_CASE("segment: tiles give the labels of a single pass over the village") {
   Context context("cpu");
   const Doubles points = read_points(context, "data/als/train/ign_village.laz");
-  const Model model = bundled_model();
+  const Model model = plain_model();
   const Codes untiled = model.segment(context, view(points), {.tile_size = INFINITY});
   CHECK(std::set(untiled.begin(), untiled.end()) == std::set{2, 5, 6});
   for (const double tile_size : {0.0, 51.2, 70.0}) {
@@ -61,15 +64,15 @@ TEST_CASE("segment: tiles give the labels of a single pass over the village") {
 }
 
 TEST_CASE("segment: a tile with too many cells is split") {
-  Doubles points = random_floats(1300000, 3, 160, 1).cast<double>().array() + 163.84;
+  Doubles points = random_floats(1300000, 3, 200, 1).cast<double>().array() + 204.8;
   points.col(2) *= 0.02;
   int reports = 0;
   Context context(
       ContextOptions{.device = "cpu", .on_progress = [&](int64_t, int64_t) { return ++reports > 0; }});
-  const Model model = bundled_model();
+  const Model model = plain_model();
   const Codes split = model.segment(context, view(points));
   CHECK(reports == 1 + 4);
-  CHECK(split == model.segment(context, view(points), {.tile_size = 163.84}));
+  CHECK(split == model.segment(context, view(points), {.tile_size = 204.8}));
 }
 
 TEST_CASE("segment: finds a roof on every device and thread count") {
@@ -100,8 +103,8 @@ TEST_CASE("segment: height and strays do not change the labels") {
   with_strays << points, points.row(0) + Eigen::RowVector3d(0, 0, 1300), 0, 0, 0, NAN, 0, 0, 1e300, -1e300, 0;
   const Codes found = model.segment(context, view(with_strays));
   CHECK(agreement(usual, found) >= 0.9999);
-  CHECK(found[points.rows()] >= 2);
-  CHECK(found[points.rows() + 1] >= 2);
+  CHECK(found[points.rows()] == 18);
+  CHECK(found[points.rows() + 1] >= 1);
   CHECK(found[points.rows() + 2] == -1);
 }
 
@@ -109,11 +112,7 @@ TEST_CASE("segment: spheres give a real scan much the same labels as tiles") {
   Context context("cpu");
   const Doubles points = read_points(context, "data/als/validation/ign_buildings.laz");
   // This model was trained on spheres. The feature is the constant 1, under a name that calls for them.
-  ModelOptions options{.neighbor_limits = {25, 37, 47, 44, 33}};
-  const Codes on_tiles = Model::load(shared_file("models/als_small"), options).segment(context, view(points));
-  options.features = {{"sphere_x", 0, 1}};
-  const double share = agreement(
-      on_tiles, Model::load(shared_file("models/als_small"), options).segment(context, view(points)));
+  const double share = agreement(plain_model().segment(context, view(points)), plain_model({"sphere_x", 0, 1}).segment(context, view(points)));
   CHECK(share > 0.99);
   CHECK(share < 1);
 }
@@ -125,7 +124,7 @@ TEST_CASE("segment: a patch and 1000 lone points all get labels") {
     points.row(100 + i).head(2) << 100 * (1 + i % 40), -100 * std::floor(i / 40.0);
   Context context("cpu");
   const Codes codes = bundled_model().segment(context, view(points));
-  CHECK(std::ranges::count_if(codes, [](int32_t code) { return code >= 2; }) == 1100);
+  CHECK(std::ranges::count_if(codes, [](int32_t code) { return code >= 1; }) == 1100);
   CHECK(bundled_model().segment(context, view(Doubles(0, 3))).empty());
 }
 
@@ -150,7 +149,7 @@ TEST_CASE("segment: features come from the named field with its scaling") {
   }
   const Cloud cloud = cloud_from(context, "property uchar red\nproperty short intensity\n", rows, 3000);
   const auto with = [&](const InputFeature& feature) {
-    return bundled_model({.features = {feature}}).segment(context, cloud);
+    return plain_model(feature).segment(context, cloud);
   };
   const Codes usual = with({"1"});
   CHECK(with({"red", 5}) == usual);
@@ -163,7 +162,7 @@ TEST_CASE("segment: a model that does not fit is refused before any work") {
                                    FAIL_CHECK("work began");
                                    return true;
                                  }});
-  const Model needs_color = bundled_model({.features = {{"red"}}});
+  const Model needs_color = plain_model({"red"});
   check_error(ErrorCode::model_mismatch, {"'red'"}, [&] { needs_color.segment(context, view(yard(10))); });
   check_error(ErrorCode::model_mismatch, {"'red'", "intensity"}, [&] {
     needs_color.segment(context, cloud_from(context, "property float intensity\n", "0 0 0 1\n", 1));
@@ -184,7 +183,7 @@ TEST_CASE("segment: warns once of absolute height and of estimated limits") {
   Context context(ContextOptions{.device = "cpu",
                                  .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
   const Doubles points = yard(5000);
-  bundled_model({.features = {{"z"}}}).segment(context, view(points));
+  plain_model({"z"}).segment(context, view(points));
   REQUIRE(warnings.size() == 1);
   CHECK(warnings[0].find("absolute height") != std::string::npos);
 

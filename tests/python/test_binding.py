@@ -166,4 +166,5 @@ def test_structs_that_the_header_fixes_keep_their_size():
         "survey_file": 16,
         "file_report": 88,
         "labelled_file": 48,
+        "label_set": 24,
     }

@@ -103,6 +103,22 @@ def test_segmenting_gives_the_labels_of_the_program(model, hamlet):
     assert np.array_equal(model.segment(scan[:, :3], device="cpu"), expected)
 
 
+def test_heights_and_the_options_of_an_airborne_model(model, hamlet):
+    program("segment", hamlet, "-o", "out.las", "--device", "cpu", "--height", "--vegetation-heights", "3,6")
+    expected, cloud = laspy.read("out.las"), kpconv.Cloud.read(hamlet)
+    assert np.array_equal(model.heights(cloud, device="cpu"), expected.HeightAboveGround)
+    moved = model.segment(cloud, vegetation_heights=(3, 6), device="cpu")
+    assert np.array_equal(moved, expected.classification)
+    assert not np.array_equal(moved, model.segment(cloud, device="cpu"))
+    kpconv.segment_files([hamlet], "job.las", model, height=True, vegetation_heights=(3, 6), device="cpu")
+    assert laspy.read("job.las").points == expected.points
+
+    y_up = cloud.points[:, [0, 2, 1]]
+    with pytest.raises(kpconv.ModelMismatchError, match="Y seems to point up"):
+        model.segment(y_up)
+    assert len(model.segment(y_up, force=True, device="cpu")) == len(cloud)
+
+
 def test_probabilities_agree_with_the_labels_and_change_with_votes(model):
     points = np.vstack([8 * POINTS, [np.nan] * 3])
     chances = model.probabilities(points, votes=3)

@@ -10,6 +10,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KPCONV_BUILD_DIR", SOURCE / "build/test"))
 PROGRAM = BUILD / "bin/kpconv"
 BUNDLED_MODEL = SOURCE / "models/airborne.safetensors"
+# Of two features and two classes, with no steps round its network.
+SMALL_MODEL = SOURCE / "tests/compatibility/format_1/final.safetensors"
 
 
 def skip(reason):
