@@ -213,6 +213,24 @@ def test_codes_are_merged_named_mapped_and_ignored():
     assert "2 <b>&" in ElementTree.parse("m.curves.svg").getroot().itertext()
 
 
+def test_a_label_may_name_a_set_of_classes():
+    wall = labels_of(write_steps("a.las", [2, 5, 1])) == 1
+    sets = ["--classes", "2,5,6,17", "--map", "1=6|17", "--hold-out", "0"]
+    done = kpconv("train", "a.las", "-o", "m", "--steps", "80", *sets, *SMALL, *LEVEL)
+    assert "has no points" not in done.stderr
+    kpconv("segment", "a.las", "-o", "out.las", "--model", "m", "--device", "cpu")
+    assert np.mean(np.isin(labels_of("out.las"), [6, 17]) == wall) > 0.95
+
+
+def test_an_airborne_model_gets_noise_classes_and_the_same_bits_on_any_threads(village):
+    call = ["train", village, "--architecture", "airborne", "--steps", "6", "--hold-out", "0", *SMALL]
+    for threads in ("1", "2"):
+        kpconv(*call, "-o", f"m{threads}", "--threads", threads)
+    assert Path("m1").read_bytes() == Path("m2").read_bytes()
+    assert codes_of("m1") == [2, 5, 6, 7, 18]
+    refused(*call, "-o", "m", "--features", "intensity", status=2, says="its own features")
+
+
 def test_a_stray_code_gets_no_class_unless_it_is_listed():
     las = laspy.read(write_steps("a.las", [2, 6]))
     las.classification[:5] = 64

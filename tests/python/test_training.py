@@ -66,6 +66,15 @@ def test_it_gives_the_model_of_the_program(hamlet):
     assert (result.steps, result.log, result.curves) == (4, Path("mine.log.csv"), Path("mine.curves.svg"))
 
 
+def test_a_code_may_stand_for_one_of_several(hamlet):
+    plans = []
+    for one_of in ({5: [2, 6]}, None):
+        file = kpconv.LabelledFile(hamlet, one_of=one_of)
+        kpconv.train(file, "m.safetensors", classes=[2, 6], steps=1, hold_out=0, on_start=plans.append, **SMALL)
+    trees = np.sum(kpconv.Cloud.read(hamlet).classification() == 5)
+    assert [plan.ignored_points for plan in plans] == [0, trees]
+
+
 def test_files_may_be_recoded_and_a_model_continued(hamlet):
     first = kpconv.train(
         [hamlet], "first.safetensors", steps=1, hold_out=0, features=["local_height"], **SMALL
