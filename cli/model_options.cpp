@@ -41,7 +41,8 @@ void name_las_classes(std::vector<ClassGroup>& classes) {
   if (only_counts || !has(2)) return;
   for (ClassGroup& group : classes) {
     const int code = group.codes[0];
-    if (group.name.empty()) group.name = code == 5 && !has(3) && !has(4) ? "vegetation" : las_class_name(code);
+    if (group.name.empty())
+      group.name = code == 5 && !has(3) && !has(4) ? "vegetation" : las_class_name(code);
   }
 }
 

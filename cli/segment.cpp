@@ -45,7 +45,8 @@ SurveyOptions parse_options(const SegmentArguments& arguments) {
     constexpr const char* option = "--vegetation-heights";
     const std::vector<double> heights = parse_numbers<double>(arguments.vegetation_heights, option);
     if (heights.size() != 2)
-      throw WrongCall(fmt::format("{}: '{}' is not two heights, such as 0.5,1.5", option, arguments.vegetation_heights));
+      throw WrongCall(
+          fmt::format("{}: '{}' is not two heights, such as 0.5,1.5", option, arguments.vegetation_heights));
     options.segment.vegetation_heights = {heights[0], heights[1]};
   }
   if (!arguments.votes.empty()) options.segment.votes = parse_positive<int>(arguments.votes, "--votes");
@@ -81,7 +82,7 @@ void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) 
 }
 
 void draw(Context& context, const std::vector<FileReport>& reports, const SurveyOptions& options,
-const std::vector<ClassInfo>& classes, const std::string& picture) {
+          const std::vector<ClassInfo>& classes, const std::string& picture) {
   std::vector<fs::path> clouds;
   for (const FileReport& file : reports) {
     // SemanticKITTI's labels have no coordinates, and their scan is not beside them.

@@ -77,15 +77,13 @@ void apply_map(const std::string& text, std::vector<LabelledFile>& files,
 }
 
 Architecture parse_architecture(const std::string& name) {
-  const std::map<std::string, Architecture> known = {{"rigid", Architecture::rigid},
-                                                     {"deformable", Architecture::deformable},
-                                                     {"kpconvd", Architecture::kpconvd},
-                                                     {"kpconvx", Architecture::kpconvx},
-                                                     {"terrain", Architecture::terrain},
-{"airborne", Architecture::airborne}};
+  const std::map<std::string, Architecture> known = {
+      {"rigid", Architecture::rigid},     {"deformable", Architecture::deformable},
+      {"kpconvd", Architecture::kpconvd}, {"kpconvx", Architecture::kpconvx},
+      {"terrain", Architecture::terrain}, {"airborne", Architecture::airborne}};
   if (known.contains(name)) return known.at(name);
-  throw WrongCall(
-      fmt::format("--architecture: '{}' is not rigid, terrain, airborne, deformable, kpconvd or kpconvx", name));
+  throw WrongCall(fmt::format(
+      "--architecture: '{}' is not rigid, terrain, airborne, deformable, kpconvd or kpconvx", name));
 }
 
 TrainingOptions parse_options(const TrainArguments& arguments) {

@@ -26,10 +26,16 @@ class Scene:
     strips: Array | None = None
 
     def add(self, xyz: Array, code: int, share: float) -> "Scene":
-        return Scene(np.vstack([self.xyz, xyz]), np.append(self.truth, [code] * len(xyz)), self.wanted | {code: share})
+        return Scene(
+            np.vstack([self.xyz, xyz]), np.append(self.truth, [code] * len(xyz)), self.wanted | {code: share}
+        )
 
     def lift(self, inside: Array, height: float | Array, code: int, share: float) -> "Scene":
-        return Scene(self.xyz + np.outer(inside * height, [0, 0, 1]), np.where(inside, code, self.truth), self.wanted | {code: share})
+        return Scene(
+            self.xyz + np.outer(inside * height, [0, 0, 1]),
+            np.where(inside, code, self.truth),
+            self.wanted | {code: share},
+        )
 
     def turned(self, angle: float) -> "Scene":
         cosine, sine = np.cos(angle), np.sin(angle)
@@ -40,7 +46,9 @@ class Scene:
         share = density * np.prod(np.ptp(self.xyz[:, :2], axis=0)) / len(self.xyz)
         kept = np.random.default_rng(seed + 2).random(len(self.xyz)) < share
         kept |= np.isin(self.truth, [LOW_NOISE, HIGH_NOISE])
-        return Scene(self.xyz[kept], self.truth[kept], self.wanted, None if self.strips is None else self.strips[kept])
+        return Scene(
+            self.xyz[kept], self.truth[kept], self.wanted, None if self.strips is None else self.strips[kept]
+        )
 
     def as_las(self) -> laspy.LasData:
         """With coordinates and strips, and no intensity, returns or classes."""
@@ -56,21 +64,35 @@ class Scene:
         """Empty if the labels are right."""
         shares = {code: np.mean(found[self.truth == code] == code) for code in self.wanted}
         return ", ".join(
-            f"class {code}: {shares[code]:.1%} for {share:.1%}" for code, share in self.wanted.items() if shares[code] < share
+            f"class {code}: {shares[code]:.1%} for {share:.1%}"
+            for code, share in self.wanted.items()
+            if shares[code] < share
         )
 
 
-def terrain(seed: int, side: float, heights: Heights = lambda x, y: 0 * x, density: float = 8, noise: float = 0.02,
-            share: float = 0.995) -> Scene:
+def terrain(
+    seed: int,
+    side: float,
+    heights: Heights = lambda x, y: 0 * x,
+    density: float = 8,
+    noise: float = 0.02,
+    share: float = 0.995,
+) -> Scene:
     random = np.random.default_rng(seed)
     x, y = random.uniform(0, side, (2, int(density * side**2)))
-    return Scene(np.column_stack([x, y, heights(x, y) + random.normal(0, noise, len(x))]), np.full(len(x), GROUND), {GROUND: share})
+    return Scene(
+        np.column_stack([x, y, heights(x, y) + random.normal(0, noise, len(x))]),
+        np.full(len(x), GROUND),
+        {GROUND: share},
+    )
 
 
 def with_low_noise(file: Path, count: int, seed: int) -> Scene:
     cloud, random = laspy.read(file), np.random.default_rng(seed)
     xyz, codes = cloud.xyz - np.floor(cloud.xyz.min(0)), np.array(cloud.classification)
-    below = xyz[random.choice(np.flatnonzero(codes == GROUND), count)] - np.outer(random.uniform(2, 30, count), [0, 0, 1])
+    below = xyz[random.choice(np.flatnonzero(codes == GROUND), count)] - np.outer(
+        random.uniform(2, 30, count), [0, 0, 1]
+    )
     return Scene(xyz, codes, {GROUND: 0.96, BUILDING: 0.96}).add(below, LOW_NOISE, 0.9)
 
 
@@ -87,11 +109,18 @@ def low_noise_in_a_suburb(seed: int) -> Scene:
 
 
 def birds(seed: int) -> Scene:
-    return terrain(seed, 60, noise=0.05).add(np.array([[10, 20, 200], [40, 45, 90], [41, 44, 91]]), HIGH_NOISE, 1)
+    return terrain(seed, 60, noise=0.05).add(
+        np.array([[10, 20, 200], [40, 45, 90], [41, 44, 91]]), HIGH_NOISE, 1
+    )
 
 
 def cliff(seed: int) -> Scene:
-    return terrain(seed, 160, lambda x, y: 25 * np.clip((x - 80 - 6 * np.sin(y / 17)) / 3, 0, 1) + 0.4 * np.sin(x / 9 + y / 13), share=0.98)
+    return terrain(
+        seed,
+        160,
+        lambda x, y: 25 * np.clip((x - 80 - 6 * np.sin(y / 17)) / 3, 0, 1) + 0.4 * np.sin(x / 9 + y / 13),
+        share=0.98,
+    )
 
 
 def quarry(seed: int) -> Scene:
@@ -103,7 +132,9 @@ def quarry(seed: int) -> Scene:
 
 
 def ditches(seed: int) -> Scene:
-    return terrain(seed, 80, lambda x, y: -1.5 * np.clip(2 - 1.6 * np.abs(x % 20 - 10), 0, 1), noise=0.03, share=0.98)
+    return terrain(
+        seed, 80, lambda x, y: -1.5 * np.clip(2 - 1.6 * np.abs(x % 20 - 10), 0, 1), noise=0.03, share=0.98
+    )
 
 
 def strips_20_cm_apart(seed: int) -> Scene:
@@ -121,7 +152,9 @@ def hall(seed: int) -> Scene:
 def power_line(seed: int) -> Scene:
     x = np.arange(0, 120, 0.3)
     wires = [np.column_stack([x, 60 + side + 0.1 * x, 18 + (x - 60) ** 2 / 700]) for side in (-4, 0, 4)]
-    return terrain(seed, 120, noise=0.04).add(np.vstack(wires) + np.random.default_rng(seed + 1).normal(0, 0.03, (3 * len(x), 3)), WIRE, 0.9)
+    return terrain(seed, 120, noise=0.04).add(
+        np.vstack(wires) + np.random.default_rng(seed + 1).normal(0, 0.03, (3 * len(x), 3)), WIRE, 0.9
+    )
 
 
 def parked_cars(seed: int) -> Scene:
@@ -131,7 +164,19 @@ def parked_cars(seed: int) -> Scene:
     return scene.lift((np.abs(along) < 2.15) & (np.abs(across) < 0.9), height, OTHER, 0.8)
 
 
-SCENES = [flat_field, one_low_point, low_noise_in_a_suburb, birds, cliff, quarry, ditches, strips_20_cm_apart, hall, power_line, parked_cars]
+SCENES = [
+    flat_field,
+    one_low_point,
+    low_noise_in_a_suburb,
+    birds,
+    cliff,
+    quarry,
+    ditches,
+    strips_20_cm_apart,
+    hall,
+    power_line,
+    parked_cars,
+]
 
 
 def variants(make: Callable[[int], Scene], seeds: int) -> Iterator[tuple[str, Scene]]:

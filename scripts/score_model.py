@@ -56,7 +56,9 @@ def label(command: Command, cloud: laspy.LasData) -> Array:
     raw.classification = np.zeros(len(raw), np.uint8)
     with tempfile.TemporaryDirectory() as folder:
         raw.write(f"{folder}/raw.las")
-        done = subprocess.run(command(f"{folder}/raw.las", f"{folder}/out.las"), capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command(f"{folder}/raw.las", f"{folder}/out.las"), capture_output=True, text=True, check=False
+        )
         if done.returncode != 0:
             sys.exit(done.stderr)
         return truth(laspy.read(f"{folder}/out.las"))
@@ -105,8 +107,12 @@ def print_main_classes(command: Command) -> None:
     rows = []
     for name in WITH_MAIN_CLASSES:
         rows.append(row(name, "as scanned", truth(scan(name)), labels_of(command, name)))
-        rows += [row(name, variant, truth(cloud), label(command, cloud)) for variant, cloud in variants(scan(name))]
-    print_table("IoU over the points of codes 2 to 6", ["Scan", "", "Ground", "Vegetation", "Building", "Mean"], rows)
+        rows += [
+            row(name, variant, truth(cloud), label(command, cloud)) for variant, cloud in variants(scan(name))
+        ]
+    print_table(
+        "IoU over the points of codes 2 to 6", ["Scan", "", "Ground", "Vegetation", "Building", "Mean"], rows
+    )
 
 
 def terrain_model(points: Array, ground: Array) -> Array:
@@ -131,7 +137,9 @@ def print_ground(command: Command, pdal: str) -> None:
     rows = [
         [name, f"{ours:.1f}", f"{theirs:.1f}", f"{our_gap:.2f}", f"{their_gap:.2f}"]
         for name, (ours, theirs, our_gap, their_gap) in zip(
-            [*(f"`{name}`" for name in WITH_GROUND), "Mean"], [*scores, np.mean(scores, 0).tolist()], strict=True
+            [*(f"`{name}`" for name in WITH_GROUND), "Mean"],
+            [*scores, np.mean(scores, 0).tolist()],
+            strict=True,
         )
     ]
     print_table("Ground", ["Scan", "IoU", "SMRF's", "RMS gap, m", "SMRF's"], rows)
@@ -149,7 +157,9 @@ def print_classes(command: Command) -> None:
                 found=int(np.sum(decided & (found == code))),
                 both=int(np.sum((true == code) & (found == code))),
             )
-        shares = [f"{100 * counts['both'] / counts[of]:.1f}" if counts[of] else "" for of in ("found", "true")]
+        shares = [
+            f"{100 * counts['both'] / counts[of]:.1f}" if counts[of] else "" for of in ("found", "true")
+        ]
         rows.append([str(code), str(counts["true"]), str(counts["found"]), *shares])
     print_table("Each class", ["Code", "True", "Found", "Precision", "Recall"], rows)
     for name, code in (("ahn4_wires_2", 14), ("lake", 9)):
@@ -160,10 +170,15 @@ def print_classes(command: Command) -> None:
 def print_scenes(command: Command, seeds: int) -> None:
     rows = []
     for make in scenes.SCENES:
-        results = {name: scene.shortfalls(label(command, scene.as_las())) for name, scene in scenes.variants(make, seeds)}
+        results = {
+            name: scene.shortfalls(label(command, scene.as_las()))
+            for name, scene in scenes.variants(make, seeds)
+        }
         wrong = [f"{name}: {result}" for name, result in results.items() if result]
         rows.append([make.__name__, f"{len(results) - len(wrong)} of {len(results)}", "; ".join(wrong)])
-    print_table("Scenes: as they are, turned, and thinned to 2 points a m²", ["Scene", "Right", "Shortfalls"], rows)
+    print_table(
+        "Scenes: as they are, turned, and thinned to 2 points a m²", ["Scene", "Right", "Shortfalls"], rows
+    )
 
 
 def main() -> None:
@@ -171,7 +186,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the kpconv program")
     parser.add_argument("--model", help="another model than the bundled one")
-    parser.add_argument("--pdal", default=shutil.which("pdal") or ROOT / "build/pdal/bin/pdal", help="PDAL's program")
+    parser.add_argument(
+        "--pdal", default=shutil.which("pdal") or ROOT / "build/pdal/bin/pdal", help="PDAL's program"
+    )
     parser.add_argument("--seeds", type=int, default=3, help="of each scene")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
     options = parser.parse_args()
@@ -179,7 +196,14 @@ def main() -> None:
         parser.error("the ground is scored beside PDAL's; name it with --pdal, or run scripts/score-model")
 
     def segment(raw: str, out: str) -> list[str]:
-        return [options.program, "segment", raw, "-o", out, *(["--model", options.model] if options.model else [])]
+        return [
+            options.program,
+            "segment",
+            raw,
+            "-o",
+            out,
+            *(["--model", options.model] if options.model else []),
+        ]
 
     if "main" in options.only:
         print_main_classes(segment)

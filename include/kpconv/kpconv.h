@@ -1070,8 +1070,8 @@ KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpc
                                               const kpconv_survey_options* options,
                                               const kpconv_file_reports** result);
 
-/// Draws labelled clouds from above, as a PNG with a ".pgw" and an ".aux.xml" file that place it in a GIS. May
-/// fail as reading and writing files do.
+/// Draws labelled clouds from above, as a PNG with a ".pgw" and an ".aux.xml" file that place it in a GIS.
+/// May fail as reading and writing files do.
 KPCONV_API kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds,
                                               const char* picture, const kpconv_read_options* reading);
 

@@ -122,6 +122,6 @@ KPCONV_API std::vector<std::filesystem::path> preview_files(const std::filesyste
 /// reading and writing files throw.
 KPCONV_API void write_preview(Context& context, const std::vector<std::filesystem::path>& clouds,
                               const std::filesystem::path& picture, const ReadOptions& reading = {},
- const std::vector<ClassInfo>& classes = {});
+                              const std::vector<ClassInfo>& classes = {});
 
 }  // namespace kpconv

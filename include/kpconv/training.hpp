@@ -55,7 +55,7 @@ struct Augmentation {
   /// The share of the samples in which a large hall is raised. It needs LAS's codes 2 and 6 among the
   /// classes.
   double halls = 0;
-  double houses = 0;  ///< The same for low houses, with terraces and a pool among them.
+  double houses = 0;      ///< The same for low houses, with terraces and a pool among them.
   double outliers = 0.5;  ///< The share of the samples that get stray points far below and above the rest.
   /// For an airborne model, the share of the samples that are generated. Unless it is 0, some of the others
   /// get generated landforms and wires.

@@ -76,11 +76,14 @@ NormOptions norm_options(const kpconv_norm_options* given) {
 
 SegmentOptions segment_options(const kpconv_segment_options* given) {
   const auto options = read_options(given);
-  SegmentOptions chosen{.tile_size = options.tile_size, .votes = options.votes == 0 ? 1 : options.votes,
-          .probabilities = optional_view(options.probabilities, "the probabilities"),
-          .heights = optional_view(options.heights, "the heights"), .force = options.force != 0};
+  SegmentOptions chosen{.tile_size = options.tile_size,
+                        .votes = options.votes == 0 ? 1 : options.votes,
+                        .probabilities = optional_view(options.probabilities, "the probabilities"),
+                        .heights = optional_view(options.heights, "the heights"),
+                        .force = options.force != 0};
   const std::vector<double> limits = vector_of(&options.vegetation_heights, "the vegetation heights");
-  require(limits.empty() || limits.size() == 2, "there must be two vegetation heights, not {}", limits.size());
+  require(limits.empty() || limits.size() == 2, "there must be two vegetation heights, not {}",
+          limits.size());
   std::ranges::copy(limits, chosen.vegetation_heights.begin());
   return chosen;
 }

@@ -54,10 +54,12 @@ std::vector<LabelledFile> files_of(const kpconv_labelled_files* files) {
   });
 }
 
-void add_label_sets(const kpconv_label_sets& sets, std::vector<LabelledFile>& files, std::vector<LabelledFile>& validation) {
+void add_label_sets(const kpconv_label_sets& sets, std::vector<LabelledFile>& files,
+                    std::vector<LabelledFile>& validation) {
   for (const kpconv_label_set& set : vector_of(&sets, "the label sets")) {
     const int64_t count = std::ssize(files) + std::ssize(validation);
-    require(set.file >= 0 && set.file < count, "a label set is for file {}, and there are {} files", set.file, count);
+    require(set.file >= 0 && set.file < count, "a label set is for file {}, and there are {} files", set.file,
+            count);
     LabelledFile& file = set.file < std::ssize(files) ? files[set.file] : validation[set.file - files.size()];
     file.one_of[set.code] = vector_of(&set.one_of, "the codes of a label set");
   }

@@ -10,7 +10,8 @@ namespace {
 
 std::string printable(std::string_view text) {
   std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
   return shown;
 }
 

@@ -14,7 +14,9 @@ struct Sum {
   std::array<int64_t, 3> position{};
   int64_t count = 0;
 
-  double mean(int axis) const { return static_cast<double>(position[axis]) / unit / static_cast<double>(count); }
+  double mean(int axis) const {
+    return static_cast<double>(position[axis]) / unit / static_cast<double>(count);
+  }
 };
 
 /// Between the cells' centres, and on for half a cell past the outer ones.
@@ -22,7 +24,8 @@ float interpolated(const Raster<float>& heights, double x, double y) {
   const auto span = [&](int axis, double coordinate, int count) {
     const double at = (coordinate - heights.centre(axis, 0)) / heights.cell();
     const int first = static_cast<int>(std::clamp(at, 0.0, std::max(count - 2.0, 0.0)));
-    return std::tuple(first, std::min(first + 1, count - 1), static_cast<float>(std::clamp(at - first, -0.5, 1.5)));
+    return std::tuple(first, std::min(first + 1, count - 1),
+                      static_cast<float>(std::clamp(at - first, -0.5, 1.5)));
   };
   const auto [left, right, east] = span(0, x, heights.width());
   const auto [bottom, top, north] = span(1, y, heights.height());
@@ -90,7 +93,8 @@ std::optional<GroundSurface> GroundSurface::through(View<const float> points, do
   for (int64_t row = 0; row < points.rows; ++row) {
     if (is_left_out(points.row(row)) || !is_ground(row)) continue;
     Sum& sum = sums.under(points.row(row));
-    for (int axis = 0; axis < 3; ++axis) sum.position[axis] += static_cast<int64_t>(points(row, axis) * Sum::unit);
+    for (int axis = 0; axis < 3; ++axis)
+      sum.position[axis] += static_cast<int64_t>(points(row, axis) * Sum::unit);
     ++sum.count;
     any = true;
   }

@@ -7,7 +7,8 @@
 
 namespace kpconv {
 
-/// A terrain model through some of the points. Between them it is as smooth as it can be, so a plane stays one.
+/// A terrain model through some of the points. Between them it is as smooth as it can be, so a plane stays
+/// one.
 class GroundSurface {
  public:
   /// Nothing if no point is ground.

@@ -83,7 +83,8 @@ int64_t spread(const TileInput& tile, View<const float> logits, const Scan& scan
 
 }  // namespace
 
-void check_labelling(const ContextState& context, const Network& network, const SegmentOptions& options, bool heights) {
+void check_labelling(const ContextState& context, const Network& network, const SegmentOptions& options,
+                     bool heights) {
   const Task task = network.info.task;
   if (task != Task::segmentation) {
     fail(ErrorCode::model_mismatch, "this model {}, and cannot label points",
@@ -101,12 +102,17 @@ void check_labelling(const ContextState& context, const Network& network, const 
   const auto [low, medium] = options.vegetation_heights;
   require(low >= 0 && low <= medium && std::isfinite(medium),
           "the heights of vegetation are {} and {}; they must rise from 0", low, medium);
-  require(options.vegetation_heights == SegmentOptions().vegetation_heights || airborne::splits_vegetation(network.info),
-          "this model does not split vegetation by height; that needs an airborne one with the codes 3, 4 and 5");
+  require(
+      options.vegetation_heights == SegmentOptions().vegetation_heights ||
+          airborne::splits_vegetation(network.info),
+      "this model does not split vegetation by height; that needs an airborne one with the codes 3, 4 and 5");
   if (heights && airborne::class_index(network.info, ground_code) < 0)
-    fail(ErrorCode::model_mismatch, "heights above the ground need a model with the code {} (ground)", ground_code);
-  if (airborne::is_airborne(network.info) && (needs_spheres(network) || network.cells.back() > most_airborne_cell)) {
-    fail(ErrorCode::model_mismatch, "an airborne model must have no group norm, and no cell over {} m", most_airborne_cell);
+    fail(ErrorCode::model_mismatch, "heights above the ground need a model with the code {} (ground)",
+         ground_code);
+  if (airborne::is_airborne(network.info) &&
+      (needs_spheres(network) || network.cells.back() > most_airborne_cell)) {
+    fail(ErrorCode::model_mismatch, "an airborne model must have no group norm, and no cell over {} m",
+         most_airborne_cell);
   }
   if (reads(network, "z")) {
     context.warn(

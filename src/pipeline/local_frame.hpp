@@ -33,7 +33,8 @@ class LocalFrame {
   static double usual_height(const Scan& scan, std::span<const int32_t> rows = {}) {
     const int64_t count = rows.empty() ? scan.size() : std::ssize(rows);
     std::vector<double> sample;
-    for (int64_t i = 0; i < count; i += count / 255 + 1) sample.push_back(scan.point(rows.empty() ? i : rows[i])[2]);
+    for (int64_t i = 0; i < count; i += count / 255 + 1)
+      sample.push_back(scan.point(rows.empty() ? i : rows[i])[2]);
     std::ranges::sort(sample);
     return sample[sample.size() / 2];
   }
@@ -42,7 +43,9 @@ class LocalFrame {
   static constexpr double highest = 1e6;
 
   static double multiple_near(double value, double unit) { return std::round(value / unit) * unit; }
-  static float bounded(double value, double most) { return static_cast<float>(value > -most ? std::min(value, most) : -most); }
+  static float bounded(double value, double most) {
+    return static_cast<float>(value > -most ? std::min(value, most) : -most);
+  }
 
   Position origin_;
   double widest_;

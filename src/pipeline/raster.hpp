@@ -30,7 +30,8 @@ class Raster {
   /// The same cells, or blocks of `merged` by `merged` of them.
   template <class U>
   Raster<U> like(const U& fill, int merged = 1) const {
-    return Raster<U>(corner_, {(width() + merged - 1) / merged, (height() + merged - 1) / merged}, cell_ * merged, fill);
+    return Raster<U>(corner_, {(width() + merged - 1) / merged, (height() + merged - 1) / merged},
+                     cell_ * merged, fill);
   }
 
   int width() const { return sides_[0]; }
@@ -42,7 +43,9 @@ class Raster {
     return static_cast<int>(std::clamp((coordinate - corner_[axis]) * per_cell_, 0.0, sides_[axis] - 1.0));
   }
   int index_of(double x, double y) const { return index_along(1, y) * width() + index_along(0, x); }
-  bool has(int column, int row) const { return column >= 0 && row >= 0 && column < width() && row < height(); }
+  bool has(int column, int row) const {
+    return column >= 0 && row >= 0 && column < width() && row < height();
+  }
 
   T& operator()(int column, int row) { return values[row * width() + column]; }
   const T& operator()(int column, int row) const { return values[row * width() + column]; }

@@ -20,9 +20,25 @@ double share(int64_t part, int64_t whole) {
 }  // namespace
 
 std::string las_class_name(int32_t code) {
-  constexpr std::array names{"never classified", "unclassified", "ground", "low vegetation", "medium vegetation",
-    "high vegetation", "building", "low noise", "", "water", "rail", "road surface", "", "wire guard", "wire conductor",
-    "transmission tower", "wire connector", "bridge deck", "high noise"};
+  constexpr std::array names{"never classified",
+                             "unclassified",
+                             "ground",
+                             "low vegetation",
+                             "medium vegetation",
+                             "high vegetation",
+                             "building",
+                             "low noise",
+                             "",
+                             "water",
+                             "rail",
+                             "road surface",
+                             "",
+                             "wire guard",
+                             "wire conductor",
+                             "transmission tower",
+                             "wire connector",
+                             "bridge deck",
+                             "high noise"};
   return code >= 0 && code < std::ssize(names) ? names[code] : "";
 }
 

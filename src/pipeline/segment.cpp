@@ -20,9 +20,9 @@ namespace {
 constexpr int64_t points_per_batch = 1 << 20;
 
 /// Takes the way that files take, with everything in memory, so that both get the same labels.
-void label_in_squares(ContextState& context, const std::shared_ptr<const Network>& network, View<const double> points,
-                      const Cloud* cloud, const SegmentOptions& options, const Labels& labels,
-                      const std::function<void(int64_t)>& report) {
+void label_in_squares(ContextState& context, const std::shared_ptr<const Network>& network,
+                      View<const double> points, const Cloud* cloud, const SegmentOptions& options,
+                      const Labels& labels, const std::function<void(int64_t)>& report) {
   using namespace survey;
   const Extras extras{labels.probabilities.cols, labels.heights.present()};
   Shelf shelf({}, std::numeric_limits<size_t>::max());
@@ -31,9 +31,11 @@ void label_in_squares(ContextState& context, const std::shared_ptr<const Network
   {
     const PointRecords records(network->info, points, cloud, {}, 0);
     for (int64_t first = 0; first < records.rows.rows; first += points_per_batch) {
-      const View<const double> batch(records.rows.row(first), std::min(points_per_batch, records.rows.rows - first), records.rows.cols);
+      const View<const double> batch(
+          records.rows.row(first), std::min(points_per_batch, records.rows.rows - first), records.rows.cols);
       if (first == 0) check_suitable(network->info, options, batch);
-      store.add(batch, {}, [](const Place&) { return true; }, piles);
+      store.add(
+          batch, {}, [](const Place&) { return true; }, piles);
     }
   }
   report(0);
@@ -55,7 +57,8 @@ void label_in_squares(ContextState& context, const std::shared_ptr<const Network
   };
   Round round(context, network, store, options, extras,
               {[](const Run& run) { return run.owned > 0; }, take, [&] { context.check_cancelled(); }});
-  for (auto& [place, whole] : piles) store.for_each_part(std::move(whole), [&](Pile pile) { round.add(std::move(pile)); });
+  for (auto& [place, whole] : piles)
+    store.for_each_part(std::move(whole), [&](Pile pile) { round.add(std::move(pile)); });
   round.finish();
 }
 

@@ -29,7 +29,8 @@ void relabel(const Labels& labels, int64_t row, int32_t to) {
 
 }  // namespace
 
-SquareSteps::SquareSteps(const Threads& threads, const ModelInfo& model, const GridSquare& square, const Scan& scan)
+SquareSteps::SquareSteps(const Threads& threads, const ModelInfo& model, const GridSquare& square,
+                         const Scan& scan)
     : threads_(threads),
       model_(model),
       square_(square),
@@ -37,7 +38,8 @@ SquareSteps::SquareSteps(const Threads& threads, const ModelInfo& model, const G
       frame_(square, LocalFrame::usual_height(scan)),
       points_(scan.size(), 3) {
   threads.parallel_for(scan.size(), grain, [&](Chunk chunk) {
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) std::ranges::copy(frame_(scan.point(row)), &points_(row));
+    for (int64_t row = chunk.begin; row < chunk.end; ++row)
+      std::ranges::copy(frame_(scan.point(row)), &points_(row));
   });
 }
 
@@ -64,10 +66,11 @@ void SquareSteps::prepare(View<double> positions, View<const double> signals, do
   }
 
   features_ = Array<float>(positions.rows, airborne::feature_count);
-  airborne::measure(threads_, points_, own, surroundings.lowest_round(square_.box().widened(margin), frame_, points_),
-                    features_);
+  airborne::measure(threads_, points_, own,
+                    surroundings.lowest_round(square_.box().widened(margin), frame_, points_), features_);
   for (int64_t row = 0; row < positions.rows; ++row) {
-    if (!is_left_out(&points_(row))) land_ = std::min(land_, points_(row, 2) - features_(row, airborne::far_step));
+    if (!is_left_out(&points_(row)))
+      land_ = std::min(land_, points_(row, 2) - features_(row, airborne::far_step));
   }
   airborne::finish_features(threads_, points_, features_);
   prepared_.emplace(scan_, features_);
@@ -75,7 +78,8 @@ void SquareSteps::prepare(View<double> positions, View<const double> signals, do
 
 void SquareSteps::remove_spikes(const Labels& labels) const {
   const int32_t building = class_index(model_, building_code);
-  const airborne::Spikes spikes = airborne::find_spikes(points_, labels.classes, class_index(model_, ground_code), building);
+  const airborne::Spikes spikes =
+      airborne::find_spikes(points_, labels.classes, class_index(model_, ground_code), building);
   for (const int32_t row : spikes.on_roofs) relabel(labels, row, building);
   for (const int32_t code : {other_code, high_vegetation_code, high_noise_code}) {
     const int32_t index = class_index(model_, code);
@@ -94,10 +98,12 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto is_floor = [&](int64_t row) {
     return labels.classes(row) == ground || (water >= 0 && labels.classes(row) == water);
   };
-  const std::optional<GroundSurface> surface = GroundSurface::through(points_, std::max(1.0, square_.size / 1024), is_floor);
+  const std::optional<GroundSurface> surface =
+      GroundSurface::through(points_, std::max(1.0, square_.size / 1024), is_floor);
   // A square may lie wholly on a roof.
   float level = land_;
-  for (int64_t row = 0; row < points_.rows() && !surface && !prepared_; ++row) level = std::min(level, points_(row, 2));
+  for (int64_t row = 0; row < points_.rows() && !surface && !prepared_; ++row)
+    level = std::min(level, points_(row, 2));
   const auto height_of = [&](const float* point) {
     return point[2] - (surface ? surface->height_at(point[0], point[1]) : level);
   };

@@ -6,15 +6,16 @@
 namespace kpconv {
 
 /// What comes before and after the network for the points of one square and its margin, where the model is
-/// airborne or heights are wanted. Before: noise is hidden, strips are aligned, and the features are computed.
-/// After: spikes leave the ground, and heights above it are measured and split vegetation and noise.
+/// airborne or heights are wanted. Before: noise is hidden, strips are aligned, and the features are
+/// computed. After: spikes leave the ground, and heights above it are measured and split vegetation and
+/// noise.
 class SquareSteps {
  public:
   /// The scan's points are finite and in metres. The references outlive this.
   SquareSteps(const Threads& threads, const ModelInfo& model, const GridSquare& square, const Scan& scan);
 
-  /// For an airborne model. `signals` holds each point's `airborne::Signal`, and `positions` is what the scan reads,
-  /// in which noise gets a height of NaN.
+  /// For an airborne model. `signals` holds each point's `airborne::Signal`, and `positions` is what the scan
+  /// reads, in which noise gets a height of NaN.
   void prepare(View<double> positions, View<const double> signals, double margin,
                const airborne::Surroundings& surroundings);
 
@@ -31,7 +32,7 @@ class SquareSteps {
   GridSquare square_;
   const Scan& scan_;
   LocalFrame frame_;
-  Array<float> points_;  ///< In the frame. Noise is left out.
+  Array<float> points_;                                          ///< In the frame. Noise is left out.
   std::vector<std::pair<int32_t, std::array<float, 3>>> noise_;  ///< Rows and positions.
   float land_ = no_height;  ///< The lowest ground that the relief suggests.
   Array<float> features_;

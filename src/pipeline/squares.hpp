@@ -30,7 +30,9 @@ struct GridSquare {
     return Box{place_of(box.low[0], box.low[1], size), place_of(box.high[0], box.high[1], size)}.holds(
         place[0], place[1]);
   }
-  Box box() const { return {{place[0] * size, place[1] * size}, {(place[0] + 1) * size, (place[1] + 1) * size}}; }
+  Box box() const {
+    return {{place[0] * size, place[1] * size}, {(place[0] + 1) * size, (place[1] + 1) * size}};
+  }
   bool has_quarter(const Place& quarter) const { return place_of(quarter[0], quarter[1], 2) == place; }
 };
 

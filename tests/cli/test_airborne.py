@@ -52,8 +52,12 @@ def test_noise_changes_no_other_label():
     middle = clean.xyz[(clean.truth == 2) & (np.abs(clean.xyz[:, :2] - 21) < 17).all(1)]
     places = middle[random.choice(len(middle), 12)]
     cluster = random.normal(0, 0.3, (6, 3))
-    below = np.vstack([places[:8] - np.outer(random.uniform(4, 40, 8), [0, 0, 1]), places[8] + cluster - [0, 0, 25]])
-    above = np.vstack([places[9:11] + np.array([[0, 0, 120], [0, 0, 900]]), places[11] + cluster + [0, 0, 200]])
+    below = np.vstack(
+        [places[:8] - np.outer(random.uniform(4, 40, 8), [0, 0, 1]), places[8] + cluster - [0, 0, 25]]
+    )
+    above = np.vstack(
+        [places[9:11] + np.array([[0, 0, 120], [0, 0, 900]]), places[11] + cluster + [0, 0, 200]]
+    )
     found = labels(clean.add(below, scenes.LOW_NOISE, 1).add(above, scenes.HIGH_NOISE, 1))
     assert list(found[len(clean.xyz) :]) == [7] * len(below) + [18] * len(above)
     assert np.array_equal(found[: len(clean.xyz)], labels(clean))
@@ -81,7 +85,9 @@ def test_vegetation_is_split_by_its_height(option, limits):
 
 @pytest.mark.parametrize("heights, says", [("2", "two heights"), ("2,1", "vegetation"), ("nan,1", "")])
 def test_wrong_vegetation_heights_are_refused(heights, says):
-    refused("segment", write_ply("a.ply"), "-o", "b.ply", "--vegetation-heights", heights, status=2, says=says)
+    refused(
+        "segment", write_ply("a.ply"), "-o", "b.ply", "--vegetation-heights", heights, status=2, says=says
+    )
 
 
 def test_the_changelog_has_the_step_back_to_three_classes():
@@ -111,9 +117,12 @@ def test_a_scan_from_the_ground_is_refused(name, says):
     refused("segment", shared(f"data/bench/{name}"), "-o", "out.ply", status=1, says=[says, "--force"])
 
 
-@pytest.mark.parametrize("name", [HOUSE, "data/als/validation/topography.laz", "data/als/train/ign_fields.laz"])
 @pytest.mark.parametrize(
-    "change, says", [([[1, 0, 0], [0, 0, -1], [0, 1, 0]], "Y seems to point up"), (100 * np.eye(3), "centimetres")]
+    "name", [HOUSE, "data/als/validation/topography.laz", "data/als/train/ign_fields.laz"]
+)
+@pytest.mark.parametrize(
+    "change, says",
+    [([[1, 0, 0], [0, 0, -1], [0, 1, 0]], "Y seems to point up"), (100 * np.eye(3), "centimetres")],
 )
 def test_wrong_axes_and_units_are_refused(name, change, says):
     scene = raw(name)

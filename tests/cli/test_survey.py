@@ -212,7 +212,14 @@ def test_a_job_redoes_only_what_is_out_of_date(survey):
 
 def test_another_model_or_option_is_out_of_date(survey):
     kpconv("import", BUNDLED_MODEL, "-o", "recoded", "--classes", "1,2,3,4,5,6,7,10,14,18")
-    for options in (["--votes", "2"], ["--keep", "9"], ["--confidence"], ["--height"], ["--vegetation-heights", "1,2"], ["--model", "recoded"]):
+    for options in (
+        ["--votes", "2"],
+        ["--keep", "9"],
+        ["--confidence"],
+        ["--height"],
+        ["--vegetation-heights", "1,2"],
+        ["--model", "recoded"],
+    ):
         segment("in/a.laz", "-o", "out/")
         assert done_again("in/a.laz", "-o", "out/", *options) == {"a"}
 

@@ -19,7 +19,9 @@ Floats terrain(int64_t count, unsigned seed) {
   return points;
 }
 
-Floats features_for(const Model& model, int64_t rows) { return Floats::Ones(rows, std::ssize(model.info().features)); }
+Floats features_for(const Model& model, int64_t rows) {
+  return Floats::Ones(rows, std::ssize(model.info().features));
+}
 
 Floats logits_of(const Model& model, Context& context, const Floats& points, const Lengths& lengths = {}) {
   return as_eigen(model.forward(context, view(points), input(features_for(model, points.rows())), lengths));
@@ -62,8 +64,7 @@ TEST_CASE("forward: points on the device give logits on the device", "[large]") 
   const Floats points = terrain(300, 1);
   on_every_backend([&](Context& context) {
     const auto on_device = context.to_device(view(points));
-    const auto logits =
-        model.forward(context, on_device, context.to_device(view(features_for(model, 300))));
+    const auto logits = model.forward(context, on_device, context.to_device(view(features_for(model, 300))));
     CHECK(logits.memory() == on_device.memory());
     check_equal(as_eigen(context.to_host(logits.view())), logits_of(model, context, points));
   });

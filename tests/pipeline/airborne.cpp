@@ -135,7 +135,8 @@ TEST_CASE("intensities: only their order counts") {
 }
 
 TEST_CASE("spikes: a point above the ground is one, and a cliff has none") {
-  const Floats points = joined(land(60, 4, [](float x, float) { return x > 10 ? 20.0F : 0.3F * x; }), {{-10, 0, 1}});
+  const Floats points =
+      joined(land(60, 4, [](float x, float) { return x > 10 ? 20.0F : 0.3F * x; }), {{-10, 0, 1}});
   const std::vector<int32_t> classes(points.rows(), 0);
   const Spikes spikes = find_spikes(view(points), view_of(classes), 0, 1);
   CHECK(spikes.above == std::vector{static_cast<int32_t>(points.rows() - 1)});

@@ -23,7 +23,8 @@ TEST_CASE("generated scenes: are finite, stay in their disc, and show every clas
     REQUIRE(std::ranges::all_of(scene.features, finite));
     for (size_t row = 0; row < scene.codes.size(); ++row)
       REQUIRE(std::hypot(scene.points[3 * row], scene.points[3 * row + 1]) < 20.001);
-    for (const int32_t code : {other_code, ground_code, high_vegetation_code, building_code, water_code, bridge_code})
+    for (const int32_t code :
+         {other_code, ground_code, high_vegetation_code, building_code, water_code, bridge_code})
       scenes_with[code] += std::ranges::count(scene.codes, code) > 0 ? 1 : 0;
 
     Random again(seed);
@@ -43,7 +44,8 @@ TEST_CASE("set loss: is minus the logarithm of the set's probability") {
   const double loss = set_cross_entropy(view_of(logits, 3), std::array{0, -1}, sets, weights);
   CHECK(std::abs(loss - 2 * std::log(2)) < 1e-6);
   const std::array gradient{2 * (0.125 - 0.25), 2 * 0.5, 2 * (0.375 - 0.75), 0.0, 0.0, 0.0};
-  for (size_t index = 0; index < logits.size(); ++index) CHECK(std::abs(logits[index] - gradient[index]) < 1e-6);
+  for (size_t index = 0; index < logits.size(); ++index)
+    CHECK(std::abs(logits[index] - gradient[index]) < 1e-6);
 
   std::vector<float> far_off{-200, 200, -200};
   const double large = set_cross_entropy(view_of(far_off, 3), std::array{0}, sets, weights);

@@ -17,7 +17,8 @@ Model bundled_model() { return Model::load(source_file("models/airborne.safetens
 
 /// A network with no steps round it.
 Model plain_model(const InputFeature& feature = {"1"}) {
-  return Model::load(shared_file("models/als_small"), {.neighbor_limits = {25, 37, 47, 44, 33}, .features = {feature}});
+  return Model::load(shared_file("models/als_small"),
+                     {.neighbor_limits = {25, 37, 47, 44, 33}, .features = {feature}});
 }
 
 Doubles read_points(Context& context, const std::string& name) {
@@ -112,7 +113,8 @@ TEST_CASE("segment: spheres give a real scan much the same labels as tiles") {
   Context context("cpu");
   const Doubles points = read_points(context, "data/als/validation/ign_buildings.laz");
   // This model was trained on spheres. The feature is the constant 1, under a name that calls for them.
-  const double share = agreement(plain_model().segment(context, view(points)), plain_model({"sphere_x", 0, 1}).segment(context, view(points)));
+  const double share = agreement(plain_model().segment(context, view(points)),
+                                 plain_model({"sphere_x", 0, 1}).segment(context, view(points)));
   CHECK(share > 0.99);
   CHECK(share < 1);
 }
@@ -148,9 +150,7 @@ TEST_CASE("segment: features come from the named field with its scaling") {
     rows += std::to_string(p.x()) + " " + std::to_string(p.y()) + " " + std::to_string(p.z()) + " 51 30\n";
   }
   const Cloud cloud = cloud_from(context, "property uchar red\nproperty short intensity\n", rows, 3000);
-  const auto with = [&](const InputFeature& feature) {
-    return plain_model(feature).segment(context, cloud);
-  };
+  const auto with = [&](const InputFeature& feature) { return plain_model(feature).segment(context, cloud); };
   const Codes usual = with({"1"});
   CHECK(with({"red", 5}) == usual);
   CHECK(with({"intensity", 0.1, -2}) == usual);

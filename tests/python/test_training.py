@@ -70,7 +70,9 @@ def test_a_code_may_stand_for_one_of_several(hamlet):
     plans = []
     for one_of in ({5: [2, 6]}, None):
         file = kpconv.LabelledFile(hamlet, one_of=one_of)
-        kpconv.train(file, "m.safetensors", classes=[2, 6], steps=1, hold_out=0, on_start=plans.append, **SMALL)
+        kpconv.train(
+            file, "m.safetensors", classes=[2, 6], steps=1, hold_out=0, on_start=plans.append, **SMALL
+        )
     trees = np.sum(kpconv.Cloud.read(hamlet).classification() == 5)
     assert [plan.ignored_points for plan in plans] == [0, trees]
 

@@ -208,7 +208,12 @@ class Model:
         return {decode(it.name): _layer_output(space, it, origins) for it in layers.contents.read()}
 
     def _label(
-        self, points: Cloud | ArrayLike, wanted: str, options: c.SegmentOptions, progress: Progress | None, device: str | Context
+        self,
+        points: Cloud | ArrayLike,
+        wanted: str,
+        options: c.SegmentOptions,
+        progress: Progress | None,
+        device: str | Context,
     ) -> NDArray[Any]:
         """`wanted` is "labels", or the member of the options that is filled and returned."""
         given: Any
@@ -244,7 +249,9 @@ class Model:
         For an airborne model, low and medium vegetation end at `vegetation_heights`, by default 0.5 and 1.5
         m, and `force` labels a cloud that does not look like an airborne survey.
         """
-        return self._label(points, "labels", segment_options(tile_size, votes, vegetation_heights, force), progress, device)
+        return self._label(
+            points, "labels", segment_options(tile_size, votes, vegetation_heights, force), progress, device
+        )
 
     def probabilities(
         self,
@@ -259,7 +266,13 @@ class Model:
     ) -> Floats:
         """As `segment`, but returns `[N, classes]` in the order of `info.classes`, with zeros in place of
         -1."""
-        return self._label(points, "probabilities", segment_options(tile_size, votes, vegetation_heights, force), progress, device)
+        return self._label(
+            points,
+            "probabilities",
+            segment_options(tile_size, votes, vegetation_heights, force),
+            progress,
+            device,
+        )
 
     def heights(
         self,
@@ -273,7 +286,9 @@ class Model:
     ) -> Floats:
         """As `segment`, but returns each point's height in metres above what it labels ground (2), with NaN
         in place of -1."""
-        return self._label(points, "heights", segment_options(tile_size, votes, None, force), progress, device)
+        return self._label(
+            points, "heights", segment_options(tile_size, votes, None, force), progress, device
+        )
 
     def _gradients(
         self, space: Space, function: Any, given: tuple[Any, ...], lengths: Any, batch_statistics: bool

@@ -271,7 +271,15 @@ class LayerOutputs(List):
 
 
 class SegmentOptions(Options):
-    _fields_ = members(size=c_size_t, tile_size=c_double, votes=c_int32, probabilities=MatrixPointer, heights=MatrixPointer, vegetation_heights=Doubles, force=c_int64)
+    _fields_ = members(
+        size=c_size_t,
+        tile_size=c_double,
+        votes=c_int32,
+        probabilities=MatrixPointer,
+        heights=MatrixPointer,
+        vegetation_heights=Doubles,
+        force=c_int64,
+    )
 
 
 class NamedMatrix(Structure):

@@ -155,7 +155,7 @@ def write_preview(
     decimal_mark: str = "",
     device: str | Context = "cpu",
 ) -> None:
-    """Draws labelled files from above, shaded and in their classes' colours, as a PNG with a legend and a scale
-    bar. A ".pgw" and an ".aux.xml" file beside it place it in a GIS."""
+    """Draws labelled files from above, shaded and in their classes' colours, as a PNG with a legend and a
+    scale bar. A ".pgw" and an ".aux.xml" file beside it place it in a GIS."""
     reading = read_options(units, columns, decimal_mark)
     runner_of(device).call(lib.kpconv_write_preview, _path_list(clouds), path_of(picture), reading)

@@ -28,7 +28,8 @@ class Columns {
     }
     threads.parallel_for(count(), 1024, [&](Chunk chunk) {
       for (int64_t cell = chunk.begin; cell < chunk.end; ++cell) {
-        std::ranges::sort(entries_.begin() + start_of(cell), entries_.begin() + ends_.values[cell], {}, &Entry::z);
+        std::ranges::sort(entries_.begin() + start_of(cell), entries_.begin() + ends_.values[cell], {},
+                          &Entry::z);
       }
     });
   }

@@ -27,8 +27,8 @@ std::vector<InputFeature> input_features();
 /// Whether it reads exactly those.
 bool is_airborne(const ModelInfo& model);
 
-/// Whether it is airborne, and its codes are LAS's with ground and both kinds of noise among them. Only then is
-/// noise filtered, and are labels corrected by their height.
+/// Whether it is airborne, and its codes are LAS's with ground and both kinds of noise among them. Only then
+/// is noise filtered, and are labels corrected by their height.
 bool has_asprs_classes(const ModelInfo& model);
 
 /// Whether it also has all three classes of vegetation.

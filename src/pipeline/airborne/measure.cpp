@@ -32,7 +32,8 @@ Array<float> measure(const Threads& threads, const Scan& scan, std::span<const S
   constexpr double square = 1024;
   Array<float> features(scan.size(), feature_count);
   std::ranges::fill(features, 0);
-  for (const Tile& tile : distribute(threads, scan, nullptr, square, relief_reach, [](const Place&) { return true; })) {
+  for (const Tile& tile :
+       distribute(threads, scan, nullptr, square, relief_reach, [](const Place&) { return true; })) {
     if (tile.owned == 0) continue;
     const LocalFrame frame(tile.square, LocalFrame::usual_height(scan, tile.rows));
     std::vector<float> points;
@@ -47,7 +48,8 @@ Array<float> measure(const Threads& threads, const Scan& scan, std::span<const S
     measure(threads, view_of(points, 3), own_signals, lowest, measured);
     for (int64_t i = 0; i < measured.rows(); ++i) {
       const Position point = scan.point(tile.rows[i]);
-      if (tile.square.holds(point[0], point[1])) std::copy_n(&measured(i), feature_count, &features(tile.rows[i]));
+      if (tile.square.holds(point[0], point[1]))
+        std::copy_n(&measured(i), feature_count, &features(tile.rows[i]));
     }
   }
   return features;

@@ -37,7 +37,8 @@ class NoiseFinder {
  public:
   NoiseFinder(View<const float> points, const Columns& columns)
       : points_(points), stacks_(columns.raster(std::array<int32_t, 2>{})) {
-    stacks_.for_each([&](int column, int row) { add_layers(columns[row * stacks_.width() + column], column, row); });
+    stacks_.for_each(
+        [&](int column, int row) { add_layers(columns[row * stacks_.width() + column], column, row); });
     join_layers();
   }
 
@@ -60,20 +61,24 @@ class NoiseFinder {
  private:
   using Stack = std::array<int32_t, 2>;
 
-  std::span<const Layer> layers_of(const Stack& stack) const { return {layers_.data() + stack[0], layers_.data() + stack[1]}; }
+  std::span<const Layer> layers_of(const Stack& stack) const {
+    return {layers_.data() + stack[0], layers_.data() + stack[1]};
+  }
 
   void add_layers(std::span<const Columns::Entry> entries, int column, int row) {
     stacks_(column, row)[0] = static_cast<int32_t>(layers_.size());
     for (size_t first = 0, end = 1; first < entries.size(); ++end) {
       if (end < entries.size() && entries[end].z - entries[end - 1].z <= joining_gap) continue;
-      layers_.push_back({entries.subspan(first, end - first), column, row, static_cast<int32_t>(layers_.size())});
+      layers_.push_back(
+          {entries.subspan(first, end - first), column, row, static_cast<int32_t>(layers_.size())});
       first = end;
     }
     stacks_(column, row)[1] = static_cast<int32_t>(layers_.size());
   }
 
   int32_t root_of(int32_t layer) {
-    while (layers_[layer].cluster != layer) layer = layers_[layer].cluster = layers_[layers_[layer].cluster].cluster;
+    while (layers_[layer].cluster != layer)
+      layer = layers_[layer].cluster = layers_[layers_[layer].cluster].cluster;
     return layer;
   }
 
@@ -93,7 +98,8 @@ class NoiseFinder {
   void join_layers() {
     stacks_.for_each([&](int column, int row) {
       for (const auto& [dx, dy] : {std::pair(-1, 0), {-1, -1}, {0, -1}, {1, -1}}) {
-        if (stacks_.has(column + dx, row + dy)) join_stacks(stacks_(column, row), stacks_(column + dx, row + dy));
+        if (stacks_.has(column + dx, row + dy))
+          join_stacks(stacks_(column, row), stacks_(column + dx, row + dy));
       }
     });
     clusters_.resize(layers_.size());
@@ -124,7 +130,8 @@ class NoiseFinder {
     return {to[0] - from[0], to[1] - from[1], to[2] - from[2]};
   }
 
-  /// A plane through the lower part of the floors, which are the ground where roofs and trees stand beside it.
+  /// A plane through the lower part of the floors, which are the ground where roofs and trees stand beside
+  /// it.
   static Plane surface_of(std::span<std::array<float, 3>> floors) {
     std::ranges::sort(floors, {}, [](const auto& floor) { return std::tie(floor[2], floor[0], floor[1]); });
     Plane plane{floors[floors.size() / 4][2]};
@@ -158,7 +165,8 @@ class NoiseFinder {
     const std::span floors(room.data(), covered);
     const Plane surface = surface_of(floors);
     if (surface.z < least_depth) return false;
-    if (surface.z > above_wires + 40) return std::ranges::all_of(floors, [](const auto& floor) { return floor[2] > above_wires; });
+    if (surface.z > above_wires + 40)
+      return std::ranges::all_of(floors, [](const auto& floor) { return floor[2] > above_wires; });
     const auto level_with = [&](const std::array<float, 3>& floor) {
       return floor[2] - surface.at(floor[0], floor[1]) + surface.z < joining_gap;
     };
@@ -166,7 +174,8 @@ class NoiseFinder {
       return std::abs(floor[2] - surface.at(floor[0], floor[1])) < 0.25F;
     });
     // A canopy is rough.
-    if (smooth < 5 || 3 * smooth < std::ssize(floors) || std::ranges::any_of(floors, level_with)) return false;
+    if (smooth < 5 || 3 * smooth < std::ssize(floors) || std::ranges::any_of(floors, level_with))
+      return false;
     // Under a roof or a hedge, it may be the ground that goes on beside that, and no lower.
     int beside = 0;
     stacks_.around(layer.column, layer.row, 8, [&](const Stack& stack) {
@@ -192,7 +201,9 @@ class NoiseFinder {
     if (clearance == no_height) return false;
     if (clearance > above_everything) return true;
     const Cluster& cluster = clusters_[layer.cluster];
-    if (cluster.layers > (clearance > above_wires ? 9 : 4) || cluster.points > (clearance > above_wires ? 60 : 8)) return false;
+    if (cluster.layers > (clearance > above_wires ? 9 : 4) ||
+        cluster.points > (clearance > above_wires ? 60 : 8))
+      return false;
     // A thinly scanned wire or tree falls into many small clusters.
     int company = 0;
     stacks_.around(layer.column, layer.row, 7, [&](const Stack& stack) {

@@ -161,7 +161,9 @@ Raster<uint8_t> enclosed(const Raster<float>& heights) {
   for (const bool along_rows : {true, false}) {
     const int length = along_rows ? heights.width() : heights.height();
     for (int line = 0; line < (along_rows ? heights.height() : heights.width()); ++line) {
-      const auto index = [&](int at) { return along_rows ? line * length + at : at * heights.width() + line; };
+      const auto index = [&](int at) {
+        return along_rows ? line * length + at : at * heights.width() + line;
+      };
       int first = 0;
       int last = length - 1;
       while (first <= last && heights.values[index(first)] == no_height) ++first;

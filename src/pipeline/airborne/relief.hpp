@@ -8,14 +8,16 @@
 
 namespace kpconv::airborne {
 
-/// In metres. A raster of lowest points has these cells, and its corner is a multiple of `relief_block` of them.
+/// In metres. A raster of lowest points has these cells, and its corner is a multiple of `relief_block` of
+/// them.
 constexpr double relief_cell = 2;
 constexpr int relief_block = 4;
 /// How far round a tile the land is looked at.
 constexpr double relief_reach = 160;
 
 struct Relief {
-  /// The metres to climb in steps to get here, from land that a morphological opening of 40 m leaves as it is.
+  /// The metres to climb in steps to get here, from land that a morphological opening of 40 m leaves as it
+  /// is.
   float near_step = 0;
   float far_step = 0;  ///< The same for 216 m.
   float gaps = 0;      ///< The share of the land within 48 m that gave no echo, as water often does.

@@ -30,7 +30,8 @@ std::vector<Signal> signals_of(const Cloud& cloud) {
       if (std::abs(values[row]) <= most) set(signals[row], values[row]);
     }
   };
-  read({"intensity"}, 1e30, [](Signal& signal, double value) { signal.intensity = static_cast<float>(value); });
+  read({"intensity"}, 1e30,
+       [](Signal& signal, double value) { signal.intensity = static_cast<float>(value); });
   read({"point_source_id", "PointSourceId"}, 65535,
        [](Signal& signal, double value) { signal.strip = static_cast<std::uint16_t>(std::abs(value)); });
   const std::vector<double> numbers = field_named(cloud, {"return_number", "ReturnNumber"});

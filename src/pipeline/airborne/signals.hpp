@@ -12,7 +12,8 @@
 
 namespace kpconv::airborne {
 
-/// As large as a double, so that a record holds it as one. All zeros stand for a file with none of the fields.
+/// As large as a double, so that a record holds it as one. All zeros stand for a file with none of the
+/// fields.
 struct Signal {
   float intensity = 0;
   std::uint16_t strip = 0;

@@ -44,7 +44,8 @@ Spikes find_spikes(View<const float> points, View<const int32_t> classes, int32_
   lowest.for_each([&](int column, int row) {
     float& own = lowest(column, row);
     if (own == no_height || steps(column, row) < storey) return;
-    roofs.around(column, row, 2, [&](float roof) { on_roof(column, row) |= std::abs(roof - own) < 1 ? 1 : 0; });
+    roofs.around(column, row, 2,
+                 [&](float roof) { on_roof(column, row) |= std::abs(roof - own) < 1 ? 1 : 0; });
     if (on_roof(column, row) != 0) own = no_height;
   });
   const Raster<float> ceilings = ceilings_of(lowest);

@@ -35,7 +35,8 @@ std::vector<std::vector<Echo>> shared_columns(View<const float> points, std::spa
   std::vector<std::vector<Echo>> shared;
   for (size_t index = 0; index < cells.size(); index += cells.size() / most_columns + 1) {
     std::vector<Echo>& echoes = shared.emplace_back();
-    for (const auto& [z, row] : columns[cells[index]]) echoes.push_back({signals[row].strip, {points(row, 0), points(row, 1), z}});
+    for (const auto& [z, row] : columns[cells[index]])
+      echoes.push_back({signals[row].strip, {points(row, 0), points(row, 1), z}});
     std::ranges::sort(echoes);
     const std::array<float, 3> origin = echoes[0].at;
     for (Echo& echo : echoes) std::ranges::transform(echo.at, origin, echo.at.begin(), std::minus());
@@ -55,7 +56,8 @@ void add_misfits(const std::vector<Echo>& echoes, std::map<std::uint16_t, std::v
   for (size_t next = 0; next < echoes.size();) {
     const size_t first = next;
     float sum = 0;
-    for (; next < echoes.size() && echoes[next].strip == echoes[first].strip; ++next) sum += above(echoes[next]);
+    for (; next < echoes.size() && echoes[next].strip == echoes[first].strip; ++next)
+      sum += above(echoes[next]);
     misfits[echoes[first].strip].push_back(sum / static_cast<float>(next - first));
   }
 }

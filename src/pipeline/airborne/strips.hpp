@@ -7,8 +7,8 @@
 
 namespace kpconv::airborne {
 
-/// Flight strips that disagree in height make two surfaces, and the upper one looks like grass. Returns what to
-/// add to the heights of each strip that needs it, so that they agree on smooth surfaces.
+/// Flight strips that disagree in height make two surfaces, and the upper one looks like grass. Returns what
+/// to add to the heights of each strip that needs it, so that they agree on smooth surfaces.
 std::map<std::uint16_t, float> strip_corrections(View<const float> points, std::span<const Signal> signals,
                                                  const Columns& columns);
 

@@ -17,8 +17,9 @@ std::vector<double> lowest_cells(const Threads& threads, const Scan& scan, std::
     }
     lowest.for_each([&](int column, int row) {
       if (lowest(column, row) == HUGE_VAL) return;
-      found[chunk.index].insert(found[chunk.index].end(), {lowest.centre(0, column) + frame.origin()[0],
-                                                           lowest.centre(1, row) + frame.origin()[1], lowest(column, row)});
+      found[chunk.index].insert(found[chunk.index].end(),
+                                {lowest.centre(0, column) + frame.origin()[0],
+                                 lowest.centre(1, row) + frame.origin()[1], lowest(column, row)});
     });
   });
   std::vector<double> cells;
@@ -36,15 +37,16 @@ void Surroundings::add(View<const double> cells) {
   }
 }
 
-Raster<float> Surroundings::lowest_round(const Box& inner, const LocalFrame& frame, View<const float> points) const {
+Raster<float> Surroundings::lowest_round(const Box& inner, const LocalFrame& frame,
+                                         View<const float> points) const {
   const Box wanted = inner.widened(relief_reach);
   // A cell that the border of `inner` cuts has points that are not among those given.
   const Box known = inner.widened(-relief_cell / 2);
   std::vector<float> cells;
   lowest_.for_each([&](int column, int row) {
     if (lowest_(column, row) == HUGE_VAL) return;
-    const Position cell{lowest_.centre(0, column) + frame_.origin()[0], lowest_.centre(1, row) + frame_.origin()[1],
-                        lowest_(column, row)};
+    const Position cell{lowest_.centre(0, column) + frame_.origin()[0],
+                        lowest_.centre(1, row) + frame_.origin()[1], lowest_(column, row)};
     if (wanted.holds(cell[0], cell[1]) && !known.holds(cell[0], cell[1]))
       std::ranges::copy(frame(cell), std::back_inserter(cells));
   });

@@ -8,9 +8,8 @@ namespace {
 /// GDAL takes other text than WKT or a code for a file's name or an address, and would open that.
 bool names_a_system(const std::string& crs) {
   const size_t bracket = crs.find('[');
-  return crs.starts_with("EPSG:") ||
-         (bracket != std::string::npos && bracket > 0 &&
-          crs.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_ ") == bracket);
+  return crs.starts_with("EPSG:") || (bracket != std::string::npos && bracket > 0 &&
+                                      crs.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_ ") == bracket);
 }
 
 std::string as_xml_text(const std::string& text) {

@@ -55,7 +55,8 @@ Picture with_legend(const Picture& map, double metres_in_a_pixel, std::vector<Le
 
   Picture picture(width, next[1] + line + margin / 2);
   const std::ptrdiff_t row = std::ptrdiff_t{3} * map.width;
-  for (int y = 0; y < map.height; ++y) std::copy_n(map.rgb.begin() + y * row, row, &picture.rgb[size_t{3} * y * width]);
+  for (int y = 0; y < map.height; ++y)
+    std::copy_n(map.rgb.begin() + y * row, row, &picture.rgb[size_t{3} * y * width]);
   draw_scale_bar(picture, margin, map.height + margin, zoom, metres_in_a_pixel);
   for (size_t index = 0; index < entries.size(); ++index) {
     const auto [left, top] = places[index];

@@ -32,11 +32,10 @@ struct Pixel {
 };
 
 Color color_of(int32_t code) {
-  static const std::map<int32_t, Color> las{
-      {0, {190, 190, 190}}, {1, {125, 125, 140}}, {2, {222, 200, 158}},
-      {3, {170, 210, 110}}, {4, {115, 180, 85}},  {5, {70, 155, 75}},
-      {6, {222, 90, 70}},   {9, {90, 150, 220}},  {14, {250, 190, 0}},
-{17, {150, 115, 190}}};
+  static const std::map<int32_t, Color> las{{0, {190, 190, 190}}, {1, {125, 125, 140}}, {2, {222, 200, 158}},
+                                            {3, {170, 210, 110}}, {4, {115, 180, 85}},  {5, {70, 155, 75}},
+                                            {6, {222, 90, 70}},   {9, {90, 150, 220}},  {14, {250, 190, 0}},
+                                            {17, {150, 115, 190}}};
   if (code < 0 || las.contains(code)) return las.at(std::max(code, 0));
   // Steps of the golden angle keep the hues of nearby codes apart.
   const auto channel = [&](double phase) {
@@ -213,8 +212,8 @@ Reference reference_of(Context& context, const std::vector<fs::path>& clouds, co
   return common;
 }
 
-std::vector<preview::LegendEntry> legend_of(const std::set<int32_t>& codes, const std::vector<ClassInfo>& classes,
-                                            bool las_classes) {
+std::vector<preview::LegendEntry> legend_of(const std::set<int32_t>& codes,
+                                            const std::vector<ClassInfo>& classes, bool las_classes) {
   std::vector<preview::LegendEntry> entries;
   for (const int32_t code : codes) {
     const auto given = std::ranges::find(classes, code, &ClassInfo::code);

@@ -19,9 +19,7 @@ struct Job {
   }
 
   /// Where a file's points may matter.
-  Box reach_of(const File& file) const {
-    return margin_of(file).widened(store.grid().reach);
-  }
+  Box reach_of(const File& file) const { return margin_of(file).widened(store.grid().reach); }
 
   /// Whether the labels of `b` may depend on `a`. The relief and the ranks of intensity are a whole square's.
   bool are_neighbors(const File& a, const File& b) const {
@@ -29,8 +27,9 @@ struct Job {
     if (&a == &b || a.group != b.group) return false;
     if (!needs_steps(network->info, options.height)) return reach_of(a).meets(b.extent.box);
     const Box own = b.extent.box.widened(network->info.cell);
-    return reach_of(a).meets({GridSquare{place_of(own.low[0], own.low[1], grid.size), grid.size}.box().low,
-                              GridSquare{place_of(own.high[0], own.high[1], grid.size), grid.size}.box().high});
+    return reach_of(a).meets(
+        {GridSquare{place_of(own.low[0], own.low[1], grid.size), grid.size}.box().low,
+         GridSquare{place_of(own.high[0], own.high[1], grid.size), grid.size}.box().high});
   }
 
   detail::ContextState& context;

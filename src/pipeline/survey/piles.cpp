@@ -7,12 +7,15 @@
 namespace kpconv::survey {
 namespace {
 
-Scan positions_of(View<const double> records) { return {{records.data, records.rows, 3, records.stride}, nullptr, {}}; }
+Scan positions_of(View<const double> records) {
+  return {{records.data, records.rows, 3, records.stride}, nullptr, {}};
+}
 
 Shelf::Item put_rows(const Threads& threads, View<const double> records, const Tile& tile, Shelf& shelf) {
   Array<double> chosen(std::ssize(tile.rows), records.cols);
   threads.parallel_for(chosen.rows(), 16384, [&](Chunk chunk) {
-    for (int64_t i = chunk.begin; i < chunk.end; ++i) std::copy_n(records.row(tile.rows[i]), records.cols, &chosen(i));
+    for (int64_t i = chunk.begin; i < chunk.end; ++i)
+      std::copy_n(records.row(tile.rows[i]), records.cols, &chosen(i));
   });
   return shelf.put(std::as_bytes(std::span(chosen.data(), chosen.size())));
 }
@@ -31,18 +34,20 @@ void PileStore::add_runs(View<const double> records, Source source, const Tile& 
   pile.runs.push_back({source, std::ssize(tile.rows), tile.owned, put_rows(threads_, records, tile, shelf_)});
 }
 
-void PileStore::add(View<const double> records, Source source, const std::function<bool(const Place&)>& wanted,
-                    Piles& piles) const {
+void PileStore::add(View<const double> records, Source source,
+                    const std::function<bool(const Place&)>& wanted, Piles& piles) const {
   const Scan scan = positions_of(records);
   // A square that is not wanted may still be part of the surroundings of one that is.
-  const std::vector<Tile> tiles = distribute(threads_, scan, nullptr, grid_.size, grid_.margin,
-                                             [&](const Place& place) { return grid_.reach > 0 || wanted(place); });
+  const std::vector<Tile> tiles =
+      distribute(threads_, scan, nullptr, grid_.size, grid_.margin,
+                 [&](const Place& place) { return grid_.reach > 0 || wanted(place); });
   for (const Tile& tile : tiles) {
     if (grid_.reach == 0 || wanted(tile.square.place)) add_runs(records, source, tile, piles);
   }
   if (grid_.reach == 0) return;
   const std::vector<double> cells = airborne::lowest_cells(threads_, scan, tiles);
-  for (const Tile& tile : distribute(threads_, positions_of(view_of(cells, 3)), nullptr, grid_.size, grid_.reach, wanted)) {
+  for (const Tile& tile :
+       distribute(threads_, positions_of(view_of(cells, 3)), nullptr, grid_.size, grid_.reach, wanted)) {
     Pile& pile = piles[tile.square.place];
     pile.square = tile.square;
     pile.lowest.push_back(put_rows(threads_, view_of(cells, 3), tile, shelf_));
@@ -80,7 +85,8 @@ void PileStore::split(Pile pile, const std::function<void(Pile)>& take) const {
   for (Run& stored : pile.runs) {
     const Source source = stored.source;
     const Array<double> records = read(Run(std::move(stored)));
-    for (const Tile& tile : distribute(threads_, positions_of(records), nullptr, pile.square.size / 2, grid_.margin, is_quarter))
+    for (const Tile& tile :
+         distribute(threads_, positions_of(records), nullptr, pile.square.size / 2, grid_.margin, is_quarter))
       add_runs(records, source, tile, quarters);
   }
   for (auto& [place, quarter] : quarters) {

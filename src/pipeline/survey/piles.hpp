@@ -45,7 +45,8 @@ class PileStore {
   int64_t width() const { return width_; }
 
   /// Adds finite records to the wanted squares.
-  void add(View<const double> records, Source source, const std::function<bool(const Place&)>& wanted, Piles& piles) const;
+  void add(View<const double> records, Source source, const std::function<bool(const Place&)>& wanted,
+           Piles& piles) const;
 
   /// `to` has a row for each of the run's points.
   static void read(const Run& run, View<double> to);

@@ -15,7 +15,8 @@ PointRecords::PointRecords(const ModelInfo& model, View<const double> points, co
                            const std::vector<bool>& left_out, int64_t first_row)
     : room(points.rows, record_width(model)) {
   const bool is_airborne = airborne::is_airborne(model);
-  const Scan scan(points, cloud, is_airborne ? ModelInfo() : ModelInfo{.features = field_features(model)}, first_row);
+  const Scan scan(points, cloud, is_airborne ? ModelInfo() : ModelInfo{.features = field_features(model)},
+                  first_row);
   std::vector<airborne::Signal> signals;
   if (is_airborne) signals = cloud != nullptr ? airborne::signals_of(*cloud) : decltype(signals)(points.rows);
   std::vector<float> features(scan.feature_count());

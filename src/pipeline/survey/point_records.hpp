@@ -12,11 +12,11 @@ enum RecordColumn { row_column = 3, first_field = 4 };
 
 int64_t record_width(const ModelInfo& model);
 
-/// A record for each finite point that is not `left_out`, if that has an entry for it. `cloud` is the points', or
-/// null. Messages count rows from `first_row`.
+/// A record for each finite point that is not `left_out`, if that has an entry for it. `cloud` is the
+/// points', or null. Messages count rows from `first_row`.
 struct PointRecords {
-  PointRecords(const ModelInfo& model, View<const double> points, const Cloud* cloud, const std::vector<bool>& left_out,
-               int64_t first_row);
+  PointRecords(const ModelInfo& model, View<const double> points, const Cloud* cloud,
+               const std::vector<bool>& left_out, int64_t first_row);
 
   Array<double> room;
   View<const double> rows;

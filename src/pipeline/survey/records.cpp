@@ -47,10 +47,11 @@ std::string stamp_of(const fs::path& path) {
 }
 
 std::string settings_of(const SurveyOptions& options) {
-  const std::string text = fmt::format("{} {} {} {} {} {} {} {} {} {} {}", text_of(options.reading), options.segment.tile_size,
-                     options.segment.votes, options.skip.has_value(),
-                     options.skip.value_or(std::vector<int32_t>()), options.skip_withheld, options.keep,
-                     options.only, options.recode, options.confidence, options.probabilities);
+  const std::string text =
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {}", text_of(options.reading), options.segment.tile_size,
+                  options.segment.votes, options.skip.has_value(),
+                  options.skip.value_or(std::vector<int32_t>()), options.skip_withheld, options.keep,
+                  options.only, options.recode, options.confidence, options.probabilities);
   // Records hold this text, so a new option adds to it only where it is set.
   const std::array<double, 2>& vegetation = options.segment.vegetation_heights;
   return text + (options.height ? " height" : "") +

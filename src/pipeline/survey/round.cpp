@@ -65,7 +65,8 @@ Array<double> LoadedPile::load_thinned() {
   return records;
 }
 
-void LoadedPile::spread(const SegmentOptions& options, const Labels& labels, const std::function<bool(const Run&)>& wanted,
+void LoadedPile::spread(const SegmentOptions& options, const Labels& labels,
+                        const std::function<bool(const Run&)>& wanted,
                         const std::function<void(Source, View<const int32_t>)>& take) const {
   if (steps_) steps_->finish(options, labels);
   const Extras extras{labels.probabilities.cols, labels.heights.present()};
@@ -119,7 +120,8 @@ void Round::finish() {
   for (const LoadedPile& pile : piles) {
     pieces.push_back(pile.piece());
     labels.push_back({classes.emplace_back(pile.size(), 1)});
-    if (extras_.probabilities > 0) labels.back().probabilities = floats.emplace_back(pile.size(), extras_.probabilities);
+    if (extras_.probabilities > 0)
+      labels.back().probabilities = floats.emplace_back(pile.size(), extras_.probabilities);
     if (extras_.heights) labels.back().heights = floats.emplace_back(pile.size(), 1);
   }
   label(context_, network_, options_, pieces, labels, [&](int64_t) { receiver_.report(); });

@@ -42,8 +42,7 @@ std::string description_of(const ClassInfo& entry) {
 
 }  // namespace
 
-Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
-    : model_(model), options_(options) {
+Rules::Rules(const ModelInfo& model, const SurveyOptions& options) : model_(model), options_(options) {
   for (const ClassInfo& entry : model.classes) codes_.push_back(entry.code);
   for (const auto& [from, to] : options.recode) {
     require(std::ranges::count(codes_, from) > 0, "the model has no code {} to replace; its codes are {}",
@@ -52,7 +51,9 @@ Rules::Rules(const ModelInfo& model, const SurveyOptions& options)
   for (int32_t& code : codes_) code = options.recode.contains(code) ? options.recode.at(code) : code;
 }
 
-void Rules::check_input(const Cloud& header) const { const PointRecords trial(model_, header.points(), &header, {}, 0); }
+void Rules::check_input(const Cloud& header) const {
+  const PointRecords trial(model_, header.points(), &header, {}, 0);
+}
 
 void Rules::check_output(const detail::ContextState& context, const Cloud& header,
                          const SurveyFile& file) const {

@@ -15,7 +15,9 @@ class Rules {
   /// Throws `invalid_argument` for options that do not suit the model.
   Rules(const ModelInfo& model, const SurveyOptions& options);
 
-  Extras extras() const { return {options_.confidence || options_.probabilities ? std::ssize(codes_) : 0, options_.height}; }
+  Extras extras() const {
+    return {options_.confidence || options_.probabilities ? std::ssize(codes_) : 0, options_.height};
+  }
 
   /// Throws if a file cannot be labelled by the model, or not be written. Warns of options that miss.
   void check_input(const Cloud& header) const;
@@ -23,7 +25,9 @@ class Rules {
 
   /// A record for each point that the network sees.
   PointRecords records_of(const Cloud& batch, int64_t first_row) const;
-  void check_first_batch(View<const double> records) const { check_suitable(model_, options_.segment, records); }
+  void check_first_batch(View<const double> records) const {
+    check_suitable(model_, options_.segment, records);
+  }
 
   /// Sets the batch's fields from its results, and counts its points.
   void apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const;

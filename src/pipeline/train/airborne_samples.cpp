@@ -151,7 +151,8 @@ void spoil_features(RawSamples& sample, int32_t ground, Random& random) {
     const double edge = between(random, -2, 0.5);
     const auto false_step = static_cast<float>(spoilt < 0.3 ? 0 : size_between(random, 1, 8));
     for (int64_t row = 0; row < features.rows; ++row) {
-      if (patches(sample.points[3 * row], sample.points[3 * row + 1]) < edge + (false_step > 0 ? 0.8 : 0)) continue;
+      if (patches(sample.points[3 * row], sample.points[3 * row + 1]) < edge + (false_step > 0 ? 0.8 : 0))
+        continue;
       for (const airborne::Feature both : {airborne::near_step, airborne::far_step})
         features(row, both) = false_step > 0 ? features(row, both) + false_step : 0;
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-/// What is particular to the samples of an airborne model. Each function takes one sample, whose features are as
-/// `airborne::write_measured` leaves them.
+/// What is particular to the samples of an airborne model. Each function takes one sample, whose features are
+/// as `airborne::write_measured` leaves them.
 
 #include <functional>
 

@@ -12,8 +12,9 @@ constexpr int32_t set_code(int64_t index) { return static_cast<int32_t>(-2 - ind
 /// Part of a file, as the network sees it.
 struct LabelledBatch {
   const Cloud& cloud;
-  Array<double> points;        ///< NaN for noise and withheld points, which labelling hides too.
-  std::vector<int32_t> codes;  ///< Recoded; -1 where ignored or hidden; `set_code(i)` for entry i of `one_of`.
+  Array<double> points;  ///< NaN for noise and withheld points, which labelling hides too.
+  std::vector<int32_t>
+      codes;  ///< Recoded; -1 where ignored or hidden; `set_code(i)` for entry i of `one_of`.
 
   Scan scan(const ModelInfo& model = {}) const { return {points.view(), &cloud, model}; }
 };

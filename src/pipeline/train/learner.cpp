@@ -35,8 +35,9 @@ std::vector<float> class_weights(const std::vector<Samples>& passes, double bala
   double total = 0;
   for (const double count : points) total += count * weight(count);
   for (const Samples& samples : passes) {
-    total += weight(std::ranges::max(points)) *
-             static_cast<double>(std::ranges::count_if(samples.set_of_point, [](int32_t set) { return set >= 0; }));
+    total +=
+        weight(std::ranges::max(points)) * static_cast<double>(std::ranges::count_if(
+                                               samples.set_of_point, [](int32_t set) { return set >= 0; }));
   }
   std::vector<float> weights;
   for (const double count : points)

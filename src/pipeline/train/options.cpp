@@ -72,11 +72,13 @@ void check_options(const std::vector<LabelledFile>& files, const TrainingOptions
   check_range(most.houses, 0, 1, "share of samples with houses");
   check_range(most.outliers, 0, 1, "share of samples with outliers");
   check_range(most.scenes, 0, 1, "share of generated samples");
-  if (options.from ? airborne::is_airborne(options.from->info()) : options.architecture == Architecture::airborne) {
+  if (options.from ? airborne::is_airborne(options.from->info())
+                   : options.architecture == Architecture::airborne) {
     require(options.features.empty(), "an airborne model has its own features");
     // Its rasters and scenes have sizes in metres.
     if (options.cell != 0) check_range(options.cell, 0.05, 2, "cell of an airborne model");
-    if (options.input_radius != 0) check_range(options.input_radius, 2, 80, "input radius of an airborne model");
+    if (options.input_radius != 0)
+      check_range(options.input_radius, 2, 80, "input radius of an airborne model");
   }
   const int levels = options.from ? options.from->info().levels : options.levels;
   require(options.neighbor_limits.empty() || std::ssize(options.neighbor_limits) == levels,

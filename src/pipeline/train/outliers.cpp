@@ -34,7 +34,9 @@ void add_outliers(RawSamples& sample, double cell, int32_t noise, int32_t floor,
     if (upwards < 0 && floor >= 0 && sample.labels[anchor] != floor) continue;
     const double offset = upwards > 0 ? size_between(random, 30, 300) : -size_between(random, 3, 100);
     const bool patch = std::abs(offset) > 20 && chance(random, 0.03);
-    const auto count = static_cast<int>(patch ? size_between(random, 20, 200) : chance(random, 0.75) ? 1 : between(random, 2, 10));
+    const auto count = static_cast<int>(patch                  ? size_between(random, 20, 200)
+                                        : chance(random, 0.75) ? 1
+                                                               : between(random, 2, 10));
     const double spread = count == 1 ? 1 : patch ? between(random, 4, 15) : between(random, 0.5, 3);
     const double thickness = std::abs(offset) * between(random, 0, 0.12);
     for (int index = 0; index < count; ++index) {

@@ -22,8 +22,9 @@ constexpr int trial_samples = 24;
 constexpr double airborne_cell = 0.32;
 
 /// Generated scenes teach these.
-constexpr std::array generated_codes{other_code, ground_code, low_vegetation_code, medium_vegetation_code,
-                                     high_vegetation_code, building_code, water_code, wire_code, bridge_code};
+constexpr std::array generated_codes{
+    other_code, ground_code, low_vegetation_code, medium_vegetation_code, high_vegetation_code, building_code,
+    water_code, wire_code,   bridge_code};
 
 int64_t points_of(const TrainingData& data, const ClassGroup& group) {
   int64_t points = 0;
@@ -32,12 +33,14 @@ int64_t points_of(const TrainingData& data, const ClassGroup& group) {
   return points;
 }
 
-/// An airborne model finds noise whether or not the files mark any. Only with LAS's codes are 7 and 18 free for it.
+/// An airborne model finds noise whether or not the files mark any. Only with LAS's codes are 7 and 18 free
+/// for it.
 bool learns_noise(const TrainingData& data, const TrainingOptions& options, const ModelInfo& input,
                   const std::vector<ClassGroup>& classes) {
-  const bool known_codes = !options.from || data.all_las() || std::ranges::all_of(classes, [&](const ClassGroup& group) {
-    return airborne::class_index(options.from->info(), group.codes[0]) >= 0;
-  });
+  const bool known_codes =
+      !options.from || data.all_las() || std::ranges::all_of(classes, [&](const ClassGroup& group) {
+        return airborne::class_index(options.from->info(), group.codes[0]) >= 0;
+      });
   return airborne::is_airborne(input) && known_codes && classes_by_code(classes).contains(ground_code);
 }
 
@@ -66,9 +69,10 @@ std::vector<ClassGroup> choose_classes(const detail::ContextState& context, cons
   const bool with_noise = learns_noise(data, options, input, classes);
   for (ClassGroup& group : classes) {
     if (group.name.empty() && old_class(group) != known.end()) group.name = old_class(group)->name;
-    const bool generated = with_noise && (std::ranges::count(noise_codes, group.codes[0]) > 0 ||
-                                          (options.augmentation.scenes > 0 &&
-                                           std::ranges::count(generated_codes, group.codes[0]) > 0));
+    const bool generated =
+        with_noise &&
+        (std::ranges::count(noise_codes, group.codes[0]) > 0 ||
+         (options.augmentation.scenes > 0 && std::ranges::count(generated_codes, group.codes[0]) > 0));
     if (points_of(data, group) > 0 || generated || data.is_in_a_set(group.codes[0])) continue;
     context.warn(
         fmt::format("class {}{}{} has no points in the training files, so the model will not learn it",

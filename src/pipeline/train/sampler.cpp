@@ -206,7 +206,8 @@ RawSamples Sampler::cut(const Center& center, double radius, const Distortion& d
   return sample;
 }
 
-void Sampler::add_buildings(RawSamples& sample, double radius, const Distortion& distortion, Random& random) const {
+void Sampler::add_buildings(RawSamples& sample, double radius, const Distortion& distortion,
+                            Random& random) const {
   const int32_t ground = data_.label_of(ground_code);
   const int32_t building = data_.label_of(building_code);
   if (distortion.has_hall()) {
@@ -228,7 +229,8 @@ RawSamples Sampler::draw_airborne(Random& random) const {
   const double radius = airborne_radius(model_.input_radius, center.density * distortion.kept(-1));
   RawSamples sample = cut(center, radius, distortion, random, nullptr);
   // Water on a slope would teach the wrong thing.
-  if (!on_water && most.tilt + most.warp > 0) std::ranges::replace(sample.labels, data_.label_of(water_code), -1);
+  if (!on_water && most.tilt + most.warp > 0)
+    std::ranges::replace(sample.labels, data_.label_of(water_code), -1);
   if (generates_ && random.uniform() < landform_share) add_landform(sample, data_, radius, random);
   if (!on_water) build_on(sample, [&] { add_buildings(sample, radius, distortion, random); });
   if (generates_ && random.uniform() < power_line_share) add_power_line(sample, data_, radius, random);
@@ -263,7 +265,8 @@ RawSamples Sampler::draw_one(const Threads& threads, Random& random) const {
 void Sampler::finish(const Threads& threads, double height, RawSamples& sample, Random& random) const {
   sample.starts.push_back(std::ssize(sample.labels));
   if (airborne_) {
-    airborne::finish_features(threads, view_of(sample.points, 3), view_of(sample.features, airborne::feature_count));
+    airborne::finish_features(threads, view_of(sample.points, 3),
+                              view_of(sample.features, airborne::feature_count));
   } else {
     finish_features(height, sample);
   }

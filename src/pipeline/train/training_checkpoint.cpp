@@ -110,8 +110,10 @@ TrainingState read_state(const std::filesystem::path& path, const Metadata& job)
          "{} is a checkpoint of format {}, which kpconv {} does not know; a newer version may", path.string(),
          reader.text("version"), version());
   }
-  // A setting that is newer than the checkpoint is not in it, and stays out, so that the run ends as it began.
-  std::erase_if(state.job, [&](const auto& entry) { return !appendix.metadata.contains("job/" + entry.first); });
+  // A setting that is newer than the checkpoint is not in it, and stays out, so that the run ends as it
+  // began.
+  std::erase_if(state.job,
+                [&](const auto& entry) { return !appendix.metadata.contains("job/" + entry.first); });
   for (const auto& [setting, value] : job) {
     const auto stored = appendix.metadata.find("job/" + setting);
     require(stored == appendix.metadata.end() || stored->second == value,

@@ -56,7 +56,8 @@ class TrainingData {
   const std::vector<ClassGroup>& classes() const { return classes_; }
   int32_t class_of(int32_t code) const;  ///< -1 if it is ignored, or stands for a set.
   bool is_in_a_set(int32_t code) const {
-    return std::ranges::any_of(code_sets_, [&](const auto& set) { return std::ranges::count(set, code) > 0; });
+    return std::ranges::any_of(code_sets_,
+                               [&](const auto& set) { return std::ranges::count(set, code) > 0; });
   }
   bool all_las() const { return all_las_; }
   const std::map<int32_t, int64_t>& points_by_code() const { return points_by_code_; }

@@ -43,9 +43,10 @@ Scores score_files(Context& context, const Model& model, const TrainingOptions& 
   LabelCounts counts;
   for (const LabelledFile& file : options.validation) {
     read_labelled(context, file, options, most_points, [&](const LabelledBatch& batch) {
-      count_labels(batch.codes,
-                   codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {.force = true}),
-                   counts);
+      count_labels(
+          batch.codes,
+          codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {.force = true}),
+          counts);
       return true;
     });
   }

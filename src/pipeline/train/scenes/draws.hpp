@@ -13,7 +13,9 @@ namespace kpconv::scenes {
 constexpr double full_turn = 2 * std::numbers::pi;
 
 inline bool chance(Random& random, double share) { return random.uniform() < share; }
-inline double between(Random& random, double low, double high) { return low + (high - low) * random.uniform(); }
+inline double between(Random& random, double low, double high) {
+  return low + (high - low) * random.uniform();
+}
 inline double either_sign(Random& random) { return chance(random, 0.5) ? 1 : -1; }
 
 /// As often from 1 to 2 as from 10 to 20.
@@ -32,7 +34,8 @@ inline double bell(Random& random) {
 /// Axes that are turned and moved, seen from above.
 struct Frame {
   Frame() = default;
-  Frame(double east, double north, double angle) : x(east), y(north), cosine(std::cos(angle)), sine(std::sin(angle)) {}
+  Frame(double east, double north, double angle)
+      : x(east), y(north), cosine(std::cos(angle)), sine(std::sin(angle)) {}
 
   /// Anywhere within `reach` of the origin along each axis.
   static Frame near_origin(double reach, Random& random) {

@@ -18,8 +18,8 @@ struct Species {
   double free_path;
 };
 
-void add_plant(const Terrain& terrain, const std::array<double, 2>& place, const Species& species, Random& random,
-               std::vector<Crown>& crowns) {
+void add_plant(const Terrain& terrain, const std::array<double, 2>& place, const Species& species,
+               Random& random, std::vector<Crown>& crowns) {
   const Terrain::Spot spot = terrain.at(place[0], place[1]);
   if (spot.offshore > 0) return;
   const double height = species.height * size_between(random, 0.6, 1.3);
@@ -32,7 +32,8 @@ void add_plant(const Terrain& terrain, const std::array<double, 2>& place, const
 void scatter(const Terrain& terrain, double radius, const Species& species, double cover, Random& random,
              std::vector<Crown>& crowns) {
   const double crown_area = std::numbers::pi * std::pow(species.height * species.spread, 2);
-  const auto count = static_cast<int>(std::min<double>(4 * radius * radius * cover / crown_area, most_plants));
+  const auto count =
+      static_cast<int>(std::min<double>(4 * radius * radius * cover / crown_area, most_plants));
   const Waves clearings(size_between(random, 20, 150), 1, random);
   const double edge = between(random, -1.5, 0.3);
   for (int index = 0; index <= count; ++index) {
@@ -66,8 +67,10 @@ std::vector<Crown> plant(const Terrain& terrain, double radius, Random& random) 
   std::vector<Crown> crowns;
   const bool forest = chance(random, 0.4);
   if (forest) scatter(terrain, radius + 4, Species(6, 35, random), between(random, 0.5, 2.5), random, crowns);
-  if (chance(random, 0.7)) scatter(terrain, radius, Species(3, 25, random), size_between(random, 0.02, 0.4), random, crowns);
-  if (chance(random, 0.6)) scatter(terrain, radius, Species(0.6, 3, random), size_between(random, 0.01, 0.5), random, crowns);
+  if (chance(random, 0.7))
+    scatter(terrain, radius, Species(3, 25, random), size_between(random, 0.02, 0.4), random, crowns);
+  if (chance(random, 0.6))
+    scatter(terrain, radius, Species(0.6, 3, random), size_between(random, 0.01, 0.5), random, crowns);
   for (int64_t hedges = forest ? 0 : random.below(3); hedges > 0; --hedges) {
     const Frame line = Frame::near_origin(0.7 * radius, random);
     const Species species(1, 6, random);

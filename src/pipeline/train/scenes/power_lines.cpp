@@ -12,7 +12,10 @@ using Spot = std::array<double, 3>;
 class Line {
  public:
   Line(double radius, double density, const Clearance& clearance, Random& random)
-      : radius_(radius), clearance_(clearance), random_(random), per_metre_(std::sqrt(density) * size_between(random, 0.2, 1.5)) {
+      : radius_(radius),
+        clearance_(clearance),
+        random_(random),
+        per_metre_(std::sqrt(density) * size_between(random, 0.2, 1.5)) {
     const double kind = random.uniform();
     lattice_ = kind < 0.4;
     if (lattice_) {
@@ -21,13 +24,15 @@ class Line {
       top_ += 4;
       if (chance(random, 0.4)) bundle_ = between(random, 0.3, 0.5);
     } else if (kind < 0.7) {
-      hang(size_between(random, 7, 22), 1 + random.below(2), 2 + random.below(3), size_between(random, 0.7, 5));
+      hang(size_between(random, 7, 22), 1 + random.below(2), 2 + random.below(3),
+           size_between(random, 0.7, 5));
     } else {
       hang(between(random, 4, 8), 1 + random.below(2), 1 + random.below(2), between(random, 0.3, 1));
     }
     span_ = lattice_ ? between(random, 150, 400) : between(random, 25, 130);
     sag_ = std::min(span_ * between(random, 0.005, 0.035), 12.0);
-    const double from_support = chance(random, 0.3) ? between(random, -0.5, 0.5) * radius : span_ * random.uniform();
+    const double from_support =
+        chance(random, 0.3) ? between(random, -0.5, 0.5) * radius : span_ * random.uniform();
     frame_ = Frame::near_origin(0.45 * radius, random);
     const auto floor = [&](double along) {
       const auto [x, y] = frame_.world(along, 0);
@@ -44,7 +49,8 @@ class Line {
       scan_wire(across, height);
       if (bundle_ > 0) scan_wire(across + bundle_, height);
     }
-    for (auto index = static_cast<int>(std::ceil(start_ / span_)); index * span_ < start_ + 3 * radius_; ++index)
+    for (auto index = static_cast<int>(std::ceil(start_ / span_)); index * span_ < start_ + 3 * radius_;
+         ++index)
       scan_support(index * span_);
     return std::move(scan_);
   }
@@ -83,9 +89,11 @@ class Line {
 
   void scan_bar(const Spot& from, const Spot& to, double visibility) {
     const double length = std::hypot(to[0] - from[0], to[1] - from[1], to[2] - from[2]);
-    for (auto count = static_cast<int>(length * per_metre_ * visibility + random_.uniform()); count > 0; --count) {
+    for (auto count = static_cast<int>(length * per_metre_ * visibility + random_.uniform()); count > 0;
+         --count) {
       const double share = random_.uniform();
-      add({std::lerp(from[0], to[0], share), std::lerp(from[1], to[1], share), std::lerp(from[2], to[2], share)},
+      add({std::lerp(from[0], to[0], share), std::lerp(from[1], to[1], share),
+           std::lerp(from[2], to[2], share)},
           other_code);
     }
   }

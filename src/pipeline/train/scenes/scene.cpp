@@ -18,7 +18,8 @@ Raster<std::vector<const Thing*>> index_of(const std::vector<Thing>& things, con
   for (const Thing& thing : things) {
     const Box box = thing.box();
     for (int row = index.index_along(1, box.low[1]); row <= index.index_along(1, box.high[1]); ++row) {
-      for (int column = index.index_along(0, box.low[0]); column <= index.index_along(0, box.high[0]); ++column)
+      for (int column = index.index_along(0, box.low[0]); column <= index.index_along(0, box.high[0]);
+           ++column)
         index(column, row).push_back(&thing);
     }
   }
@@ -46,14 +47,16 @@ struct Landscape {
       area.include(yard.high[0], yard.high[1]);
     }
     if (!bare && chance(random, hall ? 0.15 : 0.55)) {
-      if (!hall && !lake && solids.empty() && chance(random, 0.3)) terrain.add(Landform::terraces(radius, random));
+      if (!hall && !lake && solids.empty() && chance(random, 0.3))
+        terrain.add(Landform::terraces(radius, random));
       add_settlement(terrain, radius, random, solids);
     }
     if (chance(random, bare ? 0.15 : 0.3)) add_vehicles(radius, random, solids);
     if (!bare && chance(random, 0.2)) add_fences(radius, random, solids);
     if (!bare && chance(random, 0.75)) crowns = plant(terrain, radius, random);
     // A survey ends somewhere, and at times right beside the sample.
-    if (chance(random, 0.35)) edge = Frame(0, 0, between(random, 0, full_turn)).moved(size_between(random, 3, 90), 0);
+    if (chance(random, 0.35))
+      edge = Frame(0, 0, between(random, 0, full_turn)).moved(size_between(random, 3, 90), 0);
   }
 
   bool surveyed(double x, double y) const { return !edge || edge->local(x, y)[0] < 0; }
@@ -107,7 +110,8 @@ class Scanner {
       // Water is a mirror: it answers where the scanner looks straight down, and from weeds near the shore.
       const auto [along, across] = nadir_.local(x, y);
       const double off_nadir = std::hypot(along / glint_length_, across) / glint_width_;
-      const double echoes = glint_ * std::exp(-std::pow(off_nadir, 4)) + scatter_ + shallows_ * std::exp(-spot.offshore / 2);
+      const double echoes =
+          glint_ * std::exp(-std::pow(off_nadir, 4)) + scatter_ + shallows_ * std::exp(-spot.offshore / 2);
       surface = {spot.height + ripples_(x, y), water_code, echoes, water_brightness_};
     }
     for (const Solid* solid : solids_.values[solids_.index_of(x, y)]) {
@@ -125,24 +129,29 @@ class Scanner {
               static_cast<float>(brightness + speckle_ * bell(random_)));
   }
 
-  bool in_sample(double x, double y) const { return x * x + y * y < radius_ * radius_ && land_.surveyed(x, y); }
+  bool in_sample(double x, double y) const {
+    return x * x + y * y < radius_ * radius_ && land_.surveyed(x, y);
+  }
 
   void pulse(double x, double y) {
     const Surface surface = surface_at(x, y);
     leaves_.clear();
     // Nothing grows through a roof, though trees hang over one.
     for (const Crown* crown : crowns_.values[crowns_.index_of(x, y)]) {
-      if (surface.code != building_code || crown->top > surface.height + 3) crown->meet(x, y, random_, leaves_);
+      if (surface.code != building_code || crown->top > surface.height + 3)
+        crown->meet(x, y, random_, leaves_);
     }
     std::ranges::sort(leaves_, std::greater());
-    if (grass_height_ > 0 && surface.code == ground_code && meadows_(x, y) > 0 && chance(random_, grass_cover_))
+    if (grass_height_ > 0 && surface.code == ground_code && meadows_(x, y) > 0 &&
+        chance(random_, grass_cover_))
       leaves_.push_back(surface.height + 0.12 + grass_height_ * random_.uniform());
     // A scanner cannot tell two echoes apart within a metre or so.
     echoes_.clear();
     bool stopped = false;
     for (const double height : leaves_) {
       if (height < surface.height + 0.12) continue;
-      if (echoes_.empty() || height < echoes_.back().first - dead_zone_) echoes_.emplace_back(height, high_vegetation_code);
+      if (echoes_.empty() || height < echoes_.back().first - dead_zone_)
+        echoes_.emplace_back(height, high_vegetation_code);
       stopped = chance(random_, opacity_);
       if (stopped) break;
     }
@@ -153,7 +162,8 @@ class Scanner {
       const bool last = index + 1 == echoes_.size();
       if (first_and_last_only_ && index > 0 && !last) continue;
       const auto [height, code] = echoes_[index];
-      const double brightness = code == high_vegetation_code ? leaf_brightness_ : surface.brightness + patches_(x, y);
+      const double brightness =
+          code == high_vegetation_code ? leaf_brightness_ : surface.brightness + patches_(x, y);
       const float echo = echoes_.size() == 1 ? 0.0F : last ? -1.0F : 1.0F;
       record(x, y, height, code, echo, brightness - (echo == 0 ? 0 : 0.8));
     }
@@ -180,7 +190,8 @@ class Scanner {
   void scan_walls(const Solid& solid) {
     if (solid.walls == 0 || solid.round || !solid.box().meets(Box{{0, 0}, {0, 0}}.widened(radius_))) return;
     const double inset = solid.code == building_code ? between(random_, 0.02, 0.5) : 0.02;
-    const double tallest = solid.height - (solid.on_ground ? 0 : land_.terrain.height(solid.frame.x, solid.frame.y));
+    const double tallest =
+        solid.height - (solid.on_ground ? 0 : land_.terrain.height(solid.frame.x, solid.frame.y));
     for (int side = 0; side < 4; ++side) {
       // A scanner sees only the walls that face it.
       if (chance(random_, 0.4)) continue;
@@ -213,7 +224,8 @@ class Scanner {
       if (x * x + y * y < (radius_ - 1) * (radius_ - 1) || !land_.surveyed(x, y)) return;
       const Surface surface = surface_at(x, y);
       const double echoes = pulses * surface.echoes;
-      if (echoes > 6 || !chance(random_, std::exp(-echoes))) lowest(column, row) = static_cast<float>(surface.height);
+      if (echoes > 6 || !chance(random_, std::exp(-echoes)))
+        lowest(column, row) = static_cast<float>(surface.height);
     });
     const View<const float> points = view_of(scan_.points, 3);
     lower_to(lowest, points);

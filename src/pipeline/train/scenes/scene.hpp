@@ -12,7 +12,8 @@ namespace kpconv::scenes {
 
 /// Points round the origin in metres, with what `airborne::write_measured` writes, and LAS's codes.
 struct ScannedPoints {
-  void add(double x, double y, double z, int32_t code, float echo, float intensity, const airborne::Relief& relief = {}) {
+  void add(double x, double y, double z, int32_t code, float echo, float intensity,
+           const airborne::Relief& relief = {}) {
     points.insert(points.end(), {static_cast<float>(x), static_cast<float>(y), static_cast<float>(z)});
     features.resize(features.size() + airborne::feature_count);
     airborne::write_measured(relief, echo, intensity, &features[features.size() - airborne::feature_count]);

@@ -14,7 +14,8 @@ std::array<double, 2> footing(const Terrain& terrain, const Solid& solid) {
     for (const double across : {-1, 0, 1}) {
       const auto [x, y] = solid.frame.world(along * solid.half[0], across * solid.half[1]);
       const Terrain::Spot spot = terrain.at(x, y);
-      range = {std::min(range[0], spot.offshore > 0 ? -HUGE_VAL : spot.height), std::max(range[1], spot.height)};
+      range = {std::min(range[0], spot.offshore > 0 ? -HUGE_VAL : spot.height),
+               std::max(range[1], spot.height)};
     }
   }
   return range;
@@ -22,7 +23,8 @@ std::array<double, 2> footing(const Terrain& terrain, const Solid& solid) {
 
 void add_roof_fittings(Solid building, Random& random, Solids& solids) {
   const double area = 4 * building.half[0] * building.half[1];
-  const auto count = static_cast<int>(std::min(40.0, area * size_between(random, 0.001, 0.03)) + random.uniform());
+  const auto count =
+      static_cast<int>(std::min(40.0, area * size_between(random, 0.001, 0.03)) + random.uniform());
   for (int index = 0; index < count; ++index) {
     Solid fitting = building;
     const double largest = std::min(building.shape == Top::flat ? 4.0 : 1.2, building.half[1] / 2);
@@ -40,16 +42,20 @@ void add_roof_fittings(Solid building, Random& random, Solids& solids) {
 bool add_building(const Terrain& terrain, const Frame& frame, std::array<double, 2> half, double eaves,
                   double flat_share, Random& random, Solids& solids) {
   Solid building{.frame = frame, .half = half, .code = building_code};
-  if (half[1] > half[0]) building = {.frame = frame.quarter_turned(), .half = {half[1], half[0]}, .code = building_code};
+  if (half[1] > half[0])
+    building = {.frame = frame.quarter_turned(), .half = {half[1], half[0]}, .code = building_code};
   const auto [lowest, highest] = footing(terrain, building);
   if (highest - lowest > 9) return false;
   // On a slope, the uphill side is dug in.
-  building.height = std::max(highest + std::min(eaves, between(random, 0.7, 3)), (lowest + highest) / 2 + eaves);
+  building.height =
+      std::max(highest + std::min(eaves, between(random, 0.7, 3)), (lowest + highest) / 2 + eaves);
   const double width = 2 * building.half[1];
   if (!chance(random, flat_share)) {
-    constexpr std::array shapes{Top::gable, Top::gable, Top::gable, Top::hip, Top::hip, Top::shed, Top::barrel};
+    constexpr std::array shapes{Top::gable, Top::gable, Top::gable, Top::hip,
+                                Top::hip,   Top::shed,  Top::barrel};
     building.shape = shapes[random.below(shapes.size())];
-    building.bay = width > 18 && chance(random, 0.6) ? width / std::ceil(width / between(random, 5, 30)) : width;
+    building.bay =
+        width > 18 && chance(random, 0.6) ? width / std::ceil(width / between(random, 5, 30)) : width;
     building.pitch = std::min(size_between(random, 0.12, 1.2), size_between(random, 4, 16) / building.bay);
     if (building.shape == Top::shed) building.pitch /= 2;
   } else if (chance(random, 0.4)) {
@@ -195,11 +201,13 @@ void add_settlement(const Terrain& terrain, double radius, Random& random, Solid
         continue;
       }
       if (built < 0.5) frame = Frame(frame.x, frame.y, between(random, 0, full_turn));
-      const std::array half{plot * between(random, 0.18, 0.4), std::min(plot * between(random, 0.14, 0.28), 9.0)};
+      const std::array half{plot * between(random, 0.18, 0.4),
+                            std::min(plot * between(random, 0.14, 0.28), 9.0)};
       add_compound(terrain, frame, half, eaves, flat_share, random, solids);
       if (chance(random, 0.5)) {
         const std::array shed{between(random, 1.5, 3.5), between(random, 1.3, 2.8)};
-        add_building(terrain, frame.moved(0.4 * plot, 0.42 * plot), shed, between(random, 2, 3), 0.5, random, solids);
+        add_building(terrain, frame.moved(0.4 * plot, 0.42 * plot), shed, between(random, 2, 3), 0.5, random,
+                     solids);
       }
     }
   }

@@ -16,7 +16,8 @@ Outline Outline::line(double radius, Random& random) {
     const double length = size_between(random, 25, 250);
     outline.bends_ = Waves(length, length * between(random, 0, 0.1), random);
   }
-  if (chance(random, 0.4)) outline.notches_ = Waves(size_between(random, 4, 15), between(random, 0, 0.8), random);
+  if (chance(random, 0.4))
+    outline.notches_ = Waves(size_between(random, 4, 15), between(random, 0, 0.8), random);
   return outline;
 }
 
@@ -87,7 +88,8 @@ Landform::Landform(double radius, Random& random) : outline_(Outline::line(radiu
   }
   run_ = std::abs(rise_) / steepness;
   rounded_ = chance(random, 0.4);
-  if (chance(random, 0.5)) unevenness_ = Waves(size_between(random, 40, 200), between(random, 0, 0.2), random);
+  if (chance(random, 0.5))
+    unevenness_ = Waves(size_between(random, 40, 200), between(random, 0, 0.2), random);
 }
 
 Landform Landform::valley(double radius, Random& random) {
@@ -143,7 +145,8 @@ Terrain::Terrain(double radius, bool level, Random& random) {
     const double steepest = mountain ? between(random, 0.1, 0.22) : level ? 0.006 : 0.05;
     for (const double usual : {160, 45, 12, 3}) {
       const double length = usual * size_between(random, 0.6, 1.7);
-      if (chance(random, 0.7)) hills_.emplace_back(length, length * steepest * size_between(random, 0.08, 1), random);
+      if (chance(random, 0.7))
+        hills_.emplace_back(length, length * steepest * size_between(random, 0.08, 1), random);
     }
   }
   const int64_t landforms = level || chance(random, 0.3) ? 0 : chance(random, 0.7) ? 1 : 2 + random.below(2);

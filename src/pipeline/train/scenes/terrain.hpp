@@ -1,6 +1,7 @@
 #pragma once
 
-/// Generated bare earth, in metres. Whatever marks it lies within `radius` of the origin, where the sample is.
+/// Generated bare earth, in metres. Whatever marks it lies within `radius` of the origin, where the sample
+/// is.
 
 #include <optional>
 #include <vector>
