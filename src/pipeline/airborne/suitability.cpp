@@ -143,7 +143,7 @@ struct Looks {
                       facing(axis, 0, 40) * static_cast<double>(normals.size()) > 0.8 * probes ||
                       extent[2] > 100;
     return wide && extent[2] > 20 && extent[2] > extent[axis] && facing(axis, 0, 40) > 0.6 &&
-           facing(2, 0, 45) < 0.15 && (std::abs(mean[2]) < 0.12 * mean[axis] || extent[2] > 1000);
+           facing(2, 0, 45) < 0.15 && std::abs(mean[2]) < (extent[2] > 1000 ? 0.4 : 0.12) * mean[axis];
   }
 
   Position middle{};
@@ -185,18 +185,24 @@ void check_suitable(View<const double> points, View<const double> signals) {
   int64_t layered = 0;
   for (int64_t row = 0; row < signals.rows; ++row)
     layered += std::bit_cast<Signal>(signals(row)).echo != 0 ? 1 : 0;
+  const bool single_echoes = 50 * layered < signals.rows;
   const double walls = looks.facing(2, 70, 90);
   const double across = std::max(looks.extent[0], looks.extent[1]);
   const double level = looks.facing(2, 0, 20);
-  if (across < 60 && looks.extent[2] < 8 && looks.spacing < 0.05 && walls > 0.25 &&
-      50 * layered < signals.rows) {
+  if (across < 60 && looks.extent[2] < 8 && looks.spacing < 0.05 && walls > 0.25 && single_echoes) {
     refuse(fmt::format("it is {:.1f} m wide and {:.0f}% of its surfaces are upright, as in a room", across,
                        100 * walls),
            "name a model for such scans with --model");
   }
-  if (across > 20 && looks.spacing < 0.15 && looks.crowded > 0.5 && walls > 0.1 && level > 0.1) {
-    refuse(fmt::format("{:.0f}% of its points crowd on a tenth of its ground and it shows walls, as a scan "
-                       "from a street does",
+  // A drone that hovers makes a crowd too, so there must be a second sign. A car's scanner sees nothing high,
+  // and its frame has the origin a little above the road.
+  const bool own_frame =
+      std::hypot(looks.middle[0], looks.middle[1]) < 0.25 * across && std::abs(looks.middle[2]) < 3.5;
+  const bool from_a_car =
+      single_echoes && looks.extent[2] < 15 && (own_frame || (looks.crowded > 0.6 && walls > 0.025));
+  const bool facades = looks.spacing < 0.15 && looks.crowded > 0.5 && walls > 0.1;
+  if (across > 20 && looks.spacing < 0.3 && looks.crowded > 0.4 && level > 0.1 && (from_a_car || facades)) {
+    refuse(fmt::format("{:.0f}% of its points crowd on a tenth of its ground, as in a scan from a street",
                        100 * looks.crowded),
            "name a model for such scans with --model");
   }

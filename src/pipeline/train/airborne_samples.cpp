@@ -42,7 +42,7 @@ double airborne_radius(double usual_radius, double density) {
 }
 
 RawSamples generated_sample(const TrainingData& data, double usual_radius, Random& random) {
-  const double density = size_between(random, chance(random, 0.3) ? 0.2 : 0.7, 30);
+  const double density = size_between(random, chance(random, 0.45) ? 0.17 : 0.7, 30);
   const double radius = airborne_radius(usual_radius, density) * size_between(random, 0.85, 1.3);
   RawSamples sample{.weights = data.weights(), .sets = data.class_sets()};
   append(sample, generate_scene(radius, density, random), data);

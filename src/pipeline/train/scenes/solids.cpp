@@ -33,8 +33,22 @@ void add_roof_fittings(Solid building, Random& random, Solids& solids) {
     fitting.frame = building.frame.moved(along, between(random, -0.5, 0.5) * building.half[1]);
     fitting.height = building.top(fitting.frame.x, fitting.frame.y, 0) + size_between(random, 0.3, 3);
     fitting.shape = Top::flat;
-    fitting.parapet = fitting.walls = 0;
-    solids.push_back(fitting);
+    fitting.parapet = fitting.walls = fitting.court = 0;
+    if (std::isfinite(fitting.height)) solids.push_back(fitting);
+  }
+}
+
+/// Trusses, pipes and buttresses over a roof are no wires.
+void add_beams(const Solid& building, Random& random, Solids& solids) {
+  const double gap = size_between(random, 4, 16);
+  const std::array half{size_between(random, 0.3, 1), building.half[1]};
+  const double height = building.height + building.pitch * building.bay / 2 + size_between(random, 1.5, 12);
+  for (int index = 0; index * gap < 2 * building.half[0]; ++index) {
+    solids.push_back({.frame = building.frame.moved(index * gap - building.half[0], 0),
+                      .half = half,
+                      .code = building_code,
+                      .height = height,
+                      .brightness = building.brightness});
   }
 }
 
@@ -65,7 +79,9 @@ bool add_building(const Terrain& terrain, const Frame& frame, std::array<double,
   building.lost = chance(random, 0.06) ? between(random, 0.2, 0.9) : 0;
   building.walls = chance(random, 0.4) ? 0 : size_between(random, 0.02, 0.35);
   building.brightness = between(random, -1, 1);
+  building.court = width > 9 && width < 80 && chance(random, 0.15) ? between(random, 0.12, 0.5) : 0;
   solids.push_back(building);
+  if (width > 12 && !building.round && chance(random, 0.06)) add_beams(building, random, solids);
   if (building.half[1] > 2 && chance(random, 0.5)) add_roof_fittings(building, random, solids);
   return true;
 }
@@ -125,6 +141,7 @@ double Solid::top(double x, double y, double ground) const {
   const double from_end = half[0] - std::abs(along);
   const double from_side = half[1] - std::abs(across);
   if (from_end < 0 || from_side < 0) return -HUGE_VAL;
+  if (std::abs(along) < court * half[0] && std::abs(across) < court * half[1]) return -HUGE_VAL;
   if (round && along * along + across * across > half[1] * half[1]) return -HUGE_VAL;
   const double eaves = height + (on_ground ? ground : 0);
   const auto in_bay = [&, from = across + half[1]] { return from - bay * std::floor(from / bay); };
@@ -168,7 +185,7 @@ void add_hall(const Terrain& terrain, double radius, Random& random, Solids& sol
   const double along = offset(half[0]);
   const double across = offset(half[1]);
   const Frame frame = Frame::near_origin(0.6 * radius, random).moved(along, across);
-  const double eaves = size_between(random, 3, 22);
+  const double eaves = size_between(random, 3, half_width < 50 ? 40 : 22);
   if (chance(random, 0.6)) {
     add_building(terrain, frame, half, eaves, 0.65, random, solids);
   } else {
@@ -181,7 +198,7 @@ void add_settlement(const Terrain& terrain, double radius, Random& random, Solid
   const double plot = town ? size_between(random, 9, 32) : size_between(random, 14, 45);
   const double built = town ? between(random, 0.7, 1) : between(random, 0.15, 0.9);
   const double flat_share = std::clamp(between(random, -0.2, 0.8), 0.05, 1.0);
-  const double usual_eaves = town ? size_between(random, 5, 22) : size_between(random, 2.5, 8);
+  const double usual_eaves = town ? size_between(random, 5, 26) : size_between(random, 2.5, 8);
   const double street = size_between(random, 2, 18);
   const bool terraced = chance(random, 0.4);
   const auto block = static_cast<double>(2 + random.below(3));

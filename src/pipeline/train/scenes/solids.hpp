@@ -24,6 +24,7 @@ struct Solid {
   double pitch = 0;
   double bay = 0;  ///< The width of each of several ridges, or of a vehicle's cabin as a share of its length.
   double parapet = 0;
+  double court = 0;  ///< The share of its sides that an open yard in its middle takes.
   double grade = 0;  ///< Along its length.
   bool round = false;
   bool on_ground = false;  ///< Its height is above the terrain.
