@@ -33,9 +33,9 @@ JUDGES = {
     4: WITH_MAIN_CLASSES[1:3],
     5: WITH_MAIN_CLASSES[1:3],
     6: WITH_MAIN_CLASSES,
-    7: ["catedral"],
+    7: WITH_MAIN_CLASSES,
     9: ["lake", "topography", "ahn4_wires_2", *WITH_MAIN_CLASSES],
-    14: ["ahn4_wires_2", "house", "ign_buildings", "lake"],
+    14: ["ahn4_wires_2", "lake", "topography", *WITH_MAIN_CLASSES],
     17: [*WITH_MAIN_CLASSES, "ahn4_wires_2", "lake", "topography"],
 }
 

@@ -16,8 +16,9 @@ using airborne::class_index;
 
 constexpr int64_t grain = 32768;
 
-/// Noise up to this many metres above the ground counts as low.
+// In metres above the ground.
 constexpr float highest_low_noise = 1;
+constexpr float on_the_ground = 0.3F;
 
 /// Gives a point another class, together with the probability of its present one.
 void relabel(const Labels& labels, int64_t row, int32_t to) {
@@ -76,6 +77,32 @@ void SquareSteps::prepare(View<double> positions, View<const double> signals, do
   prepared_.emplace(scan_, features_);
 }
 
+/// A smooth, dark field looks like water, but answers every pulse.
+void SquareSteps::drain_fields(const Labels& labels) const {
+  const int32_t water = class_index(model_, water_code);
+  const int32_t ground = class_index(model_, ground_code);
+  for (int64_t row = 0; row < points_.rows() && water >= 0; ++row) {
+    if (labels.classes(row) == water && !airborne::has_gaps(&features_(row))) relabel(labels, row, ground);
+  }
+}
+
+/// The highest point that is no noise, within a few metres of each cell.
+Raster<float> SquareSteps::skyline(const Labels& labels) const {
+  const std::array noise{-1, class_index(model_, low_noise_code), class_index(model_, high_noise_code)};
+  Raster<float> tops(box_of(points_), 4, -no_height);
+  for (int64_t row = 0; row < points_.rows(); ++row) {
+    if (std::ranges::count(noise, labels.classes(row)) > 0) continue;
+    float& top = tops.under(&points_(row));
+    top = std::max(top, points_(row, 2));
+  }
+  Raster<float> widened = tops;
+  tops.for_each([&](int column, int row) {
+    tops.around(column, row, 1,
+                [&](float top) { widened(column, row) = std::max(widened(column, row), top); });
+  });
+  return widened;
+}
+
 void SquareSteps::remove_spikes(const Labels& labels) const {
   const int32_t building = class_index(model_, building_code);
   const airborne::Spikes spikes =
@@ -92,7 +119,10 @@ void SquareSteps::remove_spikes(const Labels& labels) const {
 void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) const {
   const bool asprs = airborne::has_asprs_classes(model_);
   if (!asprs && !labels.heights.present()) return;
-  if (asprs) remove_spikes(labels);
+  if (asprs) {
+    drain_fields(labels);
+    remove_spikes(labels);
+  }
   const int32_t ground = class_index(model_, ground_code);
   const int32_t water = asprs ? class_index(model_, water_code) : -1;
   const auto is_floor = [&](int64_t row) {
@@ -112,15 +142,22 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto plants = indices(low_vegetation_code, medium_vegetation_code, high_vegetation_code);
   const auto noise = indices(low_noise_code, high_noise_code);
   const bool splits = airborne::splits_vegetation(model_);
+  const int32_t other = class_index(model_, other_code);
+  const Raster<float> tops = asprs ? skyline(labels) : Raster<float>(Box(), 1, 0);
   const auto settle = [&](int64_t row, float height) {
     const int32_t own = labels.classes(row);
-    if (labels.heights.present()) labels.heights(row) = height;
     if (splits && std::ranges::count(plants, own) > 0) {
       const auto [low, medium] = options.vegetation_heights;
       relabel(labels, row, plants[height < low ? 0 : height < medium ? 1 : 2]);
     } else if (asprs && (own < 0 || std::ranges::count(noise, own) > 0)) {
-      relabel(labels, row, noise[height > highest_low_noise ? 1 : 0]);
+      // The network takes a lone echo from a wall or a well for noise too.
+      const bool amid = own >= 0 && height > -on_the_ground && points_(row, 2) < tops.under(&points_(row));
+      int32_t to = noise[height > highest_low_noise ? 1 : 0];
+      if (amid && other >= 0) to = other;
+      if (own >= 0 && std::abs(height) < on_the_ground) to = ground;
+      relabel(labels, row, to);
     }
+    if (labels.heights.present()) labels.heights(row) = labels.classes(row) == ground ? 0 : height;
   };
   threads_.parallel_for(points_.rows(), grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {

@@ -7,8 +7,8 @@ namespace kpconv {
 
 /// What comes before and after the network for the points of one square and its margin, where the model is
 /// airborne or heights are wanted. Before: noise is hidden, strips are aligned, and the features are
-/// computed. After: spikes leave the ground, and heights above it are measured and split vegetation and
-/// noise.
+/// computed. After: what the land contradicts is corrected, and heights above it are measured and split
+/// vegetation and noise.
 class SquareSteps {
  public:
   /// The scan's points are finite and in metres. The references outlive this.
@@ -25,6 +25,8 @@ class SquareSteps {
   void finish(const SegmentOptions& options, const Labels& labels) const;
 
  private:
+  void drain_fields(const Labels& labels) const;
+  Raster<float> skyline(const Labels& labels) const;
   void remove_spikes(const Labels& labels) const;
 
   const Threads& threads_;

@@ -9,6 +9,10 @@ namespace {
 constexpr std::array<std::string_view, feature_count> names{
     "1", "height_1m", "height_3m", "step_40m", "step_216m", "gaps_48m", "echo", "intensity_rank"};
 
+// Shares of the land.
+constexpr float least_gaps = 0.01F;
+constexpr float usual_gaps = 0.25F;
+
 using Point = std::array<float, 3>;
 
 /// Follows the surface that the cell's own lowest point is on, and gives what lies far off it little weight.
@@ -109,9 +113,11 @@ void finish_features(const Threads& threads, View<const float> points, View<floa
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       features(row, near_step) = bounded(features(row, near_step), 3);
       features(row, far_step) = bounded(features(row, far_step), 3);
-      features(row, gaps) = bounded(features(row, gaps), 0.25F);
+      features(row, gaps) = bounded(features(row, gaps), usual_gaps);
     }
   });
 }
+
+bool has_gaps(const float* features) { return features[gaps] >= bounded(least_gaps, usual_gaps); }
 
 }  // namespace kpconv::airborne

@@ -47,4 +47,7 @@ inline void write_measured(const Relief& relief, float echo_kind, float rank, fl
 /// Adds the heights to what `write_measured` wrote, and bounds all, so that no stray point has a large say.
 void finish_features(const Threads& threads, View<const float> points, View<float> features);
 
+/// Whether the land round a point with these finished features has the holes that water leaves.
+bool has_gaps(const float* features);
+
 }  // namespace kpconv::airborne
