@@ -154,7 +154,8 @@ TEST_CASE("survey: a square with too many points is split, and a crowded one thi
   Context context("cpu");
   const TemporaryFolder folder;
   const double reach = GENERATE(100, 0.3);
-  Doubles points = (random_floats(most_raw_points + 1000, 3, 1, 1).cast<double>().array() + 1.001) * reach;
+  Doubles points =
+      (random_floats(SquareGrid().most_points + 1000, 3, 1, 1).cast<double>().array() + 1.001) * reach;
   // Each cell of 0.25 lies on one side of 0, and the model gives the side.
   points.col(2) = points.col(2).unaryExpr([&](double z) { return z > reach ? 1.1 : -1.1; });
   Cloud(view(points)).write(context, folder / "in.ply");
