@@ -7,7 +7,7 @@ target_sources(kpconv_objects PRIVATE
   airborne/spikes.cpp
   airborne/strips.cpp
   airborne/suitability.cpp
-  airborne/surroundings.cpp
+  airborne/surroundings.cpp airborne/wires.cpp
   ground_surface.cpp
   labeller.cpp
   local_height.cpp

@@ -53,10 +53,11 @@ void label_in_squares(ContextState& context, const std::shared_ptr<const Network
         labels.probabilities(row, column) = std::bit_cast<float>(results(index, first_probability + column));
       if (extras.heights) labels.heights(row) = std::bit_cast<float>(results(index, results.cols - 1));
     }
-    report(done += results.rows);
+    done += results.rows;
   };
-  Round round(context, network, store, options, extras,
-              {[](const Run& run) { return run.owned > 0; }, take, [&] { context.check_cancelled(); }});
+  Round round(
+      context, network, store, options, extras,
+      {[](const Run& run) { return run.owned > 0; }, take, [&](int64_t more) { report(done + more); }});
   for (auto& [place, whole] : piles)
     store.for_each_part(std::move(whole), [&](Pile pile) { round.add(std::move(pile)); });
   round.finish();

@@ -6,6 +6,7 @@
 #include "pipeline/airborne/noise.hpp"
 #include "pipeline/airborne/spikes.hpp"
 #include "pipeline/airborne/strips.hpp"
+#include "pipeline/airborne/wires.hpp"
 #include "pipeline/ground_surface.hpp"
 #include "pipeline/las_codes.hpp"
 
@@ -122,6 +123,10 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   if (asprs) {
     drain_fields(labels);
     remove_spikes(labels);
+    if (const int32_t wire = class_index(model_, wire_code); wire >= 0) {
+      for (const int32_t row : airborne::find_stray_wires(points_, labels.classes, wire))
+        relabel(labels, row, class_index(model_, high_noise_code));
+    }
   }
   const int32_t ground = class_index(model_, ground_code);
   const int32_t water = asprs ? class_index(model_, water_code) : -1;
@@ -150,11 +155,13 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
       const auto [low, medium] = options.vegetation_heights;
       relabel(labels, row, plants[height < low ? 0 : height < medium ? 1 : 2]);
     } else if (asprs && (own < 0 || std::ranges::count(noise, own) > 0)) {
-      // The network takes a lone echo from a wall or a well for noise too.
-      const bool amid = own >= 0 && height > -on_the_ground && points_(row, 2) < tops.under(&points_(row));
       int32_t to = noise[height > highest_low_noise ? 1 : 0];
-      if (amid && other >= 0) to = other;
-      if (own >= 0 && std::abs(height) < on_the_ground) to = ground;
+      if (own >= 0) {
+        // The network takes any lone echo for noise: one from a wall, or each of a very sparse scan.
+        const float top = tops.under(&points_(row));
+        if (other >= 0 && (top == -no_height || (height > 0 && points_(row, 2) < top))) to = other;
+        if (std::abs(height) < on_the_ground) to = ground;
+      }
       relabel(labels, row, to);
     }
     if (labels.heights.present()) labels.heights(row) = labels.classes(row) == ground ? 0 : height;

@@ -14,7 +14,7 @@ def test_labels_a_village_and_reports(village):
     done = kpconv("segment", village, "-o", "out.las", "--device", "cpu")
     assert evaluate(village, "out.las")["mean_iou"] > 0.9
     labels = labels_of("out.las")
-    for code, name in [(2, "ground"), (5, "vegetation"), (6, "building")]:
+    for code, name in [(2, "ground"), (5, "high vegetation"), (6, "building")]:
         assert re.search(rf"{code} {name} +{np.sum(labels == code)} ", done.stdout)
     assert re.search(r"on cpu: [1-9]\d* points per second", done.stdout)
     assert re.fullmatch(r"Device: cpu \(.+\), \d+ CPU threads?: .+\n", done.stderr)

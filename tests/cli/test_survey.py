@@ -58,13 +58,15 @@ def survey():
 def test_the_village_cut_in_four_gets_its_labels_as_a_whole():
     path = shared("data/als/train/ign_village.laz")
     segment(path, "-o", "whole.las", "--skip", "none")
-    points = np.array(laspy.read(path).xyz)
+    cloud = laspy.read(path)
+    points = np.array(cloud.xyz)
+    Path("in").mkdir()
     quarter = (points[:, :2] > np.median(points[:, :2], axis=0)) @ [1, 2]
     for index in range(4):
-        write_scan(f"in/{index}.las", points[quarter == index])
+        cloud[quarter == index].write(f"in/{index}.las")
 
     def changed(*options):
-        segment("in", "-o", "out", *options)
+        segment("in", "-o", "out", "--skip", "none", *options)
         whole = labels_of("whole.las")
         return sum(np.sum(labels_of(f"out/{index}.las") != whole[quarter == index]) for index in range(4))
 
@@ -258,20 +260,21 @@ def test_noise_and_withheld_points_keep_their_class_and_are_not_seen():
     points = yard()
     segment(write_scan("clean.las", points), "-o", "clean_out.las")
     fog = np.random.default_rng(2).random((3000, 3)) * [30, 30, 2]
-    classes = np.repeat([1, 1, 1, 1, 1, 1, 7, 18, 9], 1000)
-    write_scan("noisy.las", np.concatenate([points, fog]), classification=classes, withheld=classes == 9)
+    classes = np.repeat([0, 0, 0, 0, 0, 0, 7, 18, 8], 1000)
+    write_scan("noisy.las", np.concatenate([points, fog]), classification=classes, withheld=classes == 8)
 
     def labels(*options):
         kept = segment("noisy.las", "-o", "out.las", *options)["kept"]
         found = labels_of("out.las")
-        assert kept == np.sum(found == classes)
-        return np.array_equal(found[:6000], labels_of("clean_out.las")), set(found) - {2, 5, 6}
+        whole = {code for code in (7, 8, 18) if np.all(found[classes == code] == code)}
+        assert kept == 1000 * len(whole)
+        return np.array_equal(found[:6000], labels_of("clean_out.las")), whole
 
-    assert labels() == (True, {7, 9, 18})
-    assert labels("--skip", "18,withheld") == (False, {9, 18})
+    assert labels() == (True, {7, 8, 18})
+    assert labels("--skip", "18,withheld") == (False, {8, 18})
     assert labels("--skip", "none") == (False, set())
-    assert labels("--skip", "none", "--keep", "7,9,18") == (False, {7, 9, 18})
-    assert np.array_equal(laspy.read("out.las").withheld, classes == 9)
+    assert labels("--skip", "none", "--keep", "7,8,18") == (False, {7, 8, 18})
+    assert np.array_equal(laspy.read("out.las").withheld, classes == 8)
 
 
 def test_outside_las_a_code_of_the_model_is_no_noise():
@@ -283,21 +286,21 @@ def test_outside_las_a_code_of_the_model_is_no_noise():
 
 
 def test_keeping_and_mapping_classes():
-    before = np.resize([0, 1, 3, 9], 6000)
+    before = np.resize([0, 8, 10, 11], 6000)
     segment(write_scan("in.las", yard(), classification=before), "-o", "plain.las")
     plain = labels_of("plain.las").astype(int)
     assert {2, 6} <= set(plain)
     for options, expected in [
-        (["--keep", "3,9"], np.where(before >= 3, before, plain)),
-        (["--keep-classified"], np.where(before >= 3, before, plain)),
-        (["--only", "1,3"], np.where(np.isin(before, [1, 3]), plain, before)),
-        (["--map", "5+6=64,2=keep"], np.where(plain == 2, before, 64)),
+        (["--keep", "10,11"], np.where(before >= 10, before, plain)),
+        (["--keep-classified"], np.where(before >= 2, before, plain)),
+        (["--only", "0,10"], np.where(np.isin(before, [0, 10]), plain, before)),
+        (["--map", "5+6=64,2=keep"], np.select([plain == 2, np.isin(plain, [5, 6])], [before, 64], plain)),
         (["--map", "2=6,6=2"], np.select([plain == 2, plain == 6], [6, 2], plain)),
     ]:
         summary = segment("in.las", "-o", "out.las", *options)
         assert np.array_equal(labels_of("out.las"), expected), options
         assert all(entry["points"] == np.sum(expected == entry["code"]) for entry in summary["classes"])
-    refused("segment", "in.las", "-o", "new.las", "--map", "4=3", status=2, says=["no code 4", "2, 5, 6"])
+    refused("segment", "in.las", "-o", "new.las", "--map", "8=3", status=2, says=["no code 8", "4, 5, 6"])
     refused("segment", write_las("old.las"), "-o", "new.las", "--map", "5=64", status=1, says=["64", "31"])
 
 
@@ -307,13 +310,14 @@ def test_probabilities_are_described_fields(votes):
     segment("in.las", "-o", "out.laz", "--confidence", "--probabilities", "--votes", votes)
     las = laspy.read("out.laz")
     described = {field.name: field.description for field in las.point_format.extra_dimensions}
-    assert list(described) == ["class_confidence", "probability_2", "probability_5", "probability_6"]
+    codes = [entry["code"] for entry in info(BUNDLED_MODEL)["classes"]]
+    assert list(described) == ["class_confidence", *(f"probability_{code}" for code in codes)]
     assert described["probability_6"] == "probability of building"
     labelled = np.array(las.classification) != 7
     shares = np.stack([las[name] for name in list(described)[1:]], axis=1)
     assert np.allclose(shares.sum(1), labelled, atol=1e-5)
     assert np.array_equal(las.class_confidence, shares.max(1))
-    assert np.array_equal(np.array([2, 5, 6])[shares.argmax(1)][labelled], las.classification[labelled])
+    assert np.array_equal(np.array(codes)[shares.argmax(1)][labelled], las.classification[labelled])
     segment("in.las", "-o", "bare.las", "--votes", votes)
     assert np.array_equal(labels_of("bare.las"), las.classification)
     segment("out.laz", "-o", "again.laz", "--confidence", "--probabilities", "--votes", "2")
@@ -396,8 +400,8 @@ def placing(world_file):
 def test_a_preview_shows_the_whole_survey_with_north_up():
     write_scan("in/south.las", np.concatenate([yard(), [[-9000, 0, 0]]]))
     write_scan("in/north.las", yard((0, 90)) * [1, 1, 0])
-    segment("in", "-o", "out")
-    segment("in", "-o", "out", "--preview", "out/top.png")
+    segment("in", "-o", "out", "--join", "none")
+    segment("in", "-o", "out", "--join", "none", "--preview", "out/top.png")
     picture = read_png("out/top.png")
     side, west, north = placing("out/top.pgw")
     assert [west, north] == pytest.approx([0, 120], abs=0.3)

@@ -138,7 +138,8 @@ def test_kills_at_random_moments_pile_nothing_up(job):
         ) as run:
             time.sleep(dice.uniform(0, job.seconds))
             run.kill()
-        assert len(job.check_whole_or_absent()) <= 2
+        # One for each output that is open at once: the cloud, or the picture and its two sidecars.
+        assert len(job.check_whole_or_absent()) <= (4 if job.name == "file" else 2)
     job.check_rerun()
 
 

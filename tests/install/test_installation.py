@@ -86,7 +86,9 @@ def test_the_examples_with_the_cmake_package(cmake, examples, tmp_path):
     assert "coarse: 16 points; the first has 1 and -0.1" in run(examples / "graph", "cpu").stdout
     run(examples / "make_village", tmp_path / "village.ply")
     counts = run(examples / "label_cloud", tmp_path / "village.ply", tmp_path / "labelled.ply").stdout
-    assert re.fullmatch(r"ground: \d{5,}\nvegetation: \d{5,}\nbuilding: \d{5,}\n", counts)
+    assert all(
+        re.search(rf"^{name}: \d{{5,}}$", counts, re.M) for name in ("ground", "high vegetation", "building")
+    )
     assert "absent.ply" in run(examples / "label_cloud", "absent.ply", "out.ply", status=1).stderr
 
 

@@ -49,7 +49,7 @@ def test_the_cpp_compiles_and_runs(installed):
     write_survey("survey")
     assert str(blocks[-1]) in run("./a.out").stdout
     for name in ("labelled.laz", "labelled/0.laz"):
-        assert set(laspy.read(name).classification) <= {2, 5, 6}
+        assert set(laspy.read(name).classification) <= {1, 2, 3, 4, 5, 6, 7, 9, 14, 18}
     assert Path("mine.safetensors").exists()
 
 

@@ -10,6 +10,7 @@
 #include "pipeline/airborne/noise.hpp"
 #include "pipeline/airborne/spikes.hpp"
 #include "pipeline/airborne/strips.hpp"
+#include "pipeline/airborne/wires.hpp"
 #include "pipeline/ground_surface.hpp"
 #include "support/catch.hpp"
 
@@ -95,6 +96,21 @@ TEST_CASE("noise: lone points and clusters are found, on a slope too") {
   const std::set<int32_t> found = noise_of(points);
   REQUIRE(found.size() == 6);
   CHECK(*found.begin() == ground.rows());
+}
+
+TEST_CASE("noise: a point under rough ground is found, and the ground under a canopy is not") {
+  const Floats rough = land(60, 8, [](float x, float y) { return 20 + 2 * std::sin(0.6F * x) + 2 * std::cos(0.7F * y); });
+  CHECK(noise_of(joined(rough, {{0, 0, 0}})).size() == 1);
+  CHECK(noise_of(joined(rough, {{0, 0, 0}, {9, 2, 0.3F}, {-5, 8, -0.2F}})).empty());
+}
+
+TEST_CASE("wires: mist is stray, and a thinly scanned line is not") {
+  Floats points = random_floats(230, 3, 30, 1);
+  for (int row = 0; row < 30; ++row) points.row(row) << 3.0F * row, 50, 0.002F * row * row;
+  const std::vector<int32_t> classes(230, 4);
+  const std::vector<int32_t> stray = find_stray_wires(view(points), view_of(classes), 4);
+  REQUIRE(stray.size() > 180);
+  CHECK(stray.front() >= 30);
 }
 
 TEST_CASE("noise: a courtyard, a cliff's foot and a thinly scanned wire are none") {

@@ -57,7 +57,7 @@ TEST_CASE("segment: tiles give the labels of a single pass over the village") {
   const Doubles points = read_points(context, "data/als/train/ign_village.laz");
   const Model model = plain_model();
   const Codes untiled = model.segment(context, view(points), {.tile_size = INFINITY});
-  CHECK(std::set(untiled.begin(), untiled.end()) == std::set{2, 5, 6});
+  CHECK(std::set(untiled.begin(), untiled.end()) == std::set{0, 1, 2});
   for (const double tile_size : {0.0, 51.2, 70.0}) {
     CAPTURE(tile_size);
     CHECK(agreement(untiled, model.segment(context, view(points), {tile_size})) >= 0.999);
@@ -134,10 +134,10 @@ TEST_CASE("segment: a file in feet is labelled in metres") {
   Context context("cpu");
   const Cloud cloud = Cloud::read(context, shared_file("data/formats/las14_pf7_compound_crs.las"));
   Doubles metres = as_eigen(context.to_host(cloud.points()));
-  const Codes unconverted = bundled_model().segment(context, view(metres));
+  const Codes unconverted = plain_model().segment(context, view(metres));
   metres.col(2) *= 1200.0 / 3937;
-  const Codes found = bundled_model().segment(context, cloud);
-  CHECK(agreement(found, bundled_model().segment(context, view(metres))) >= 0.98);
+  const Codes found = plain_model().segment(context, cloud);
+  CHECK(agreement(found, plain_model().segment(context, view(metres))) >= 0.98);
   CHECK(agreement(found, unconverted) < 0.98);
 }
 

@@ -25,7 +25,16 @@ def test_it_gives_the_model_of_the_program(hamlet):
         "seed": 7,
     }
     augmentation = kpconv.Augmentation(
-        scale=1.3, stretch=1.05, noise=0.15, thinning=2, tilt=0.1, warp=0.25, halls=0.35, houses=0.45
+        scale=1.3,
+        stretch=1.05,
+        noise=0.15,
+        thinning=2,
+        tilt=0.1,
+        warp=0.25,
+        halls=0.35,
+        houses=0.45,
+        outliers=0.65,
+        scenes=0.55,
     )
     flags = [
         f"--{key.replace('_', '-')}={value}" for key, value in (options | augmentation._asdict()).items()

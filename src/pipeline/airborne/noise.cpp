@@ -146,6 +146,18 @@ class NoiseFinder {
     return plane;
   }
 
+  /// The layers of other clusters within `reach` columns and `rise` metres.
+  int company_of(const Layer& layer, int reach, float rise) const {
+    int company = 0;
+    stacks_.around(layer.column, layer.row, reach, [&](const Stack& stack) {
+      for (const Layer& other : layers_of(stack)) {
+        const bool near = other.high() > layer.low() - rise && other.low() < layer.high() + rise;
+        company += near && other.cluster != layer.cluster ? 1 : 0;
+      }
+    });
+    return company;
+  }
+
   bool is_sunken(const Layer& layer) const {
     const Layer* own_floor = floor_of(stacks_(layer.column, layer.row), layer);
     if (own_floor != nullptr && own_floor->low() < layer.high()) return false;
@@ -173,9 +185,9 @@ class NoiseFinder {
     const auto smooth = std::ranges::count_if(floors, [&](const auto& floor) {
       return std::abs(floor[2] - surface.at(floor[0], floor[1])) < 0.25F;
     });
-    // A canopy is rough.
-    if (smooth < 5 || 3 * smooth < std::ssize(floors) || std::ranges::any_of(floors, level_with))
-      return false;
+    if (std::ranges::any_of(floors, level_with)) return false;
+    // A canopy is rough, as some ground is. But other pulses get through a canopy too.
+    if (smooth < 5 || 3 * smooth < std::ssize(floors)) return company_of(layer, 8, least_depth) == 0;
     // Under a roof or a hedge, it may be the ground that goes on beside that, and no lower.
     int beside = 0;
     stacks_.around(layer.column, layer.row, 8, [&](const Stack& stack) {
@@ -205,14 +217,7 @@ class NoiseFinder {
         cluster.points > (clearance > above_wires ? 60 : 8))
       return false;
     // A thinly scanned wire or tree falls into many small clusters.
-    int company = 0;
-    stacks_.around(layer.column, layer.row, 7, [&](const Stack& stack) {
-      for (const Layer& other : layers_of(stack)) {
-        const bool near = other.high() > layer.low() - 6 && other.low() < layer.high() + 6;
-        company += near && other.cluster != layer.cluster ? 1 : 0;
-      }
-    });
-    return company <= (clearance > above_wires ? 10 : 1);
+    return company_of(layer, 7, 6) <= (clearance > above_wires ? 10 : 1);
   }
 
   View<const float> points_;

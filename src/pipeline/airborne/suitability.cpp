@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <nanoflann.hpp>
 #include <optional>
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "pipeline/airborne/point_tree.hpp"
 #include "pipeline/squares.hpp"
 
 namespace kpconv::airborne {
@@ -18,15 +18,7 @@ constexpr int64_t most_samples = 20'000;
 constexpr size_t probes = 1000;
 constexpr size_t neighbors = 12;
 
-/// A sample of the points, as nanoflann reads it.
 struct Sample {
-  size_t kdtree_get_point_count() const { return points.size(); }
-  double kdtree_get_pt(size_t index, size_t axis) const { return points[index][axis]; }
-  template <class Bounds>
-  bool kdtree_get_bbox(Bounds& /*bounds*/) const {
-    return false;
-  }
-
   std::vector<Position> points;
   double stands_for = 1;  ///< The points that each one stands for.
 };
@@ -51,26 +43,10 @@ Sample sample_of(View<const double> points) {
 /// points.
 template <int Axes, class Visit>
 void probe(const Sample& sample, const Visit& visit) {
-  const nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Sample>, Sample, Axes,
-                                            uint32_t>
-      tree(Axes, sample);
-  for (size_t index = 0; index < probes; ++index) {
-    const Position& own = sample.points[index * sample.points.size() / probes];
-    std::array<uint32_t, neighbors> found{};
-    std::array<double, neighbors> squares{};
-    tree.knnSearch(own.data(), neighbors, found.data(), squares.data());
-    std::array<Position, neighbors> offsets{};
-    for (size_t slot = 0; slot < neighbors; ++slot)
-      std::ranges::transform(sample.points[found[slot]], own, offsets[slot].begin(), std::minus());
-    visit(offsets);
-  }
+  const PointTree<Axes> tree(sample.points);
+  for (size_t index = 0; index < probes; ++index)
+    visit(tree.template offsets<neighbors>(sample.points[index * sample.points.size() / probes]));
 }
-
-Position cross(const Position& a, const Position& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-double dot(const Position& a, const Position& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-double length(const Position& a) { return std::sqrt(dot(a, a)); }
 
 /// Of the plane through the widest triangle, if all the points lie near it.
 std::optional<Position> normal_of(const std::array<Position, neighbors>& offsets) {

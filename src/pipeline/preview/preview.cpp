@@ -218,7 +218,7 @@ std::vector<preview::LegendEntry> legend_of(const std::set<int32_t>& codes,
   for (const int32_t code : codes) {
     const auto given = std::ranges::find(classes, code, &ClassInfo::code);
     std::string name = given == classes.end() ? "" : given->name;
-    if (name.empty() && las_classes) name = las_class_name(code);
+    if (name.empty() && las_classes) name = code == other_code ? "other" : las_class_name(code);
     entries.push_back({color_of(code), fmt::format("{} {}", code, name)});
   }
   return entries;

@@ -45,7 +45,7 @@ void label_squares(Job& job, const Squares& squares, std::set<int> owners) {
     job.ledger.spend(file, labelling * results.rows);
   };
   Round round(job.context, job.network, job.store, job.options.segment, job.rules.extras(),
-              {wanted, take, [&] { job.ledger.report_progress(); }});
+              {wanted, take, [&](int64_t) { job.ledger.report_progress(); }});
   const std::optional<Error> error = attempt([&] {
     for (const auto& [group, place] : squares) {
       job.store.for_each_part(take_complete_pile(job, group, place, owners),

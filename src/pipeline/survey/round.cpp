@@ -124,7 +124,7 @@ void Round::finish() {
       labels.back().probabilities = floats.emplace_back(pile.size(), extras_.probabilities);
     if (extras_.heights) labels.back().heights = floats.emplace_back(pile.size(), 1);
   }
-  label(context_, network_, options_, pieces, labels, [&](int64_t) { receiver_.report(); });
+  label(context_, network_, options_, pieces, labels, receiver_.report);
   for (size_t index = 0; index < piles.size(); ++index)
     piles[index].spread(options_, labels[index], receiver_.wanted, receiver_.take);
 }

@@ -64,7 +64,7 @@ class Round {
   struct Receiver {
     std::function<bool(const Run&)> wanted;
     std::function<void(Source, View<const int32_t>)> take;
-    std::function<void()> report;
+    std::function<void(int64_t)> report;  ///< With the points that are labelled and not yet taken.
   };
 
   Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,

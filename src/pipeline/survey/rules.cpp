@@ -8,6 +8,7 @@
 
 #include "core/views.hpp"
 #include "io/formats.hpp"
+#include "pipeline/airborne/features.hpp"
 #include "pipeline/las_codes.hpp"
 
 namespace kpconv::survey {
@@ -73,8 +74,8 @@ std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> cl
   std::vector<int32_t> codes = options_.skip.value_or(std::vector<int32_t>());
   for (const int32_t code : noise_codes) {
     // An indoor model's 7 is a chair.
-    const bool means_noise =
-        batch.has_las_classes() || std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
+    const bool means_noise = batch.has_las_classes() || airborne::has_asprs_classes(model_) ||
+                             std::ranges::count(model_.classes, code, &ClassInfo::code) == 0;
     if (!options_.skip && means_noise) codes.push_back(code);
   }
   std::vector<bool> skipped =
