@@ -62,8 +62,8 @@ def test_a_model_learns_the_village_and_leaves_its_log(village):
     noisy = laspy.read(village)
     ground = np.flatnonzero(noisy.classification == 2)
     noise = np.isin(np.arange(len(noisy)), ground[:: len(ground) // 100])
-    depths = noise * np.random.default_rng(0).uniform(2, 30, len(noisy))
-    noisy.Z = noisy.Z - (depths / noisy.header.scales[2]).astype(np.int32)
+    noisy.change_scaling(scales=[*noisy.header.scales[:2], 1e-5])
+    noisy.z = np.array(noisy.z) - noise * np.random.default_rng(0).uniform(2, 30, len(noisy))
     noisy.write("noisy.las")
     kpconv("segment", "noisy.las", "-o", "spoilt.las", "--model", "mine.safetensors", "--device", "cpu")
     assert np.mean(labels_of("spoilt.las")[~noise] != labels_of("out.las")[~noise]) < 0.01
