@@ -29,7 +29,7 @@ void label_in_squares(ContextState& context, const std::shared_ptr<const Network
   const PileStore store(context.threads, shelf, grid_of(*network, options, extras.heights), network->info);
   Piles piles;
   {
-    const PointRecords records(network->info, points, cloud, {}, 0);
+    const PointRecords records(context.threads, network->info, points, cloud, {}, 0);
     for (int64_t first = 0; first < records.rows.rows; first += points_per_batch) {
       const View<const double> batch(
           records.rows.row(first), std::min(points_per_batch, records.rows.rows - first), records.rows.cols);

@@ -99,7 +99,8 @@ TEST_CASE("noise: lone points and clusters are found, on a slope too") {
 }
 
 TEST_CASE("noise: a point under rough ground is found, and the ground under a canopy is not") {
-  const Floats rough = land(60, 8, [](float x, float y) { return 20 + 2 * std::sin(0.6F * x) + 2 * std::cos(0.7F * y); });
+  const Floats rough =
+      land(60, 8, [](float x, float y) { return 20 + 2 * std::sin(0.6F * x) + 2 * std::cos(0.7F * y); });
   CHECK(noise_of(joined(rough, {{0, 0, 0}})).size() == 1);
   CHECK(noise_of(joined(rough, {{0, 0, 0}, {9, 2, 0.3F}, {-5, 8, -0.2F}})).empty());
 }

@@ -11,8 +11,8 @@ namespace kpconv::airborne {
 namespace {
 
 /// Empty if the cloud has it under none of the names: LAS's, PDAL's and CloudCompare's.
-std::vector<double> field_named(const Cloud& cloud, std::initializer_list<const char*> names) {
-  for (const std::string name : names) {
+std::vector<double> field_named(const Cloud& cloud, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
     for (const std::string& spelling : {name, std::string(io::cloudcompare_prefix) + name}) {
       if (cloud.has_field(spelling)) return cloud.field(spelling);
     }
@@ -20,25 +20,34 @@ std::vector<double> field_named(const Cloud& cloud, std::initializer_list<const 
   return {};
 }
 
+/// 0 for a value that is missing or beyond `most`.
+double value_of(const std::vector<double>& field, int64_t row, double most) {
+  const double value = field.empty() ? 0 : field[row];
+  return std::abs(value) <= most ? value : 0;
+}
+
 }  // namespace
 
-std::vector<Signal> signals_of(const Cloud& cloud) {
+std::vector<Signal> signals_of(const Threads& threads, const Cloud& cloud) {
+  enum Field { intensities, strips, numbers, totals, field_count };
+  const std::array<std::vector<std::string>, field_count> names{{{"intensity"},
+                                                                 {"point_source_id", "PointSourceId"},
+                                                                 {"return_number", "ReturnNumber"},
+                                                                 {"number_of_returns", "NumberOfReturns"}}};
+  std::array<std::vector<double>, field_count> fields;
+  threads.parallel_for(field_count, 1,
+                       [&](Chunk chunk) { fields[chunk.index] = field_named(cloud, names[chunk.index]); });
   std::vector<Signal> signals(cloud.size());
-  const auto read = [&](std::initializer_list<const char*> names, double most, const auto& set) {
-    const std::vector<double> values = field_named(cloud, names);
-    for (size_t row = 0; row < values.size(); ++row) {
-      if (std::abs(values[row]) <= most) set(signals[row], values[row]);
+  threads.parallel_for(cloud.size(), 32768, [&](Chunk chunk) {
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      Signal& signal = signals[row];
+      signal.intensity = static_cast<float>(value_of(fields[intensities], row, 1e30));
+      signal.strip = static_cast<std::uint16_t>(std::abs(value_of(fields[strips], row, 65535)));
+      const double number = value_of(fields[numbers], row, 255);
+      const double total = value_of(fields[totals], row, 255);
+      if (number >= 1 && total > 1) signal.echo = number < total ? 1 : -1;
     }
-  };
-  read({"intensity"}, 1e30,
-       [](Signal& signal, double value) { signal.intensity = static_cast<float>(value); });
-  read({"point_source_id", "PointSourceId"}, 65535,
-       [](Signal& signal, double value) { signal.strip = static_cast<std::uint16_t>(std::abs(value)); });
-  const std::vector<double> numbers = field_named(cloud, {"return_number", "ReturnNumber"});
-  const std::vector<double> totals = field_named(cloud, {"number_of_returns", "NumberOfReturns"});
-  for (size_t row = 0; row < std::min(numbers.size(), totals.size()); ++row) {
-    if (numbers[row] >= 1 && totals[row] > 1) signals[row].echo = numbers[row] < totals[row] ? 1 : -1;
-  }
+  });
   return signals;
 }
 

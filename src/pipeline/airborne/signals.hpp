@@ -9,6 +9,7 @@
 #include <kpconv/cloud.hpp>
 
 #include "core/numbers.hpp"
+#include "core/threads.hpp"
 
 namespace kpconv::airborne {
 
@@ -23,7 +24,7 @@ struct Signal {
 };
 
 /// One for each of the cloud's points.
-std::vector<Signal> signals_of(const Cloud& cloud);
+std::vector<Signal> signals_of(const Threads& threads, const Cloud& cloud);
 
 /// Scanners' scales of intensity have nothing in common but their order.
 class IntensityRanks {

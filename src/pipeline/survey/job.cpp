@@ -91,7 +91,7 @@ Job::Job(Context& caller, const Model& model, const Survey& survey, const Survey
     : context(state_of(caller)),
       options(chosen),
       network(network_of(model)),
-      rules(model.info(), options),
+      rules(context.threads, model.info(), options),
       records(survey.records),
       inputs(caller, options, rules, records),
       ledger(context, options),

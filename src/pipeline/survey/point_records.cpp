@@ -11,14 +11,15 @@ int64_t record_width(const ModelInfo& model) {
   return first_field + (airborne::is_airborne(model) ? 1 : std::ssize(field_features(model)));
 }
 
-PointRecords::PointRecords(const ModelInfo& model, View<const double> points, const Cloud* cloud,
-                           const std::vector<bool>& left_out, int64_t first_row)
+PointRecords::PointRecords(const Threads& threads, const ModelInfo& model, View<const double> points,
+                           const Cloud* cloud, const std::vector<bool>& left_out, int64_t first_row)
     : room(points.rows, record_width(model)) {
   const bool is_airborne = airborne::is_airborne(model);
   const Scan scan(points, cloud, is_airborne ? ModelInfo() : ModelInfo{.features = field_features(model)},
                   first_row);
   std::vector<airborne::Signal> signals;
-  if (is_airborne) signals = cloud != nullptr ? airborne::signals_of(*cloud) : decltype(signals)(points.rows);
+  if (is_airborne)
+    signals = cloud != nullptr ? airborne::signals_of(threads, *cloud) : decltype(signals)(points.rows);
   std::vector<float> features(scan.feature_count());
   int64_t count = 0;
   for (int64_t row = 0; row < scan.size(); ++row) {

@@ -2,6 +2,7 @@
 
 /// What labelling keeps of a point: a record of doubles.
 
+#include "core/threads.hpp"
 #include "pipeline/scan.hpp"
 
 namespace kpconv::survey {
@@ -15,7 +16,7 @@ int64_t record_width(const ModelInfo& model);
 /// A record for each finite point that is not `left_out`, if that has an entry for it. `cloud` is the
 /// points', or null. Messages count rows from `first_row`.
 struct PointRecords {
-  PointRecords(const ModelInfo& model, View<const double> points, const Cloud* cloud,
+  PointRecords(const Threads& threads, const ModelInfo& model, View<const double> points, const Cloud* cloud,
                const std::vector<bool>& left_out, int64_t first_row);
 
   Array<double> room;

@@ -75,8 +75,9 @@ void estimate_limits(Job& job) {
     const std::optional<Error> error = attempt([&] {
       for (auto& [place, whole] : piles_of(job, index, [](const Place&) { return true; })) {
         job.store.for_each_part(std::move(whole), [&](Pile pile) {
-          add_to_estimate(job.context, network,
-                          LoadedPile(job.store, std::move(pile), network.info, false).piece(), estimate);
+          LoadedPile loaded(job.store, std::move(pile), network.info, false);
+          loaded.prepare();
+          add_to_estimate(job.context, network, loaded.piece(), estimate);
         });
       }
     });

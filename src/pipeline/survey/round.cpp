@@ -11,6 +11,8 @@ namespace kpconv::survey {
 namespace {
 
 constexpr int64_t points_in_a_small_round = 1'000'000;
+/// A pile's surroundings take as much memory as this many points.
+constexpr int64_t points_like_surroundings = 20'000;
 
 View<const double> columns(const Array<double>& records, int64_t first, int64_t count) {
   return {records.data() + first, records.rows(), count, records.cols()};
@@ -26,10 +28,16 @@ LoadedPile::LoadedPile(const PileStore& store, Pile pile, const ModelInfo& model
       scan_(columns(records_, 0, 3), columns(records_, first_field, store.width() - first_field),
             airborne::is_airborne(model) ? ModelInfo() : model) {
   if (needs_steps(model, heights)) steps_.emplace(store.threads(), model, pile_.square, scan_);
-  if (airborne::is_airborne(model)) {
-    steps_->prepare({records_.data(), records_.rows(), 3, records_.cols()}, columns(records_, first_field, 1),
-                    store.grid().margin, *std::exchange(pile_.surroundings, {}));
-  }
+}
+
+void LoadedPile::prepare() {
+  if (!steps_ || !pile_.surroundings) return;
+  steps_->prepare({records_.data(), records_.rows(), 3, records_.cols()}, columns(records_, first_field, 1),
+                  store_.grid().margin, *std::exchange(pile_.surroundings, {}));
+}
+
+void LoadedPile::finish(const SegmentOptions& options, const Labels& labels) const {
+  if (steps_) steps_->finish(options, labels);
 }
 
 size_t LoadedPile::KeyHash::operator()(const Key& key) const { return hash_of(key); }
@@ -65,10 +73,8 @@ Array<double> LoadedPile::load_thinned() {
   return records;
 }
 
-void LoadedPile::spread(const SegmentOptions& options, const Labels& labels,
-                        const std::function<bool(const Run&)>& wanted,
+void LoadedPile::spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
                         const std::function<void(Source, View<const int32_t>)>& take) const {
-  if (steps_) steps_->finish(options, labels);
   const Extras extras{labels.probabilities.cols, labels.heights.present()};
   const bool thinned = !stand_ins_.empty();
   int64_t next = 0;
@@ -106,13 +112,17 @@ Round::Round(detail::ContextState& context, std::shared_ptr<const Network> netwo
 void Round::add(Pile pile) {
   if (std::ranges::none_of(pile.runs, receiver_.wanted)) return;
   if (piles_.size() > context_.partners.size() && points_ + pile.points() > points_in_a_small_round) finish();
-  points_ += piles_.emplace_back(store_, std::move(pile), network_->info, extras_.heights).size();
+  const int64_t least = pile.surroundings ? points_like_surroundings : 0;
+  points_ +=
+      std::max(least, piles_.emplace_back(store_, std::move(pile), network_->info, extras_.heights).size());
   if (piles_.size() > context_.partners.size() && points_ > points_in_a_small_round) finish();
 }
 
 void Round::finish() {
-  const std::deque<LoadedPile> piles = std::exchange(piles_, {});
+  std::deque<LoadedPile> piles = std::exchange(piles_, {});
   points_ = 0;
+  // Much of the work on one pile's rasters is serial.
+  store_.threads().parallel_for(std::ssize(piles), 1, [&](Chunk chunk) { piles[chunk.index].prepare(); });
   std::vector<Piece> pieces;
   std::vector<Array<int32_t>> classes;
   std::vector<Array<float>> floats;
@@ -125,8 +135,10 @@ void Round::finish() {
     if (extras_.heights) labels.back().heights = floats.emplace_back(pile.size(), 1);
   }
   label(context_, network_, options_, pieces, labels, receiver_.report);
+  store_.threads().parallel_for(
+      std::ssize(piles), 1, [&](Chunk chunk) { piles[chunk.index].finish(options_, labels[chunk.index]); });
   for (size_t index = 0; index < piles.size(); ++index)
-    piles[index].spread(options_, labels[index], receiver_.wanted, receiver_.take);
+    piles[index].spread(labels[index], receiver_.wanted, receiver_.take);
 }
 
 }  // namespace kpconv::survey

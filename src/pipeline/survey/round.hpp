@@ -33,10 +33,12 @@ class LoadedPile {
   Piece piece() const { return steps_ ? steps_->piece() : Piece{&scan_, pile_.square}; }
   int64_t size() const { return scan_.size(); }
 
-  /// Finishes the labels, and hands over the results for the points that each wanted run has inside the
-  /// square.
-  void spread(const SegmentOptions& options, const Labels& labels,
-              const std::function<bool(const Run&)>& wanted,
+  /// The steps before and after the network, if there are any.
+  void prepare();
+  void finish(const SegmentOptions& options, const Labels& labels) const;
+
+  /// Hands over the results for the points that each wanted run has inside the square.
+  void spread(const Labels& labels, const std::function<bool(const Run&)>& wanted,
               const std::function<void(Source, View<const int32_t>)>& take) const;
 
  private:

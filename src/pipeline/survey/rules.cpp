@@ -43,7 +43,8 @@ std::string description_of(const ClassInfo& entry) {
 
 }  // namespace
 
-Rules::Rules(const ModelInfo& model, const SurveyOptions& options) : model_(model), options_(options) {
+Rules::Rules(const Threads& threads, const ModelInfo& model, const SurveyOptions& options)
+    : threads_(threads), model_(model), options_(options) {
   for (const ClassInfo& entry : model.classes) codes_.push_back(entry.code);
   for (const auto& [from, to] : options.recode) {
     require(std::ranges::count(codes_, from) > 0, "the model has no code {} to replace; its codes are {}",
@@ -53,7 +54,7 @@ Rules::Rules(const ModelInfo& model, const SurveyOptions& options) : model_(mode
 }
 
 void Rules::check_input(const Cloud& header) const {
-  const PointRecords trial(model_, header.points(), &header, {}, 0);
+  const PointRecords trial(threads_, model_, header.points(), &header, {}, 0);
 }
 
 void Rules::check_output(const detail::ContextState& context, const Cloud& header,
@@ -91,7 +92,7 @@ bool Rules::protects(int32_t existing) const {
 }
 
 PointRecords Rules::records_of(const Cloud& batch, int64_t first_row) const {
-  return {model_, batch.points(), &batch, skipped(batch, classes_of(batch)), first_row};
+  return {threads_, model_, batch.points(), &batch, skipped(batch, classes_of(batch)), first_row};
 }
 
 void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const {

@@ -13,7 +13,7 @@ namespace kpconv::survey {
 class Rules {
  public:
   /// Throws `invalid_argument` for options that do not suit the model.
-  Rules(const ModelInfo& model, const SurveyOptions& options);
+  Rules(const Threads& threads, const ModelInfo& model, const SurveyOptions& options);
 
   Extras extras() const {
     return {options_.confidence || options_.probabilities ? std::ssize(codes_) : 0, options_.height};
@@ -36,6 +36,7 @@ class Rules {
   std::vector<bool> skipped(const Cloud& batch, std::span<const int32_t> classes) const;
   bool protects(int32_t existing) const;
 
+  const Threads& threads_;
   const ModelInfo& model_;
   const SurveyOptions& options_;
   std::vector<int32_t> codes_;  ///< What each class is written as.

@@ -92,7 +92,8 @@ void TrainingData::add(Context& context, const LabelledFile& file, const Trainin
         if (airborne::is_airborne(model_)) {
           const Scan positions = batch.scan();
           const Array<float> features =
-              airborne::measure(state_of(context).threads, positions, airborne::signals_of(batch.cloud));
+              airborne::measure(state_of(context).threads, positions,
+                                airborne::signals_of(state_of(context).threads, batch.cloud));
           add(context, Scan(positions, features), codes);
         } else {
           add(context, batch.scan(model_), codes);
