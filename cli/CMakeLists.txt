@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(kpconv_program
-  census.cpp describe.cpp device.cpp job_summary.cpp main.cpp messages.cpp model_options.cpp reading.cpp
+  census.cpp describe.cpp device.cpp job_summary.cpp main.cpp messages.cpp model_options.cpp point_order.cpp reading.cpp
   system.cpp
   devices.cpp evaluate.cpp import.cpp info.cpp segment.cpp selftest.cpp subsample.cpp train.cpp)
 set_target_properties(kpconv_program PROPERTIES OUTPUT_NAME kpconv)

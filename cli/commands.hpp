@@ -30,6 +30,7 @@ struct ReadArguments {
   std::string units;
   std::string columns;
   std::string decimal;
+  std::string truth_field;
 };
 
 struct SegmentArguments {
@@ -46,6 +47,8 @@ struct SegmentArguments {
   std::string preview;
   std::string vegetation_heights;
   bool force = false;
+  bool relabel_all = false;
+  bool overwrite = false;
   bool height = false;
   bool keep_classified = false;
   bool confidence = false;
@@ -67,6 +70,7 @@ struct ImportArguments {
   std::string cell;
   std::string groups;
   std::string conv_radius;
+  bool overwrite = false;
   ReadArguments reading;
 };
 int run_import(const ImportArguments& arguments);
@@ -85,6 +89,7 @@ struct TrainArguments {
   std::string weights;
   std::string architecture = "rigid";
   std::map<std::string, std::string> numbers;  ///< By option.
+  bool overwrite = false;
   bool restart = false;
   DeviceArguments device;
   ReadArguments reading;
@@ -95,6 +100,7 @@ struct SubsampleArguments {
   std::string input;
   std::string output;
   std::string cell;
+  bool overwrite = false;
   ReadArguments reading;
 };
 int run_subsample(const SubsampleArguments& arguments);

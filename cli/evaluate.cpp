@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cmath>
-#include <limits>
+#include <map>
 
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
@@ -15,6 +13,7 @@
 #include "json.hpp"
 #include "messages.hpp"
 #include "model_options.hpp"
+#include "point_order.hpp"
 #include "reading.hpp"
 
 namespace kpconv::cli {
@@ -27,17 +26,30 @@ using Codes = std::vector<std::int32_t>;
   throw Error(ErrorCode::invalid_file, file.string() + " " + reason);
 }
 
-/// In a folder, the file of the same name, or else the only one that `segment` could have made of the truth.
-fs::path prediction_for(const fs::path& truth, const std::string& predicted) {
-  if (!fs::is_directory(predicted)) return predicted;
-  if (fs::exists(predicted / truth.filename())) return predicted / truth.filename();
-  std::vector<fs::path> found = find_clouds({predicted});
-  const fs::path stem = plan_survey({truth}, predicted).files[0].output.stem();
-  std::erase_if(found,
-                [&](const fs::path& file) { return file.stem() != truth.stem() && file.stem() != stem; });
-  if (found.size() != 1) refuse(truth, fmt::format("has {} predictions in {}", found.size(), predicted));
-  return found[0];
-}
+/// Finds, in a folder, the file of the truth's name, or else the only one that `segment` could have made of
+/// it.
+class Predictions {
+ public:
+  explicit Predictions(fs::path place) : place_(std::move(place)) {}
+
+  fs::path of(const fs::path& truth) {
+    if (!fs::is_directory(place_)) return place_;
+    if (fs::exists(place_ / truth.filename())) return place_ / truth.filename();
+    if (by_stem_.empty()) {
+      for (const fs::path& file : find_clouds({place_})) by_stem_[file.stem()].push_back(file);
+    }
+    std::vector<fs::path> found = by_stem_[truth.stem()];
+    if (const fs::path stem = plan_survey({truth}, place_).files[0].output.stem(); stem != truth.stem())
+      std::ranges::copy(by_stem_[stem], std::back_inserter(found));
+    if (found.size() != 1)
+      refuse(truth, fmt::format("has {} predictions in {}", found.size(), place_.string()));
+    return found[0];
+  }
+
+ private:
+  fs::path place_;
+  std::map<fs::path, std::vector<fs::path>> by_stem_;
+};
 
 ReadOptions without_classes(ReadOptions reading) {
   const auto names_classes = [](std::string name) {
@@ -46,26 +58,6 @@ ReadOptions without_classes(ReadOptions reading) {
   };
   std::ranges::replace_if(reading.columns, names_classes, "_");
   return reading;
-}
-
-/// The first row whose points lie further apart than any format rounds them.
-std::optional<std::int64_t> first_moved_row(View<const double> truth, View<const double> predicted) {
-  std::array<double, 3> low{HUGE_VAL, HUGE_VAL, HUGE_VAL};
-  std::array<double, 3> high{-HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
-  double extent = 0;
-  for (std::int64_t i = 0; i < 3 * truth.rows; ++i) {
-    const double value = truth(i / 3, i % 3);
-    if (!std::isfinite(value)) continue;
-    low[i % 3] = std::min(low[i % 3], value);
-    high[i % 3] = std::max(high[i % 3], value);
-    extent = std::max(extent, high[i % 3] - low[i % 3]);
-  }
-  for (std::int64_t i = 0; i < 3 * truth.rows; ++i) {
-    const double value = truth(i / 3, i % 3);
-    const double rounding = extent / 100 + std::abs(value) * std::numeric_limits<float>::epsilon();
-    if (std::abs(predicted(i / 3, i % 3) - value) > rounding) return i / 3;
-  }
-  return std::nullopt;
 }
 
 Codes labels_in(const Cloud& cloud, const fs::path& file, bool is_truth) {
@@ -86,29 +78,30 @@ Codes labels_in(const Cloud& cloud, const fs::path& file, bool is_truth) {
 
 /// Returns the number of points.
 std::int64_t count_pair(Context& context, const fs::path& true_file, const fs::path& predicted_file,
-                        const ReadOptions& reading, LabelCounts& counts) {
+                        ReadOptions reading, LabelCounts& counts) {
   const Cloud truth = Cloud::read(context, true_file, reading);
   const Codes true_codes = labels_in(truth, true_file, true);
+  reading.class_field.clear();
   const Cloud predicted = Cloud::read(context, predicted_file, reading);
   Codes predicted_codes = labels_in(predicted, predicted_file, false);
   // Labelling leaves the truth in the file if it does not know that field for classes.
   if (predicted_codes == true_codes && !reading.columns.empty()) {
     const Cloud further = Cloud::read(context, predicted_file, without_classes(reading));
     if (!further.class_field().empty()) predicted_codes = labels_in(further, predicted_file, false);
-  } else if (predicted_codes == true_codes && !predicted.has_field("classification")) {
-    say("kpconv: warning: the field '{}' of {} equals the truth, and may be a copy of it",
-        predicted.class_field(), predicted_file.string());
+  } else if (predicted_codes == true_codes && !predicted.has_field("classification") &&
+             !predicted.has_field("scalar_classification")) {
+    say("kpconv: warning: the labels of {} equal the truth, and may be a copy of it",
+        predicted_file.string());
   }
   if (truth.size() != predicted.size()) {
     refuse(true_file, fmt::format("has {} points and {} has {}; they must hold the same points", truth.size(),
                                   predicted_file.string(), predicted.size()));
   }
-  // A cloud that was only moved or reprojected has the right scores, so this is no error.
-  if (const std::optional<std::int64_t> row = first_moved_row(truth.points(), predicted.points())) {
-    say("kpconv: warning: {} and {} have different points in row {} (counted from 0); the scores mean "
-        "nothing "
-        "unless the order is the same",
-        true_file.string(), predicted_file.string(), *row);
+  if (const std::optional<std::int64_t> row = first_misplaced_row(truth.points(), predicted.points())) {
+    refuse(
+        true_file,
+        fmt::format("and {} have different points in row {} (counted from 0); they must be in the same order",
+                    predicted_file.string(), *row));
   }
   count_labels(true_codes, predicted_codes, counts);
   return truth.size();
@@ -159,8 +152,9 @@ int run_evaluate(const EvaluateArguments& arguments) {
     if (fs::is_directory(files[pair]) && !fs::is_directory(files[pair + 1])) {
       throw WrongCall(fmt::format("the truth {} is a folder, and {} is not", files[pair], files[pair + 1]));
     }
+    Predictions predictions(files[pair + 1]);
     for (const fs::path& file : find_clouds({files[pair]})) {
-      points += count_pair(context, file, prediction_for(file, files[pair + 1]), reading, counts);
+      points += count_pair(context, file, predictions.of(file), reading, counts);
     }
   }
   const Scores scores = score(counts, chosen.empty() ? true_classes(counts) : chosen);

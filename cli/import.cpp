@@ -1,7 +1,7 @@
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
 #include <kpconv/model.hpp>
-#include <kpconv/survey.hpp>
+#include <kpconv/outputs.hpp>
 
 #include "commands.hpp"
 #include "describe.hpp"
@@ -44,6 +44,7 @@ int run_import(const ImportArguments& arguments) {
   std::vector<std::filesystem::path> inputs = model_files(arguments.input);
   if (calibrates) inputs.emplace_back(arguments.calibration_cloud);
   check_outputs(inputs, {arguments.output});
+  const OutputGuard guard("model", {arguments.output}, arguments.overwrite);
 
   Model model = load_with_options(arguments);
   if (calibrates) {

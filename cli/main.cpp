@@ -69,11 +69,21 @@ class CommandLine {
            "auto (the default), cpu, cuda[:N], opencl[:N], a list of those, or all");
   }
 
+  static void declare_overwrite(CLI::App& to, bool& overwrite) {
+    to.add_flag("--overwrite", overwrite,
+                "Also replace files that this command did not write, or that have changed since");
+  }
+
+  static void declare_truth_field(CLI::App& to, ReadArguments& reading) {
+    option(to, "--truth-field", reading.truth_field, "NAME",
+           "The field with the true classes, if its name is unusual");
+  }
+
   static void declare_reading(CLI::App& to, ReadArguments& reading) {
     option(to, "--units", reading.units, "UNIT",
            "In place of the CRS's: m, cm, mm, ft, us-ft or metres; us-ft,m if z differs");
     option(to, "--columns", reading.columns, "LIST",
-           "The columns of text, with _ to skip one: _,y,x,z,intensity");
+           "The columns of text or .bin, with _ to skip one: _,y,x,z,intensity");
     option(to, "--decimal", reading.decimal, "MARK", "The decimal mark of text: point or comma")
         ->check(CLI::IsMember({"point", "comma"}).description(""));
   }
@@ -98,6 +108,7 @@ class CommandLine {
            "The files that lend each other margins: adjacent (the default), all or none")
         ->check(CLI::IsMember({"adjacent", "all", "none"}).description(""));
     to.add_flag("--restart", segment_.restart, "Also label the files that are up to date in the folder");
+    declare_overwrite(to, segment_.overwrite);
     to.add_flag("--force", segment_.force, "Label a cloud that does not look like an airborne survey");
     declare_reading(to, segment_.reading);
 
@@ -107,6 +118,8 @@ class CommandLine {
     option(to, "--keep", segment_.keep, "LIST", "Keep these classes: 2,9");
     CLI::Option* only = option(to, "--only", segment_.only, "LIST", "Relabel only these classes: 1,3,4,5");
     to.add_flag("--keep-classified", segment_.keep_classified, "Keep existing classes, as --only 0,1 does")
+        ->excludes(only);
+    to.add_flag("--relabel-all", segment_.relabel_all, "Also relabel the classes that the model cannot give")
         ->excludes(only);
     option(to, "--map", segment_.map, "LIST", "Write the model's codes as others, or not at all: 5=4,2=keep");
     option(to, "--vegetation-heights", segment_.vegetation_heights, "LOW,MEDIUM",
@@ -137,6 +150,7 @@ class CommandLine {
     CLI::Option* from = option(to, "--from", train_.from, "MODEL",
                                "Continue from a model file, a training folder, or 'default'");
     to.add_flag("--restart", train_.restart, "Do not resume the checkpoint of an earlier run");
+    declare_overwrite(to, train_.overwrite);
     number("--checkpoint-seconds", "N", "The time between checkpoints; the default is 60");
     declare_device(to, train_.device);
     option(to, "--threads", train_.device.threads, "N", "The most CPU threads; the default is one a core");
@@ -182,6 +196,7 @@ class CommandLine {
     number("--houses", "SHARE", "The same for low houses, among the other samples");
     number("--outliers", "SHARE", "Add stray points to this share of the samples; the default is 0.5");
     number("--scenes", "SHARE", "Generate this share of an airborne model's samples; the default is 0.35");
+    declare_truth_field(to, train_.reading);
     declare_reading(to, train_.reading);
   }
 
@@ -203,6 +218,7 @@ class CommandLine {
     option(to, "--groups", import_.groups, "N", "GeoTransformer: its group_norm");
     option(to, "--conv-radius", import_.conv_radius, "CELLS",
            "GeoTransformer: its base_radius; the default is 2.5");
+    declare_overwrite(to, import_.overwrite);
     declare_reading(to, import_.reading);
   }
 
@@ -212,6 +228,7 @@ class CommandLine {
     option(to, "INPUT", subsample_.input, "FILE", "The cloud")->required();
     option(to, "-o,--output", subsample_.output, "FILE", "The cloud to write")->required();
     option(to, "--cell", subsample_.cell, "SIZE", "The side of a cell, in the cloud's units")->required();
+    declare_overwrite(to, subsample_.overwrite);
     declare_reading(to, subsample_.reading);
   }
 
@@ -224,6 +241,7 @@ class CommandLine {
         ->required();
     option(to, "--classes", evaluate_.classes, "LIST", "The codes to score, merged with +: 2,3+4+5,6");
     to.add_flag("--json", evaluate_.json, "Print JSON");
+    declare_truth_field(to, evaluate_.reading);
     declare_reading(to, evaluate_.reading);
   }
 

@@ -35,6 +35,7 @@ ReadOptions read_options(const ReadArguments& arguments) {
       throw WrongCall(fmt::format("--columns must name {} once, as in id,x,y,z", axis));
   }
   if (!arguments.decimal.empty()) options.decimal_mark = arguments.decimal == "comma" ? ',' : '.';
+  options.class_field = arguments.truth_field;
   return options;
 }
 

@@ -39,7 +39,9 @@ SurveyOptions parse_options(const SegmentArguments& arguments) {
       .confidence = arguments.confidence,
       .probabilities = arguments.probabilities,
       .restart = arguments.restart,
-      .height = arguments.height};
+      .height = arguments.height,
+      .overwrite = arguments.overwrite};
+  options.segment.relabel_all = arguments.relabel_all;
   options.segment.force = arguments.force;
   if (!arguments.vegetation_heights.empty()) {
     constexpr const char* option = "--vegetation-heights";
@@ -79,6 +81,8 @@ void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) 
       throw WrongCall(fmt::format("--preview: there is no folder {}", preview.parent_path().string()));
   }
   check_outputs(read, written);
+  if (!arguments.preview.empty())
+    static_cast<void>(OutputGuard("preview", preview_files(arguments.preview), arguments.overwrite));
 }
 
 void draw(Context& context, const std::vector<FileReport>& reports, const SurveyOptions& options,
@@ -100,7 +104,7 @@ void draw(Context& context, const std::vector<FileReport>& reports, const Survey
     reading.decimal_mark = 0;
     reading.columns.clear();
   }
-  write_preview(context, clouds, picture, reading, classes);
+  write_preview(context, clouds, picture, reading, classes, options.overwrite);
   say("Wrote {}", picture);
 }
 

@@ -1,5 +1,5 @@
 #include <kpconv/cloud.hpp>
-#include <kpconv/survey.hpp>
+#include <kpconv/outputs.hpp>
 
 #include "commands.hpp"
 #include "device.hpp"
@@ -14,6 +14,7 @@ int run_subsample(const SubsampleArguments& arguments) {
   const auto cell = parse_number<double>(arguments.cell, "--cell");
   if (cell <= 0) throw WrongCall(fmt::format("--cell must be positive, and it is {}", cell));
   check_outputs({arguments.input}, {arguments.output});
+  const OutputGuard guard("subsample", {arguments.output}, arguments.overwrite);
 
   Context context = open_cpu();
   const Cloud cloud = Cloud::read(context, arguments.input, read_options(arguments.reading));

@@ -193,6 +193,18 @@ void print_result(const TrainingResult& trained, const fs::path& model) {
     print_scores(*trained.validation);
     result("\nMean IoU {:.1f}%, over {} validation points", 100 * trained.validation->mean_iou,
            trained.validation->scored_points);
+    for (size_t i = 0; i < trained.validation->classes.size(); ++i) {
+      const ClassScore& now = trained.validation->classes[i];
+      const std::string name = class_text(now.group);
+      if (now.truth == 0) {
+        result("The validation has no point of class {}, so the scores leave it out", name);
+      } else if (trained.before) {
+        result("Class {}: IoU {:.1f}% before, {:.1f}% after", name, 100 * trained.before->classes[i].iou,
+               100 * now.iou);
+      }
+      if (now.truth > 0 && now.correct == 0)
+        result("The model finds no point of class {}: its IoU is 0", name);
+    }
   }
   const TrainingFiles beside = training_files(model);
   result("Wrote {}, the model of step {} of {}, with {} and {}", model.string(), trained.best_step,
@@ -218,6 +230,7 @@ int run_train(const TrainArguments& arguments) {
     options.from = arguments.from == "default" && !fs::exists(arguments.from) ? Model::load()
                                                                               : Model::load(arguments.from);
   }
+  options.overwrite = arguments.overwrite;
   options.on_start = print_plan;
   options.on_step = ProgressPrinter();
 

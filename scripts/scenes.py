@@ -126,7 +126,8 @@ def cliff(seed: int) -> Scene:
 def quarry(seed: int) -> Scene:
     def benches(x: Array, y: Array) -> Array:
         level = np.clip((np.hypot(x - 100, y - 100) + 3 * np.sin(x / 11) + 2 * np.cos(y / 7) - 15) / 18, 0, 4)
-        return 8 * (np.floor(level) + np.clip(6 * (level % 1) - 5, 0, 1))
+        heights: Array = 8 * (np.floor(level) + np.clip(6 * (level % 1) - 5, 0, 1))
+        return heights
 
     return terrain(seed, 200, benches, noise=0.04, share=0.97)
 

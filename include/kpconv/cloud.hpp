@@ -21,20 +21,25 @@ namespace kpconv {
 
 /// The units of a cloud's coordinates, from its coordinate reference system. Without one they are metres.
 struct Units {
-  double horizontal = 1;  ///< Metres in one unit of x and y.
-  double vertical = 1;    ///< Metres in one unit of z.
-  bool degrees = false;   ///< x and y are longitude and latitude, and `horizontal` means nothing.
+  double horizontal = 1;    ///< Metres in one unit of x and y.
+  double vertical = 1;      ///< Metres in one unit of z. Negative if z is a depth.
+  bool degrees = false;     ///< x and y are longitude and latitude, and `horizontal` means nothing.
+  bool geocentric = false;  ///< The origin is the Earth's centre, and z is not up.
+  bool assumed = false;     ///< Nothing states them, so they are taken as metres.
 };
 
 /// What a file does not say about itself.
 struct ReadOptions {
   /// Replaces the units of the coordinate reference system.
   std::optional<Units> units;
-  /// For text: the name of each column, such as {"id", "y", "x", "z"}, in place of the header or a guess. "_"
-  /// skips a column. Those past the list's end keep the header's names, or are skipped without one.
+  /// For text and ".bin": the name of each column, such as {"id", "y", "x", "z"}, in place of the header or a
+  /// guess. "_" skips a column. Those past the list's end keep the header's names, or are skipped without
+  /// one.
   std::vector<std::string> columns;
   /// For text: '.' or ','. With 0 the numbers must show which it is.
   char decimal_mark = 0;
+  /// The field that holds the classes, if `Cloud::class_field` would not find it.
+  std::string class_field;
 };
 
 /// How a field that a program sets is stored, where the format leaves a choice.
@@ -87,9 +92,11 @@ class KPCONV_API Cloud {
   /// The field that holds the classes: the first that it has of "classification", CloudCompare's
   /// "scalar_Classification" and "class". Empty if it has none.
   std::string class_field() const;
-  /// A field's N values as stored, after any scale and offset that the file gives it. Throws
-  /// `invalid_argument` if there is no such field.
+  /// A field's N values as stored, after any scale and offset that the file gives it.
+  /// Throws `invalid_argument` if there is no such field.
   std::vector<double> field(const std::string& name) const;
+  /// The value that stands for a missing one in this field, if the file names one.
+  std::optional<double> no_data(const std::string& name) const;
   /// The value of "red", "green" and "blue" that means full brightness, decided once for the whole cloud. For
   /// a batch that is the whole file, which the first call may have to read.
   double color_range() const;
@@ -106,6 +113,7 @@ class KPCONV_API Cloud {
 
   /// One point for each occupied cell, at the mean position, with the commonest class, the mean colour and
   /// intensity, and the other fields of the cell's first point. `cell` is in the cloud's own units.
+  /// Throws `model_mismatch` for degrees and geocentric coordinates.
   Cloud subsample(Context& context, double cell) const;
 
   /// Throws what `write` would throw for this path's format or folder once these codes are set, so that a job

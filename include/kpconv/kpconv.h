@@ -535,7 +535,7 @@ KPCONV_API kpconv_status kpconv_batch_norm_training_backward(kpconv_context* con
 
 typedef struct kpconv_units {
   double horizontal;  ///< Metres in one unit of x and y.
-  double vertical;    ///< Metres in one unit of z.
+  double vertical;    ///< Metres in one unit of z. Negative if z is a depth.
   int64_t degrees;    ///< x and y are longitude and latitude.
 } kpconv_units;
 
@@ -545,6 +545,7 @@ typedef struct kpconv_read_options {
   const kpconv_units* units;  ///< Replaces the units of the coordinate reference system.
   kpconv_strings columns;     ///< For text: the name of each column, or "_" to skip it.
   const char* decimal_mark;   ///< For text: "." or ",".
+  const char* class_field;    ///< The field that holds the classes, if it has an unusual name.
 } kpconv_read_options;
 
 /// A point cloud with everything else that its file held, so that writing it changes only what was set.
@@ -779,7 +780,8 @@ typedef struct kpconv_segment_options {
   const kpconv_matrix* heights;  ///< `[N, 1]` on the host: gets each point's above the ground, in metres.
   /// For an airborne model: where low and medium vegetation end, in metres. Empty takes 0.5 and 1.5.
   kpconv_doubles vegetation_heights;
-  int64_t force;  ///< Lets an airborne model label a cloud that does not look like an airborne survey.
+  int64_t force;        ///< Lets an airborne model label a cloud that does not look like an airborne survey.
+  int64_t relabel_all;  ///< Without it, a point keeps any class above 1 that the model cannot give.
 } kpconv_segment_options;
 
 /// Labels a whole raw cloud of any extent. `labels` is `KPCONV_INT32 [N, 1]` on the host, and gets class
@@ -1056,7 +1058,8 @@ typedef struct kpconv_survey_options {
   int32_t parts;
   /// Gets the context's `user`, as each file ends. The report is valid until it returns.
   void (*on_file)(void* user, const kpconv_file_report* report);
-  int64_t height;  ///< Adds the field "HeightAboveGround", in the unit of the file's heights.
+  int64_t height;     ///< Adds the field "HeightAboveGround", in the unit of the file's heights.
+  int64_t overwrite;  ///< Also replaces outputs that no earlier job wrote, or that have changed since.
 } kpconv_survey_options;
 
 /// Labels each input in bounded memory, with margins from its neighbours, and writes its output whole or not
@@ -1071,7 +1074,7 @@ KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpc
                                               const kpconv_file_reports** result);
 
 /// Draws labelled clouds from above, as a PNG with a ".pgw" and an ".aux.xml" file that place it in a GIS.
-/// May fail as reading and writing files do.
+/// Replaces only a picture that it drew. May fail as reading and writing files do.
 KPCONV_API kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds,
                                               const char* picture, const kpconv_read_options* reading);
 
@@ -1186,6 +1189,7 @@ typedef struct kpconv_training_options {
   double outliers;
   double scenes;
   kpconv_label_sets label_sets;
+  int64_t overwrite;  ///< Also replaces files that no training wrote, or that have changed since.
 } kpconv_training_options;
 
 /// Fills in `size`, which is `sizeof *options`, and the defaults.

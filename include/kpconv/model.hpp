@@ -27,6 +27,8 @@ struct InputFeature {
   std::string name;
   double scale = 1;
   double offset = 0;
+  /// The lowest and highest usual value of the field in training, before the scale. Empty if unknown.
+  std::vector<double> range{};
 };
 
 /// What one logit stands for.
@@ -99,8 +101,11 @@ struct SegmentOptions {
   View<float> heights{};
   /// For an airborne model: the heights in metres at which low (3) and medium (4) vegetation end.
   std::array<double, 2> vegetation_heights{0.5, 1.5};
-  /// Lets an airborne model label a cloud that does not look like an airborne survey.
+  /// Labels a cloud unlike those that the model was trained on: one that is no airborne survey, or whose
+  /// fields are on another scale.
   bool force = false;
+  /// Without it, a cloud's point keeps any class above 1 that the model cannot give.
+  bool relabel_all = false;
 };
 
 namespace detail {

@@ -13,6 +13,7 @@
 #include <kpconv/cloud.hpp>
 #include <kpconv/error.hpp>
 #include <kpconv/model.hpp>
+#include <kpconv/outputs.hpp>
 
 namespace kpconv {
 
@@ -20,11 +21,6 @@ namespace kpconv {
 /// files and folders that FILE lists, one a line. Throws `io` for a folder or list that gives none.
 /// Thread-safe.
 KPCONV_API std::vector<std::filesystem::path> find_clouds(const std::vector<std::filesystem::path>& paths);
-
-/// Throws `invalid_argument` if an output is an input, by any spelling or link, or if two outputs are one
-/// file. A KITTI scan and its labels count together. Thread-safe.
-KPCONV_API void check_outputs(const std::vector<std::filesystem::path>& inputs,
-                              const std::vector<std::filesystem::path>& outputs);
 
 /// A file to label, and where its labelled copy goes.
 struct SurveyFile {
@@ -37,6 +33,8 @@ struct Survey {
   std::vector<SurveyFile> files;
   /// The folder where a job notes what it has finished, so that it can resume. Empty for none.
   std::filesystem::path records;
+  /// The texts in its folders that hold no points. A job names them in a warning.
+  std::vector<std::filesystem::path> left_out;
 };
 
 /// Names the outputs of `find_clouds(inputs)`, and writes nothing. `output` is a folder unless there is one
@@ -48,7 +46,8 @@ KPCONV_API Survey plan_survey(const std::vector<std::filesystem::path>& inputs,
 
 /// Which files are labelled as one cloud.
 enum class Joining {
-  adjacent,  ///< All, except KITTI scans and files that lie on top of each other.
+  adjacent,  ///< Those of one survey: not KITTI scans, nor files that disagree in their CRS or where they
+             ///< overlap.
   all,
   none,
 };
@@ -75,11 +74,12 @@ struct SurveyOptions {
   Joining joining = Joining::adjacent;
 
   /// These points keep their class, and the network does not see them. The default is noise, 7 and 18;
-  /// outside LAS, only those of the two that are not the model's own codes.
+  /// outside LAS, only those of the two that the model does not give to something else.
   std::optional<std::vector<std::int32_t>> skip;
   bool skip_withheld = true;       ///< The same for points whose field "withheld" is set.
   std::vector<std::int32_t> keep;  ///< These keep their class, and the network sees them.
-  std::vector<std::int32_t> only;  ///< If there are any, so do all others.
+  /// If there are any, so do all others. Otherwise `segment.relabel_all` says which are relabelled.
+  std::vector<std::int32_t> only;
   /// Writes the model's codes as others. With a negative one, the point keeps its class.
   std::map<std::int32_t, std::int32_t> recode;
 
@@ -97,6 +97,8 @@ struct SurveyOptions {
   std::function<void(const FileReport&)> on_file;
 
   bool height = false;  ///< Adds "HeightAboveGround", in the unit of the file's heights.
+  /// Also replaces outputs that no earlier job wrote, or that have changed since.
+  bool overwrite = false;
 };
 
 /// Labels each input and writes its output, whole or not at all. Joined files get the labels that
@@ -105,7 +107,8 @@ struct SurveyOptions {
 /// largest file.
 ///
 /// Returns a report for each of the part's files, in the survey's order. A file that cannot be read, labelled
-/// or written fails alone. Throws `invalid_argument` for a wrong option or what `check_outputs` refuses,
+/// or written fails alone, as does one whose output was changed since a job wrote it. Throws
+/// `invalid_argument` for a wrong option, for what `check_outputs` refuses and for outputs that no job wrote,
 /// `model_mismatch` for a model that labels no points, `io` if the output folder cannot be made or the disk
 /// is full, a device's errors, and `cancelled`. Finished files stay. The context's `on_progress` gets the
 /// job's work, in points; its total is 0 until all headers are read.
@@ -119,9 +122,9 @@ KPCONV_API std::vector<std::filesystem::path> preview_files(const std::filesyste
 /// Draws labelled clouds from above, shaded and in their classes' colours, as a PNG with north up and at most
 /// 2,401 pixels across, with a scale bar and a legend below. The legend takes its names from `classes`, or
 /// else from LAS. Reads each cloud twice, in batches. Throws `invalid_file` for one without classes, and what
-/// reading and writing files throw.
+/// reading and writing files and `OutputGuard` throw.
 KPCONV_API void write_preview(Context& context, const std::vector<std::filesystem::path>& clouds,
                               const std::filesystem::path& picture, const ReadOptions& reading = {},
-                              const std::vector<ClassInfo>& classes = {});
+                              const std::vector<ClassInfo>& classes = {}, bool overwrite = false);
 
 }  // namespace kpconv

@@ -129,6 +129,9 @@ struct TrainingOptions {
   /// Both are called on the calling thread. Return false to save a checkpoint and stop.
   std::function<void(const TrainingPlan&)> on_start;
   std::function<bool(const TrainingProgress&)> on_step;
+
+  /// Also replaces a model, log or curves that no training wrote, or that have changed since.
+  bool overwrite = false;
 };
 
 /// The files that `train` writes beside the model file.
@@ -147,6 +150,8 @@ struct TrainingResult {
   std::int64_t best_step = 0;
   std::int64_t steps = 0;
   std::optional<Scores> validation;  ///< On the whole validation files, or on the area held out.
+  /// The same for `TrainingOptions::from`, if there is one that labels points.
+  std::optional<Scores> before;
 };
 
 /// Trains on the context's device, and keeps the best model so far in the file `model`. Points wait, thinned

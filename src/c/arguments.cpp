@@ -80,7 +80,8 @@ SegmentOptions segment_options(const kpconv_segment_options* given) {
                         .votes = options.votes == 0 ? 1 : options.votes,
                         .probabilities = optional_view(options.probabilities, "the probabilities"),
                         .heights = optional_view(options.heights, "the heights"),
-                        .force = options.force != 0};
+                        .force = options.force != 0,
+                        .relabel_all = options.relabel_all != 0};
   const std::vector<double> limits = vector_of(&options.vegetation_heights, "the vegetation heights");
   require(limits.empty() || limits.size() == 2, "there must be two vegetation heights, not {}",
           limits.size());
@@ -92,7 +93,9 @@ ReadOptions reading_options(const kpconv_read_options* given) {
   const auto options = read_options(given);
   const std::string mark = optional_text(options.decimal_mark);
   require(mark.empty() || mark == "." || mark == ",", "the decimal mark must be '.' or ',', not '{}'", mark);
-  ReadOptions reading{.columns = strings_of(&options.columns, "the columns"), .decimal_mark = mark[0]};
+  ReadOptions reading{.columns = strings_of(&options.columns, "the columns"),
+                      .decimal_mark = mark[0],
+                      .class_field = optional_text(options.class_field)};
   if (const kpconv_units* units = options.units) {
     reading.units = Units{units->horizontal, units->vertical, units->degrees != 0};
   }

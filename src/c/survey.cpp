@@ -25,7 +25,8 @@ SurveyOptions options_of(const kpconv_survey_options& given) {
                         .restart = given.restart != 0,
                         .part = given.part,
                         .parts = given.parts == 0 ? 1 : given.parts,
-                        .height = given.height != 0};
+                        .height = given.height != 0,
+                        .overwrite = given.overwrite != 0};
   if (given.skip != nullptr) options.skip = vector_of(given.skip, "the classes to skip");
   return options;
 }

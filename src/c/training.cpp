@@ -74,7 +74,8 @@ TrainingOptions options_of(kpconv_training_options given) {
       .architecture = enum_of(given.architecture, Architecture::airborne, "architecture"),
       .validation = files_of(&given.validation),
       .code_weights = map_of(given.weighted_codes, given.code_weights, "weighted_codes and code_weights"),
-      .restart = given.restart != 0};
+      .restart = given.restart != 0,
+      .overwrite = given.overwrite != 0};
   for_each_number(given, options, [](auto from, auto& to) { to = from; });
   if (given.from_model != nullptr) options.from = given.from_model->model;
   return options;

@@ -7,8 +7,10 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -77,7 +79,52 @@ void remove_if_abandoned(const std::filesystem::path& path) {
   close(descriptor);
 }
 
+constexpr const char* signature_name = "user.kpconv";
+thread_local const detail::Signing* innermost_signing = nullptr;
+
+/// With the name, since a file that was renamed is one that someone means to keep.
+std::string signature(const std::string& command, const std::filesystem::path& target,
+                      const struct stat& status) {
+  return fmt::format("{} {:x} {} {}.{}", command, std::hash<std::string>()(target.filename()), status.st_size,
+                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+std::filesystem::path target_of(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+}
+
 }  // namespace
+
+detail::Signing::Signing(std::string command, const std::vector<std::filesystem::path>& outputs)
+    : command_(std::move(command)), outer_(innermost_signing) {
+  for (const std::filesystem::path& output : outputs) targets_.insert(target_of(output));
+  innermost_signing = this;
+}
+
+detail::Signing::~Signing() { innermost_signing = outer_; }
+
+void detail::Signing::sign(int descriptor, const std::filesystem::path& target) {
+  const Signing* signing = innermost_signing;
+  while (signing != nullptr && !signing->targets_.contains(target_of(target))) signing = signing->outer_;
+  struct stat status {};
+  if (signing == nullptr || fstat(descriptor, &status) != 0) return;
+  const std::string text = signature(signing->command_, target, status);
+  fsetxattr(descriptor, signature_name, text.data(), text.size(), 0);
+}
+
+bool is_signed(const std::filesystem::path& path) {
+  return getxattr(path.c_str(), signature_name, nullptr, 0) > 0;
+}
+
+bool is_replaceable(const std::filesystem::path& path, const std::string& command) {
+  struct stat status {};
+  // What is no regular file is refused with its own reason.
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return true;
+  std::array<char, 256> text{};
+  return getxattr(path.c_str(), signature_name, text.data(), text.size() - 1) > 0 &&
+         text.data() == signature(command, target_of(path), status);
+}
 
 ForkWatch::ForkWatch() : forks_at_start_(fork_count) {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
@@ -180,6 +227,9 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
     fail(ErrorCode::io, "cannot write {}: it is {}", path_.string(),
          S_ISDIR(replaced.st_mode) ? "a folder" : "not a regular file");
   }
+  // Renaming needs no right to the file itself.
+  if (replaces && (replaced.st_mode & 0222) == 0)
+    fail(ErrorCode::io, "cannot write {}: it is read-only", path_.string());
   for (size_t turn = 0; !claim(temporary_for(target_, turn));) ++turn;
   if (replaces) fchmod(descriptor_, replaced.st_mode & 0777);
 }
@@ -220,8 +270,10 @@ void OutputFile::overwrite(std::uint64_t offset, std::span<const std::byte> byte
 }
 
 void OutputFile::commit() {
+  if (fsync(descriptor_) != 0) fail_with_errno();
+  detail::Signing::sign(descriptor_, target_);
   // Closing gives up the lock, so it comes last.
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
   close(std::exchange(descriptor_, -1));
 }

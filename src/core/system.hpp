@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -80,6 +81,34 @@ class DiskFull : public Error {
  public:
   explicit DiskFull(const std::string& message) : Error(ErrorCode::io, message) {}
 };
+
+namespace detail {
+
+/// While it lives, the `outputs` that this thread commits get an extended attribute that names `command` and
+/// holds their name, size and time. It appears with the file, so no kill can part the two. A file system
+/// without such attributes leaves them unsigned.
+class Signing {
+ public:
+  Signing(std::string command, const std::vector<std::filesystem::path>& outputs);
+  Signing(const Signing&) = delete;
+  Signing& operator=(const Signing&) = delete;
+  ~Signing();
+
+  static void sign(int descriptor, const std::filesystem::path& target);
+
+ private:
+  std::string command_;
+  std::set<std::filesystem::path> targets_;
+  const Signing* outer_;
+};
+
+}  // namespace detail
+
+/// Whether any command has signed it, whatever has happened to it since.
+bool is_signed(const std::filesystem::path& path);
+
+/// Whether it is absent or empty, or still as `command` signed it.
+bool is_replaceable(const std::filesystem::path& path, const std::string& command);
 
 /// A file that appears under its name, whole, at `commit`, and otherwise not at all. A link is followed.
 /// What a killed process left of it is removed by the next attempt.

@@ -1,5 +1,6 @@
 target_sources(kpconv_objects PRIVATE
-  cloud.cpp cloud_data.cpp cloud_stream.cpp cloud_subsample.cpp crs.cpp field.cpp formats.cpp
+  cloud.cpp cloud_data.cpp cloud_stream.cpp cloud_subsample.cpp crs.cpp epsg.cpp field.cpp
+  formats.cpp lengths.cpp
   open_file.cpp png.cpp rows.cpp text.cpp writer.cpp
   kitti.cpp
   las_convert.cpp las_fields.cpp las_origin.cpp las_read.cpp las_write.cpp

@@ -96,6 +96,11 @@ std::vector<double> Cloud::field(const std::string& name) const try {
   fail(ErrorCode::out_of_memory, "out of memory for the field \"{}\"", name);
 }
 
+std::optional<double> Cloud::no_data(const std::string& name) const {
+  const std::optional<io::Column> column = held(data_).find(name);
+  return column ? column->field.no_data : std::nullopt;
+}
+
 void Cloud::set_classification(const std::vector<int32_t>& codes) {
   detail::CloudData& cloud = held(data_);
   require(std::ssize(codes) == cloud.size(), "there are {} class codes for {} points", codes.size(),

@@ -33,8 +33,21 @@ CloudData CloudData::with_room(int64_t rows) const {
           .fields = fields,
           .format = format,
           .units = units,
+          .class_field = class_field,
           .crs = crs,
           .origin = origin};
+}
+
+std::string CloudData::stored_name(const io::Change& change) const {
+  const auto find_field = [&](const std::string& name) {
+    return std::ranges::find_if(fields,
+                                [&](const io::Field& field) { return io::same_name(field.name, name); });
+  };
+  const std::string& name = change.field.name;
+  if (name != io::class_name || find_field(name) != fields.end()) return name;
+  // Or CloudCompare would go on showing the old classes.
+  const auto prefixed = find_field(std::string(io::cloudcompare_prefix) + name);
+  return prefixed == fields.end() ? name : prefixed->name;
 }
 
 std::vector<io::Column> CloudData::columns() const {
@@ -42,7 +55,7 @@ std::vector<io::Column> CloudData::columns() const {
   all.reserve(fields.size() + changes.size());
   for (const io::Field& field : fields) all.push_back({field, records.view()});
   for (const io::Change& change : changes) {
-    const auto stored = io::find_column(all, change.field.name);
+    const auto stored = io::find_column(all, stored_name(change));
     (stored == all.end() ? all.emplace_back() : *stored) = change.column();
   }
   return all;

@@ -85,7 +85,8 @@ struct CloudData {
   std::vector<io::Change> changes;
   std::vector<io::Run> runs;  ///< Only for the formats that need them.
   std::string format;
-  Units units;
+  Units units{.assumed = true};
+  std::string class_field;  ///< As the caller named it, or empty.
   std::string crs;
   std::shared_ptr<const io::Origin> origin;  ///< Optional.
   std::shared_ptr<const io::OpenFile> file;  ///< For a batch.
@@ -103,7 +104,11 @@ struct CloudData {
   std::optional<io::Column> find(std::string_view name) const;
   /// The same, or else the column that other programs use for this field of LAS.
   std::optional<io::Column> find_standard(std::string_view name) const;
-  std::optional<io::Column> classes() const { return find_standard(io::class_name); }
+  std::optional<io::Column> classes() const {
+    return class_field.empty() || labels() ? find_standard(io::class_name) : find(class_field);
+  }
+  /// The name of the field that a change replaces, or would have if there is none.
+  std::string stored_name(const io::Change& change) const;
   double color_range() const;
 };
 

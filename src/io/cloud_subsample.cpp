@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "io/formats.hpp"
+#include "io/lengths.hpp"
 #include "io/text.hpp"
 
 namespace kpconv {
@@ -15,6 +16,7 @@ std::vector<io::Column> averaged_columns(const detail::CloudData& cloud) {
   std::vector<io::Column> columns = cloud.columns();
   std::erase_if(columns, [](const io::Column& column) {
     const std::string& name = column.field.name;
+    if (column.field.no_data) return true;
     return !io::is_color(name) && !io::same_name(name, "nir") && !io::same_name(name, "intensity");
   });
   return columns;
@@ -62,6 +64,7 @@ Array<int32_t> first_members(const Threads& threads, const Array<int32_t>& cell_
 Cloud Cloud::subsample(Context& context, double cell) const try {
   require(data_ != nullptr, "this cloud was moved from");
   const detail::CloudData& cloud = *data_;
+  io::check_map_coordinates(cloud.points.view(), cloud.units);
   const Threads& threads = state_of(context).threads;
   const std::vector<io::Column> averaged = averaged_columns(cloud);
   const std::optional<io::Column> classes = cloud.classes();

@@ -5,13 +5,11 @@
 #include <map>
 #include <string>
 
+#include "io/epsg.hpp"
 #include "io/text.hpp"
 
 namespace kpconv::io {
 namespace {
-
-constexpr double foot = 0.3048;
-constexpr double survey_foot = 1200.0 / 3937;
 
 std::optional<double> if_length(double metres) {
   return std::isfinite(metres) && metres > 0 ? std::optional(metres) : std::nullopt;
@@ -79,6 +77,12 @@ std::optional<double> axis_unit(const Node& system, int axis) {
   return std::nullopt;
 }
 
+bool has_axis(const Node& system, std::string_view direction) {
+  return std::ranges::any_of(system.children, [&](const Node& child) {
+    return child.is({"axis"}) && child.children.size() > 1 && child.children[1].word == direction;
+  });
+}
+
 bool is_geographic(const Node& system) {
   const auto ellipsoidal = [](const Node& child) {
     return child.is({"cs"}) && child.children[0].word == "ellipsoidal";
@@ -91,6 +95,7 @@ void collect_units(const Node& system, StatedUnits& stated) {
   const auto first_unit = [&] { return own_unit(system) ? own_unit(system) : axis_unit(system, 0); };
   if (system.is({"vert_cs", "vertcs", "vertcrs", "verticalcrs"})) {
     stated.vertical = first_unit();
+    stated.depth = has_axis(system, "down");
     return;
   }
   const bool horizontal =
@@ -98,6 +103,8 @@ void collect_units(const Node& system, StatedUnits& stated) {
                  "geodcrs", "geodeticcrs", "local_cs", "engcrs", "engineeringcrs"});
   if (horizontal && !stated.has_horizontal()) {
     stated.degrees = is_geographic(system);
+    stated.geocentric = system.is({"geoccs"}) || has_axis(system, "geocentricz");
+    stated.depth |= has_axis(system, "down");
     if (!stated.degrees) stated.horizontal = first_unit();
     if (!stated.vertical) stated.vertical = axis_unit(system, 2);
   }
@@ -119,7 +126,7 @@ enum GeoKey {
   vertical_unit = 4099,
 };
 
-constexpr int projected_model = 1, geographic_model = 2;
+constexpr int projected_model = 1, geographic_model = 2, geocentric_model = 3;
 constexpr int user_defined = 32767;
 
 std::map<int, double> read_geo_keys(ByteSpan directory, ByteSpan doubles) {
@@ -138,32 +145,52 @@ std::map<int, double> read_geo_keys(ByteSpan directory, ByteSpan doubles) {
   return keys;
 }
 
-/// By EPSG code.
-std::optional<double> length_of_unit(double code) {
-  static const std::map<double, double> lengths{{1025, 0.001}, {1033, 0.01},        {9001, 1},
-                                                {9002, foot},  {9003, survey_foot}, {9005, 0.3047972654},
-                                                {9036, 1000}};
-  const auto found = lengths.find(code);
-  return found == lengths.end() ? std::nullopt : std::optional(found->second);
+/// Of "EPSG:2263+5703". 0 where there is none.
+std::array<double, 2> codes_in(std::string_view text) {
+  if (!same_name(text.substr(0, 5), "epsg:")) return {};
+  const size_t plus = std::min(text.find('+'), text.size());
+  return {parse_number(trimmed(text.substr(5, plus - 5))).value_or(0),
+          parse_number(trimmed(text.substr(std::min(plus + 1, text.size())))).value_or(0)};
 }
+
+double horizontal_code_of(const Node& system) {
+  const bool wraps = system.is({"compd_cs", "compoundcrs", "boundcrs", "sourcecrs"});
+  for (const Node& child : system.children) {
+    if (wraps && !child.children.empty()) return horizontal_code_of(child);
+    if (child.is({"authority", "id"}) && child.children.size() > 1 && child.children[0].word == "\"epsg\"") {
+      std::string digits = child.children[1].word;
+      std::erase(digits, '"');
+      return parse_number(digits).value_or(0);
+    }
+  }
+  return 0;
+}
+
+constexpr size_t longest_wkt = 1 << 20;
 
 }  // namespace
 
 void StatedUnits::complete_from(const StatedUnits& other) {
-  if (!vertical) vertical = other.vertical;
+  if (!vertical) {
+    vertical = other.vertical;
+    depth = other.depth;
+  }
   if (has_horizontal()) return;
   horizontal = other.horizontal;
   degrees = other.degrees;
+  geocentric = other.geocentric;
 }
 
 Units StatedUnits::units() const {
-  return {horizontal.value_or(1), vertical.value_or(horizontal.value_or(1)), degrees};
+  return {horizontal.value_or(1), (depth ? -1 : 1) * vertical.value_or(horizontal.value_or(1)), degrees,
+          geocentric, !has_horizontal() && !geocentric};
 }
 
 StatedUnits units_of_wkt(std::string_view wkt) {
-  constexpr size_t longest = 1 << 20;
-  wkt = wkt.substr(0, longest);
-  StatedUnits stated;
+  wkt = wkt.substr(0, longest_wkt);
+  const auto [horizontal, vertical] = codes_in(wkt);
+  StatedUnits stated = units_of_epsg_system(horizontal);
+  stated.complete_from(units_of_epsg_system(vertical));
   collect_units(parse_wkt(wkt), stated);
   // ESRI puts the vertical system after the horizontal one.
   if (wkt.starts_with(',')) {
@@ -175,18 +202,33 @@ StatedUnits units_of_wkt(std::string_view wkt) {
 
 StatedUnits units_of_geo_keys(ByteSpan directory, ByteSpan doubles) {
   std::map<int, double> keys = read_geo_keys(directory, doubles);
-  StatedUnits stated;
-  stated.horizontal = keys[linear_unit] == user_defined ? if_length(keys[linear_unit_size])
-                                                        : length_of_unit(keys[linear_unit]);
-  const bool only_geographic = keys[model_type] == 0 && keys[geographic_system] != 0 && !stated.horizontal;
-  stated.degrees = keys[projected_system] == 0 && (keys[model_type] == geographic_model || only_geographic);
-  if (stated.degrees) stated.horizontal.reset();
-  stated.vertical = length_of_unit(keys[vertical_unit]);
-  // The North American heights in feet: NGVD29, and NAVD88 in either foot.
-  if (!stated.vertical && (keys[vertical_system] == 5702 || keys[vertical_system] == 6360))
-    stated.vertical = survey_foot;
-  if (!stated.vertical && keys[vertical_system] == 8228) stated.vertical = foot;
+  // A geographic code beside a projected model is only the projection's base.
+  const bool has_projection = keys[projected_system] != 0 || keys[model_type] == projected_model;
+  StatedUnits stated = units_of_epsg_system(keys[has_projection ? projected_system : geographic_system]);
+  const std::optional<double> unit = keys[linear_unit] == user_defined
+                                         ? if_length(keys[linear_unit_size])
+                                         : length_of_epsg_unit(keys[linear_unit]);
+  if (!has_projection) {
+    stated.geocentric |= keys[model_type] == geocentric_model;
+    const bool only_geographic = keys[model_type] == 0 && keys[geographic_system] != 0 && !unit;
+    stated.degrees = !stated.geocentric && (keys[model_type] == geographic_model || only_geographic);
+  }
+  if (unit && !stated.degrees) stated.horizontal = unit;
+  // GeoTIFF 1.0 had vertical codes of its own, which EPSG gives to other systems.
+  if (const StatedUnits heights = units_of_epsg_system(keys[vertical_system]);
+      heights.vertical && !heights.horizontal) {
+    stated.vertical = heights.vertical;
+    stated.depth = heights.depth;
+  }
+  if (const std::optional<double> own = length_of_epsg_unit(keys[vertical_unit])) stated.vertical = own;
   return stated;
+}
+
+int horizontal_code(std::string_view crs) {
+  crs = crs.substr(0, longest_wkt);
+  const double given = codes_in(crs)[0];
+  const double code = given != 0 ? given : horizontal_code_of(parse_wkt(crs));
+  return code > 0 && code < 1e9 ? static_cast<int>(code) : 0;
 }
 
 std::string code_of_geo_keys(ByteSpan directory) {

@@ -58,7 +58,10 @@ int64_t size_of(Scalar type) {
 }
 
 double Field::get(const std::byte* record) const {
-  if (bits != 0) return (load<std::uint8_t>(record + position) >> first_bit) & ((1 << bits) - 1);
+  if (bits != 0) {
+    return ((load<std::uint8_t>(record + position) >> first_bit) & ((1 << bits) - 1)) +
+           (overflow != 0 ? load<std::uint8_t>(record + overflow) : 0);
+  }
   const double stored = with_type(
       type, [&](auto zero) { return static_cast<double>(load<decltype(zero)>(record + position)); });
   return scaled() ? stored * scale + offset : stored;
@@ -68,7 +71,9 @@ void Field::set(std::byte* record, double value) const {
   std::byte* const to = record + position;
   if (bits != 0) {
     const int largest = (1 << bits) - 1;
-    const int part = std::min<int>(nearest<std::uint8_t>(value), largest);
+    const int whole = nearest<std::uint8_t>(value);
+    const int part = whole <= largest ? whole : overflow != 0 ? 0 : largest;
+    if (overflow != 0) record[overflow] = static_cast<std::byte>(whole - part);
     *to = (*to & ~static_cast<std::byte>(largest << first_bit)) | static_cast<std::byte>(part << first_bit);
     return;
   }
@@ -78,7 +83,7 @@ void Field::set(std::byte* record, double value) const {
 
 bool Field::holds(double value) const {
   if (!is_integer(type)) return true;
-  if (bits != 0 && value >= (1 << bits)) return false;
+  if (bits != 0 && overflow == 0 && value >= (1 << bits)) return false;
   const double stored = (value - offset) / scale;
   return with_type(type,
                    [&](auto zero) { return static_cast<double>(nearest<decltype(zero)>(stored)) == stored; });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 
 #include "core/numbers.hpp"
@@ -25,6 +26,9 @@ struct Field {
   double scale = 1;
   double offset = 0;  ///< The value is `stored * scale + offset`.
   std::string description;
+  std::optional<double> no_data;  ///< The value that stands for none.
+  /// For a part of a byte: the position of a whole byte that holds a larger value in its place, or 0.
+  int64_t overflow = 0;
 
   bool scaled() const { return scale != 1 || offset != 0; }
   double get(const std::byte* record) const;

@@ -35,6 +35,11 @@ Format input_format(const InputFile& file) {
   for (const Format& format : formats()) {
     if (format.recognizes != nullptr && format.recognizes(as_text(start))) return format;
   }
+  const bool is_e57 = as_text(start).starts_with("ASTM-E57");
+  if (is_e57 || same_name(file.path().extension().string(), ".ptx")) {
+    fail(ErrorCode::unsupported, "{} is {}, which PDAL reads; convert it with 'pdal translate IN OUT.laz'",
+         file.path().string(), is_e57 ? "E57" : "PTX");
+  }
   const std::optional<Format> named = format_of_extension(file.path());
   if (!named) {
     fail(ErrorCode::unsupported, "{} is in none of the formats that can be read: {}", file.path().string(),

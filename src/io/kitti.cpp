@@ -41,47 +41,83 @@ fs::path scan_of(fs::path labels) {
   return is_present(beside) ? beside : in_sequence(beside, "velodyne");
 }
 
+/// How much each value differs from the one `lag` floats on.
+double roughness(std::span<const float> values, size_t lag) {
+  double sum = 0;
+  for (size_t at = lag; at < values.size(); ++at) {
+    const double step = std::abs(double{values[at]} - values[at - lag]);
+    sum += std::isfinite(step) ? std::log1p(step) : 0;
+  }
+  return sum / static_cast<double>(values.size() - lag);
+}
+
+/// Other formats share the extension, and their sizes can be multiples of 16 too.
 void check_scan(const InputFile& file) {
-  // Other formats share the extension, and their sizes can be multiples of 16 too.
+  constexpr const char* advice = "name them with --columns, such as --columns x,y,z,intensity,ring";
   if (lower_case(file.path().filename().string()).ends_with(".pcd.bin")) {
-    reject(file, "is named like a nuScenes sweep, with 5 floats a point; a KITTI scan has 4");
+    reject(file, "is named like a nuScenes sweep, with 5 floats a point where KITTI has 4; {}", advice);
   }
   if (file.size() >= 4 && as_text(file.read(0, 4)) == "CCB2") {
     reject(file, "is a CloudCompare project, not a KITTI scan; export it as PLY or LAS");
   }
   if (file.size() % point_size != 0) {
-    reject(file, "is cut short or is not a KITTI scan: its {} bytes are not a multiple of {}", file.size(),
-           point_size);
+    reject(file,
+           "is cut short or is not a KITTI scan: its {} bytes are not a multiple of {}. If it has other "
+           "floats, {}",
+           file.size(), point_size, advice);
+  }
+  // A column's values are more like each other than like the other columns'.
+  std::vector<float> values(std::min<uint64_t>(file.size() / sizeof(float), 16384));
+  if (values.size() < 200) return;
+  file.read(0, std::as_writable_bytes(std::span(values)));
+  const double as_kitti = roughness(values, 4);
+  for (const size_t floats : {3, 5, 6, 7}) {
+    if (file.size() / sizeof(float) % floats == 0 && roughness(values, floats) < 0.85 * as_kitti)
+      reject(file, "seems to have {} floats a point, where KITTI has 4; {}", floats, advice);
   }
 }
 
 /// `labels` may be null. `partner` is whichever of the two files the caller does not keep open.
-Contents open_pair(const InputFile& scan, const InputFile* labels,
-                   const std::shared_ptr<InputFile>& partner) {
-  check_scan(scan);
-  const auto count = static_cast<int64_t>(scan.size() / point_size);
+Contents open_pair(const InputFile& scan, const InputFile* labels, const std::shared_ptr<InputFile>& partner,
+                   std::vector<std::string> columns) {
+  if (columns.empty()) {
+    check_scan(scan);
+    columns = {"x", "y", "z", "intensity"};
+  }
+  const int64_t size = 4 * std::ssize(columns);
+  if (scan.size() % size != 0)
+    reject(scan, "has {} bytes, which are no whole points of {} floats", scan.size(), columns.size());
+  const auto count = static_cast<int64_t>(scan.size() / size);
   Contents contents{{.single_precision = true,
-                     .records = Array<std::byte>(0, point_size + (labels != nullptr ? label_size : 0)),
-                     .fields = {{"intensity", Scalar::float32, 12}},
+                     .records = Array<std::byte>(0, size + (labels != nullptr ? label_size : 0)),
                      .format = labels != nullptr ? "KITTI .bin with SemanticKITTI .label" : "KITTI .bin"},
-                    even_blocks(0, count, point_size)};
+                    even_blocks(0, count, size)};
+  std::array<Field, 3> axes;
+  for (int64_t column = 0; column < std::ssize(columns); ++column) {
+    const Field field{lower_case(columns[column]), Scalar::float32, 4 * column};
+    if (field.name == "x" || field.name == "y" || field.name == "z") {
+      axes[field.name[0] - 'x'] = field;
+    } else if (field.name != "_") {
+      contents.header.fields.push_back(field);
+    }
+  }
+  require(std::ranges::none_of(axes, [](const Field& axis) { return axis.name.empty(); }),
+          "the columns must include x, y and z, and they are {}", fmt::join(columns, ","));
   if (labels != nullptr) {
     if (labels->size() != static_cast<uint64_t>(count * label_size)) {
       reject(*labels, "has {} bytes, but the labels of the {} points in {} take {}", labels->size(), count,
              scan.path().string(), count * label_size);
     }
-    for (const Field& field : label_fields(point_size)) contents.header.fields.push_back(field);
+    for (const Field& field : label_fields(size)) contents.header.fields.push_back(field);
   }
-  contents.decode = [&scan, labels, partner](const Block& block, const Rows& rows) {
-    const auto read_part = [&](const InputFile& file, int64_t size, int64_t position) {
-      const Bytes stored = file.read(block.start / point_size * size, block.points * size);
+  contents.decode = [&scan, labels, partner, size, axes](const Block& block, const Rows& rows) {
+    const auto read_part = [&](const InputFile& file, int64_t bytes, int64_t position) {
+      const Bytes stored = file.read(block.start / size * bytes, block.points * bytes);
       for (int64_t row = 0; row < block.points; ++row)
-        std::copy_n(&stored[row * size], size, &rows.records(row, position));
+        std::copy_n(&stored[row * bytes], bytes, &rows.records(row, position));
     };
-    read_part(scan, point_size, 0);
-    if (labels != nullptr) read_part(*labels, label_size, point_size);
-    const std::array<Field, 3> axes{
-        {{"x", Scalar::float32, 0}, {"y", Scalar::float32, 4}, {"z", Scalar::float32, 8}}};
+    read_part(scan, size, 0);
+    if (labels != nullptr) read_part(*labels, label_size, size);
     rows.decode_points(axes);
   };
   return contents;
@@ -90,7 +126,7 @@ Contents open_pair(const InputFile& scan, const InputFile* labels,
 Contents open_scan(const Input& input) {
   const fs::path path = labels_of(input.file.path());
   const auto labels = is_present(path) ? std::make_shared<InputFile>(path) : nullptr;
-  return open_pair(input.file, labels.get(), labels);
+  return open_pair(input.file, labels.get(), labels, input.options.columns);
 }
 
 Contents open_labels(const Input& input) {
@@ -99,7 +135,7 @@ Contents open_labels(const Input& input) {
     reject(input.file, "holds only labels, and its scan is neither {} nor {}",
            fs::path(input.file.path()).replace_extension(".bin").string(), path.string());
   const auto scan = std::make_shared<InputFile>(path);
-  return open_pair(*scan, &input.file, scan);
+  return open_pair(*scan, &input.file, scan, input.options.columns);
 }
 
 void check_code(const fs::path& path, const std::string& name, double code) {

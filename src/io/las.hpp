@@ -1,6 +1,6 @@
 #pragma once
 
-/// LAS 1.0 to 1.4, compressed or not. A cloud's records are the file's own.
+/// LAS 1.0 to 1.5, compressed or not. A cloud's records are the file's own.
 
 #include <array>
 
@@ -31,8 +31,8 @@ struct LasHeader {
   static constexpr Slot<std::array<uint64_t, 15>> return_counts{255};
 
   static constexpr size_t size_1_0 = 227, size_1_3 = 235, size_1_4 = 375;
-  static constexpr int internal_waveforms_bit = 2, wkt_bit = 16;  ///< In `encoding`.
-  static constexpr int compressed_bit = 128;                      ///< In `format_byte`.
+  static constexpr int standard_time_bit = 1, internal_waveforms_bit = 2, wkt_bit = 16;  ///< In `encoding`.
+  static constexpr int compressed_bit = 128;  ///< In `format_byte`.
 
   Bytes bytes;
 

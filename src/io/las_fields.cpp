@@ -16,7 +16,7 @@ struct Descriptor {
   std::array<double, 3> offsets;
   std::array<char, 32> description;
 
-  static constexpr int scale_bit = 8, offset_bit = 16;
+  static constexpr int no_data_bit = 1, scale_bit = 8, offset_bit = 16;
 };
 static_assert(sizeof(Descriptor) == 192 && most_described_fields == 65535 / sizeof(Descriptor));
 
@@ -99,6 +99,13 @@ bool add_described(const Descriptor& entry, int64_t record_size, Layout& layout)
     field.description = slot_text(std::as_bytes(std::span(entry.description)));
     if ((entry.options & Descriptor::scale_bit) != 0 && entry.scales[i] != 0) field.scale = entry.scales[i];
     if ((entry.options & Descriptor::offset_bit) != 0) field.offset = entry.offsets[i];
+    if ((entry.options & Descriptor::no_data_bit) == 0) continue;
+    // It is stored in eight bytes of the field's kind.
+    const bool is_signed = static_cast<int>(type) % 2 == 1;
+    const Scalar wide = !is_integer(type) ? Scalar::float64 : is_signed ? Scalar::int64 : Scalar::uint64;
+    const double stored = Field{.type = wide, .position = int64_t{8} * i}.get(entry.no_data_and_range.data());
+    field.no_data =
+        (type == Scalar::float32 ? static_cast<float>(stored) : stored) * field.scale + field.offset;
   }
   return true;
 }
@@ -141,6 +148,10 @@ Field standard_field(int point_format, std::string_view name) {
 std::vector<Field> las_fields(const LasOrigin& las) {
   Layout layout = standard_layout(las.header.point_format());
   add_all_described(las, layout);
+  // In LASzip's compatibility mode, LAS 1.2 keeps the classes above 31 in an extra byte.
+  const auto more = std::ranges::find(layout.fields, "LAS 1.4 classification", &Field::name);
+  if (more != layout.fields.end() && more->type == Scalar::uint8 && las.header.point_format() < 6)
+    std::ranges::find(layout.fields, class_name, &Field::name)->overflow = more->position;
   return layout.fields;
 }
 
@@ -157,8 +168,12 @@ void add_extra_bytes(const std::filesystem::path& path, std::span<const Field> f
   };
   // Entries have no positions, so bytes that had none need one now.
   int64_t size = las.header.get(LasHeader::record_size);
-  for (int64_t at = layout.size; at < size; at += 255)
-    add(0, std::min<int64_t>(size - at, 255), fmt::format("undescribed_{}", at), "");
+  for (int64_t at = layout.size; at < size; at += entries.back().options) {
+    // Readers take these bits of a size for a scale and an offset.
+    int64_t piece = std::min<int64_t>(size - at, 255);
+    while ((piece & (Descriptor::scale_bit | Descriptor::offset_bit)) != 0) --piece;
+    add(0, piece, fmt::format("undescribed_{}", at), "");
+  }
   for (const Field& field : fields) {
     add(static_cast<int>(field.type) + 1, 0, field.name, field.description);
     size += size_of(field.type);

@@ -11,12 +11,12 @@ LasHeader read_header(const InputFile& file) {
   LasHeader header{file.read(0, LasHeader::size_1_0)};
   const int major = header.get(LasHeader::major_version);
   const int minor = header.get(LasHeader::minor_version);
-  if (major != 1 || minor > 4) {
-    fail(ErrorCode::unsupported, "{} is LAS {}.{}; versions 1.0 to 1.4 can be read", file.path().string(),
+  if (major != 1 || minor > 5) {
+    fail(ErrorCode::unsupported, "{} is LAS {}.{}; versions 1.0 to 1.5 can be read", file.path().string(),
          major, minor);
   }
   const size_t size = header.get(LasHeader::size);
-  if (size < (minor == 4 ? LasHeader::size_1_4 : LasHeader::size_1_0) ||
+  if (size < (minor >= 4 ? LasHeader::size_1_4 : LasHeader::size_1_0) ||
       size > header.get(LasHeader::points_start)) {
     reject(file, "is damaged: a header of {} bytes does not suit LAS 1.{} with points from byte {}", size,
            minor, header.get(LasHeader::points_start));
@@ -93,6 +93,18 @@ StoredPoints locate_points(const ContextState& context, const InputFile& file, c
   const uint64_t present = (points_limit(file, header) - start) / record_size;
   if (present < count)
     reject(file, "is cut short: its header says {} points, but it holds {}", count, present);
+  if (count == 0 && present > 0) {
+    reject(file, "was not finished: its header says 0 points, but it holds {}; lasinfo's -repair mends that",
+           present);
+  }
+  // A copy or a download that stopped may have made room for the rest.
+  constexpr uint64_t probed = 16;
+  const auto is_blank = [&](uint64_t first) {
+    return std::ranges::all_of(file.read(start + first * record_size, probed * record_size),
+                               [](std::byte byte) { return byte == std::byte{}; });
+  };
+  if (count >= 2 * probed && is_blank(count - probed) && !is_blank(0))
+    reject(file, "is damaged: its last points are all zeros, as after a copy that stopped");
   if (present > count) {
     context.warn(fmt::format("{} has room for {} points, but only the {} in its header are read",
                              file.path().string(), present, count));

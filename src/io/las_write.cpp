@@ -68,7 +68,9 @@ void check(const CloudData& cloud, const std::filesystem::path& path, Codes code
     const LasPlan plan = plan_changes(cloud, path);
     if (compressed) require_laz_for(plan.las.header, path);
     check_changes(cloud, path, plan);
-    format = plan.las.header.point_format();
+    const bool compatible =
+        std::ranges::any_of(cloud.fields, [](const Field& field) { return field.overflow != 0; });
+    if (!compatible) format = plan.las.header.point_format();
   } else {
     if (compressed) require_laz("write", path, format, 0);
     check_las_conversion(cloud, path);

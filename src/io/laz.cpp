@@ -109,7 +109,9 @@ class Decoder {
            "decompress it with laszip",
            file_.path().string());
     }
-    return load<uint32_t>(&description[position::chunk_points]);
+    // Some writers of COPC give 0.
+    const auto points = load<uint32_t>(&description[position::chunk_points]);
+    return points == 0 ? variable_chunks : points;
   }
 
   /// Also gives the end of the table.

@@ -24,7 +24,15 @@ OpenFile::OpenFile(const ContextState& context, const std::filesystem::path& pat
   contents_ = while_reading(file_.path(), [&] {
     return input_format(file_).open({context, file_, options});
   });
-  if (options.units) contents_.header.units = *options.units;
+  if (options.units) {
+    // No unit makes a depth a height, or the Earth's axis point up.
+    const Units stated = std::exchange(contents_.header.units, *options.units);
+    contents_.header.units.vertical = std::copysign(options.units->vertical, stated.vertical);
+    contents_.header.units.geocentric |= stated.geocentric;
+  }
+  contents_.header.class_field = options.class_field;
+  if (!options.class_field.empty() && !contents_.header.classes())
+    reject(file_, "has no field '{}' to take the classes from", options.class_field);
   for (const Block& block : contents_.blocks) starts_.push_back(starts_.back() + block.points);
 }
 

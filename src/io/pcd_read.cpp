@@ -86,7 +86,9 @@ class HeaderParser {
       const auto entry = entries_.find(lower_case(keyword));
       return entry == entries_.end() ? std::nullopt : std::optional(whole_number(keyword, entry->second));
     };
-    const std::optional<int64_t> width = number("WIDTH"), points = number("POINTS");
+    const std::optional<int64_t> points = number("POINTS");
+    // PCL writes the shape of a cloud that was filled without setting it.
+    const std::optional<int64_t> width = number("WIDTH") == 0 && points > 0 ? std::nullopt : number("WIDTH");
     if (!width && !points) reject(file_, "has neither POINTS nor WIDTH in its header");
     pcd.height = width ? number("HEIGHT").value_or(1) : 1;
     const double area = static_cast<double>(width ? *width : *points) * static_cast<double>(pcd.height);

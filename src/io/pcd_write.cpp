@@ -52,10 +52,9 @@ class ChangedPcd final : public Sink {
   ChangedPcd(const Output& output, const CloudData& first, const PcdOrigin& source, OutputFile& file)
       : Sink(output, file), pcd_(source) {
     for (const Change& change : first.changes) {
-      const std::optional<size_t> replaced =
-          splicer_.replaced.emplace_back(find_property(source, change.field.name));
-      (replaced ? pcd_.properties[*replaced] : pcd_.properties.emplace_back()) = {change.field.name,
-                                                                                  change.field.type};
+      const std::string name = first.stored_name(change);
+      const std::optional<size_t> replaced = splicer_.replaced.emplace_back(find_property(source, name));
+      (replaced ? pcd_.properties[*replaced] : pcd_.properties.emplace_back()) = {name, change.field.type};
     }
     const bool ascii = pcd_.encoding == PcdEncoding::ascii;
     if (ascii) splicer_.separator = ' ';

@@ -20,8 +20,11 @@ class ChangedPly final : public Sink {
              OutputFile& file)
       : Sink(output, file), ply_(std::move(ply)) {
     const PlyHeader& header = ply_->header;
-    for (const Change& change : first.changes)
-      splicer_.replaced.push_back(header.vertices().find(change.field.name));
+    std::vector<Field> fields;
+    for (const Change& change : first.changes) {
+      fields.emplace_back(change.field).name = first.stored_name(change);
+      splicer_.replaced.push_back(header.vertices().find(fields.back().name));
+    }
     splicer_.take_row = [&header](std::string_view& text, std::vector<std::string_view>& cells) {
       header.take_row(header.vertices(), text, cells);
       if (header.encoding == PlyEncoding::text)
@@ -34,7 +37,7 @@ class ChangedPly final : public Sink {
       if (header.encoding == PlyEncoding::big_endian)
         std::reverse(bytes.end() - change.values.cols(), bytes.end());
     };
-    write_ply_header(output, file, header_text(first.changes), header.declarations + splicer_.added());
+    write_ply_header(output, file, header_text(fields), header.declarations + splicer_.added());
     file.write(ply_->before_vertices);
   }
 
@@ -45,7 +48,7 @@ class ChangedPly final : public Sink {
   void finish() override { file_.write(ply_->after_vertices); }
 
  private:
-  std::string header_text(const std::vector<Change>& changes) const {
+  std::string header_text(const std::vector<Field>& changes) const {
     const PlyHeader& header = ply_->header;
     const std::vector<PlyProperty>& properties = header.vertices().properties;
     std::vector<std::string> lines;
@@ -53,9 +56,9 @@ class ChangedPly final : public Sink {
     std::string added;
     for (size_t i = 0; i < changes.size(); ++i) {
       if (const std::optional<size_t> replaced = splicer_.replaced[i]) {
-        lines[*replaced] = declaration(changes[i].field);
+        lines[*replaced] = declaration(changes[i]);
       } else {
-        added += std::string(header.newline) + declaration(changes[i].field);
+        added += std::string(header.newline) + declaration(changes[i]);
       }
     }
     lines.back() += added;

@@ -1,7 +1,8 @@
 #pragma once
 
-/// Text with a point on each line: `.xyz`, `.txt`, `.csv` and `.pts`.
+/// Text with a point on each line: `.xyz`, `.txt`, `.csv`, `.asc` and `.pts`.
 
+#include "io/crs.hpp"
 #include "io/formats.hpp"
 
 namespace kpconv::io {
@@ -51,7 +52,7 @@ struct TableLayout {
   size_t remarks_end = 0;  ///< Where the last whole line of a title or comment ends in it.
   char header_separator = ' ';
   bool counted = false;  ///< A line gives the number of points. Each further scan then has one too.
-  bool degrees = false;
+  StatedUnits units;
 
   /// Removes the lines up to the next point from `text`, and returns that one. Empty if there is none. The
   /// counts on the way are added to `announced`.

@@ -115,6 +115,13 @@ size_t comment_mark(std::string_view line) {
   if (!line.starts_with('#')) return line.starts_with('%') ? 1 : 0;
   // A spreadsheet's error, such as #REF!, stands in a point's row.
   const std::string_view word = line.substr(0, line.find_first_of(" \t,;|"));
+  // So does a point's number, such as #12.
+  if (word.size() > 1 && std::all_of(word.begin() + 1, word.end(), is_digit) && word.size() < line.size()) {
+    const std::string_view rest = line.substr(word.size() + 1);
+    if (std::ranges::count_if(cells_of(rest, line[word.size()] == '\t' ? ' ' : line[word.size()]),
+                              is_number) >= 3)
+      return 0;
+  }
   return word == "#N/A" || (word.size() > 2 && (word.ends_with('!') || word.ends_with('?'))) ? 0 : 1;
 }
 

@@ -19,6 +19,22 @@ std::pair<std::string, std::string> name_and_unit(std::string_view name) {
   return {lower_case(trimmed(name.substr(0, bracket))), lower_case(unit.substr(0, unit.find_first_of(")]")))};
 }
 
+/// Of a unit as people write it, in lower case. Words such as "NAVD88" may follow.
+std::optional<double> metres_in(std::string_view unit) {
+  const auto has = [&](std::string_view part) { return unit.find(part) != std::string_view::npos; };
+  if (has("ft") || has("feet") || has("foot")) return has("us") || has("survey") ? survey_foot : foot;
+  const std::string_view word = unit.substr(0, unit.find_first_of(" ,."));
+  for (const auto& [brief, start, metres] : {std::tuple("m", "met", 1.0),
+                                             {"cm", "centimet", 0.01},
+                                             {"mm", "millimet", 0.001},
+                                             {"km", "kilomet", 1000.0},
+                                             {"in", "inch", 0.0254},
+                                             {"masl", "mamsl", 1.0}}) {
+    if (word == brief || word.starts_with(start)) return metres;
+  }
+  return std::nullopt;
+}
+
 /// A short name in full, unless another column has that.
 std::string standard_name(const std::string& name, const TableHeader& header) {
   constexpr std::array<std::array<std::string_view, 2>, 5> short_names{
@@ -32,8 +48,8 @@ std::string standard_name(const std::string& name, const TableHeader& header) {
 
 class ColumnNamer {
  public:
-  ColumnNamer(const Input& input, const std::vector<Cells>& rows, TableLayout& layout)
-      : input_(input), file_(input.file), rows_(rows), layout_(layout) {}
+  ColumnNamer(const Input& input, const Cells& units, const std::vector<Cells>& rows, TableLayout& layout)
+      : input_(input), file_(input.file), units_(units), rows_(rows), layout_(layout) {}
 
   void name(const std::optional<TableHeader>& header) {
     std::vector<std::string>& names = layout_.names;
@@ -81,13 +97,12 @@ class ColumnNamer {
       if (std::count_if(header.names.begin(), header.names.end(), is_twin) > 1)
         reject(file_, "has several columns called {}; {}", excerpt(name), columns_advice);
       names[column] = "xyz"[axis];
-      layout_.degrees |= name.starts_with("lon");
-      if (input_.options.units || unit.empty() || unit == "m" || unit.starts_with("met") ||
-          name.starts_with('l'))
-        continue;
-      input_.context.warn(
-          fmt::format("{} has the column {}, which is taken as metres unless --units says otherwise",
-                      file_.path().string(), excerpt(header.names[column])));
+      layout_.units.degrees |= name.starts_with("lon");
+      if (name.starts_with('l') || input_.options.units) continue;
+      const std::string below = column < units_.size() ? lower_case(unquoted(units_[column])) : "";
+      take_unit(axis, !unit.empty()                    ? unit
+                      : below.find_first_of("([") == 0 ? name_and_unit(below).second
+                                                       : below);
     }
     TakenNames taken{"x", "y", "z"};
     for (size_t i = 0; i < names.size(); ++i) {
@@ -95,6 +110,20 @@ class ColumnNamer {
       if (!names[i].empty()) continue;
       const std::string wanted = name.empty() ? fmt::format("column_{}", i + 1) : standard_name(name, header);
       names[i] = name == "_" ? name : taken.claim(wanted);
+    }
+  }
+
+  void take_unit(int axis, const std::string& unit) {
+    if (unit.empty()) return;
+    const std::optional<double> metres = metres_in(unit);
+    std::optional<double>& own = axis < 2 ? layout_.units.horizontal : layout_.units.vertical;
+    if (unit.starts_with("deg") && axis < 2) {
+      layout_.units.degrees = true;
+    } else if (!metres || (own && own != metres)) {
+      reject(file_, "gives {} as the unit of {}, which is {}; give the unit with --units", excerpt(unit),
+             "xyz"[axis], metres ? "not that of x" : "not known");
+    } else {
+      own = metres;
     }
   }
 
@@ -123,11 +152,14 @@ class ColumnNamer {
   }
 
   bool are_colors(size_t first) const {
-    Range range;
-    for (size_t row = 0; row < rows_.size(); ++row) {
-      for (size_t column = first; column < first + 3; ++column) range.include(value(row, column));
+    for (size_t column = first; column < first + 3; ++column) {
+      Range range;
+      for (size_t row = 0; row < rows_.size(); ++row) range.include(value(row, column));
+      // Return numbers and classes are whole and small too.
+      const bool are_codes = rows_.size() >= 5 && range.high > 0 && range.high < 32;
+      if (!range.whole || !range.within(0, 255) || are_codes) return false;
     }
-    return range.whole && range.within(0, 255);
+    return true;
   }
 
   bool are_normals(size_t first) const {
@@ -141,8 +173,11 @@ class ColumnNamer {
     const auto is_whole = [&](size_t row, size_t column) {
       return std::trunc(value(row, column)) == value(row, column);
     };
-    const bool rising = in_all_rows(
-        [&](size_t row) { return is_whole(row, 0) && (row == 0 || value(row, 0) > value(row - 1, 0)); });
+    // The numbers may start again with each job or setup.
+    size_t restarts = 0;
+    for (size_t row = 1; row < rows_.size(); ++row) restarts += value(row, 0) > value(row - 1, 0) ? 0 : 1;
+    const bool rising =
+        3 * restarts < rows_.size() && in_all_rows([&](size_t row) { return is_whole(row, 0); });
     return !is_number(rows_[0][0]) || (rising && !in_all_rows([&](size_t row) { return is_whole(row, 1); }));
   }
 
@@ -181,6 +216,7 @@ class ColumnNamer {
 
   const Input& input_;
   const InputFile& file_;
+  const Cells& units_;
   const std::vector<Cells>& rows_;
   TableLayout& layout_;
 };
@@ -210,9 +246,9 @@ std::optional<size_t> TableHeader::find_axis(int axis) const {
   return std::nullopt;
 }
 
-void name_columns(const Input& input, const std::optional<TableHeader>& header,
+void name_columns(const Input& input, const std::optional<TableHeader>& header, const Cells& units,
                   const std::vector<Cells>& rows, TableLayout& layout) {
-  ColumnNamer(input, rows, layout).name(header);
+  ColumnNamer(input, units, rows, layout).name(header);
 }
 
 }  // namespace kpconv::io

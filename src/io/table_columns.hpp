@@ -19,8 +19,9 @@ struct TableHeader {
   const char* end = nullptr;  ///< Of the last name.
 };
 
-/// Sets the `names` and `degrees` of a layout whose dialect is known. `rows` are the first points.
-void name_columns(const Input& input, const std::optional<TableHeader>& header,
+/// Sets the `names` and `units` of a layout whose dialect is known. `rows` are the first points, and `units`
+/// any line between them and the header.
+void name_columns(const Input& input, const std::optional<TableHeader>& header, const Cells& units,
                   const std::vector<Cells>& rows, TableLayout& layout);
 
 }  // namespace kpconv::io

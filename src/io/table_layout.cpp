@@ -53,7 +53,7 @@ class LayoutFinder {
     take_sample(rest, header);
     if (!header) header = find_foreign_header();
     choose_decimal_mark();
-    name_columns(input, header, rows_, layout);
+    name_columns(input, header, units_line(header), rows_, layout);
     if (!header) return;
     layout.header = header->line;
     // It may be a title, so new columns get a header of their own.
@@ -99,6 +99,13 @@ class LayoutFinder {
       }
     }
     return std::nullopt;
+  }
+
+  Cells units_line(const std::optional<TableHeader>& header) const {
+    if (!header || preamble_.back().data() == header->line.data() ||
+        comment_mark(trimmed(preamble_.back())) != 0)
+      return {};
+    return cells_of(preamble_.back(), header->separator);
   }
 
   /// A line of other names, one for each column.

@@ -69,11 +69,6 @@ class Reader {
           input.context.warn(
               fmt::format("{} has words among the numbers of the column {}, so that is kept as text",
                           file_.path().string(), excerpt(name)));
-        } else if (same_name(name, class_name)) {
-          input.context.warn(
-              fmt::format("{} has words in place of class codes, so its points have no class, and labels "
-                          "replace the words",
-                          file_.path().string()));
         }
         continue;
       }
@@ -177,7 +172,7 @@ Contents open_table(const Input& input) {
   reader.choose_fields(input, contents.blocks, contents.header, table->text_columns);
   contents.decode = reader;
   contents.header.format = "text";
-  contents.header.units.degrees = layout.degrees;
+  contents.header.units = layout.units.units();
   contents.header.origin = table;
   return contents;
 }

@@ -10,7 +10,7 @@ std::string extension_of(const Output& output) { return lower_case(output.path.e
 /// Readers of `.xyz` and `.pts` expect no header, but pass over comments.
 std::string header_line(const Output& output, const std::vector<std::string>& names, char separator,
                         std::string_view newline) {
-  const bool as_comment = extension_of(output) == ".xyz" || extension_of(output) == ".pts";
+  const bool as_comment = extension_of(output) != ".txt" && extension_of(output) != ".csv";
   return fmt::format("{}{}{}", as_comment ? "# " : "", fmt::join(names, std::string(1, separator)), newline);
 }
 
@@ -27,10 +27,18 @@ class ChangedTable final : public Sink {
     const TableLayout& layout = table_->layout;
     std::vector<std::string> added;
     for (const Change& change : first.changes) {
-      const auto column =
-          std::find_if(layout.names.begin(), layout.names.end(),
-                       [&](const std::string& name) { return same_name(name, change.field.name); });
-      if (column == layout.names.end()) added.push_back(change.field.name);
+      const auto is = [](std::string_view wanted) {
+        return [=](const std::string& name) { return same_name(name, wanted); };
+      };
+      std::string name = first.stored_name(change);
+      auto column = std::ranges::find_if(layout.names, is(name));
+      // Classes in words cannot be had back from codes, so they stay beside them.
+      if (name == class_name && std::ranges::any_of(table_->text_columns, is(name))) {
+        column = std::ranges::find_if(layout.names, is("class"));
+        if (layout.header_end == 0 || lower_case(layout.header).find(class_name) != std::string::npos)
+          name = "class";
+      }
+      if (column == layout.names.end()) added.push_back(name);
       splicer_.replaced.push_back(
           column == layout.names.end() ? std::nullopt : std::optional<size_t>(column - layout.names.begin()));
     }
@@ -158,6 +166,6 @@ std::unique_ptr<Sink> create(const Output& output, const CloudData& first, Outpu
 
 }  // namespace
 
-Format table_format() { return {"text", ".xyz .txt .csv .pts", nullptr, open_table, nullptr, create}; }
+Format table_format() { return {"text", ".xyz .txt .csv .pts .asc", nullptr, open_table, nullptr, create}; }
 
 }  // namespace kpconv::io

@@ -91,6 +91,7 @@ void for_each_key(InputFeature& feature, Visit&& visit) {
   visit("name", feature.name);
   visit("scale", feature.scale);
   visit("offset", feature.offset);
+  visit("range", optional(feature.range));
 }
 
 template <class Visit>

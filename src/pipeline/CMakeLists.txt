@@ -9,7 +9,7 @@ target_sources(kpconv_objects PRIVATE
   airborne/suitability.cpp
   airborne/surroundings.cpp airborne/wires.cpp
   ground_surface.cpp
-  labeller.cpp
+  feature_ranges.cpp labeller.cpp outputs.cpp
   local_height.cpp
   preview/georeference.cpp
   preview/legend.cpp
@@ -22,7 +22,7 @@ target_sources(kpconv_objects PRIVATE
   square_steps.cpp
   squares.cpp
   suggest_cell.cpp
-  survey/gather.cpp
+  survey/footprint.cpp survey/gather.cpp
   survey/inputs.cpp
   survey/job.cpp
   survey/layout.cpp

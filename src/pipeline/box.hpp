@@ -24,6 +24,14 @@ struct Box {
   bool holds(const Box& other) const {
     return other.empty() || (holds(other.low[0], other.low[1]) && holds(other.high[0], other.high[1]));
   }
+  /// Whether they share `least` along both axes, or half of a side that is shorter.
+  bool overlaps(const Box& other, double least) const {
+    return std::ranges::all_of(std::array{0, 1}, [&](int axis) {
+      const double shared = std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]);
+      return shared >=
+             std::min({least, (high[axis] - low[axis]) / 2, (other.high[axis] - other.low[axis]) / 2});
+    });
+  }
   bool meets(const Box& other) const {
     return low[0] <= other.high[0] && other.low[0] <= high[0] && low[1] <= other.high[1] &&
            other.low[1] <= high[1];

@@ -8,6 +8,7 @@
 
 #include "core/views.hpp"
 #include "io/cloud_data.hpp"
+#include "io/lengths.hpp"
 #include "pipeline/local_height.hpp"
 
 namespace kpconv {
@@ -38,12 +39,8 @@ std::vector<InputFeature> field_features(const ModelInfo& model) {
 
 Scan::Scan(View<const double> points, const Cloud* cloud, const ModelInfo& model, int64_t first_row)
     : points_(points) {
-  const Units units = cloud != nullptr ? cloud->units() : Units();
-  if (units.degrees) {
-    fail(ErrorCode::model_mismatch,
-         "the coordinates are in degrees, and the model needs lengths; project the cloud first, to UTM for "
-         "example");
-  }
+  const Units units = cloud != nullptr ? cloud->units() : Units{.assumed = true};
+  io::check_map_coordinates(points, units);
   metres_ = {units.horizontal, units.horizontal, units.vertical};
   for (const InputFeature& feature : model.features) {
     columns_.push_back(is_field(feature) ? field_column(feature, cloud, first_row)
@@ -83,7 +80,8 @@ Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud,
     fail(ErrorCode::model_mismatch, "the model reads the field '{}', but the cloud has {}{}", name,
          names.empty() ? "only coordinates" : "only these: ", fmt::join(names, ", "));
   }
-  const std::vector<double>& values = fields_.emplace_back(cloud->field(name));
+  std::vector<double>& values = fields_.emplace_back(cloud->field(name));
+  if (const std::optional<double> missing = cloud->no_data(name)) std::ranges::replace(values, *missing, NAN);
   for (int64_t row = 0; row < size(); ++row) {
     const auto [x, y, z] = point(row);
     if (!(std::abs(values[row] * feature.scale) <= std::numeric_limits<float>::max()) &&

@@ -53,14 +53,24 @@ std::map<int32_t, int32_t> classes_by_code(const std::vector<ClassGroup>& classe
   return class_of;
 }
 
+std::string truth_field(const Cloud& cloud) {
+  if (std::string field = cloud.class_field(); !field.empty()) return field;
+  for (const char* name :
+       {"label", "scalar_label", "labels", "scalar_class", "sem_class", "scalar_sem_class", "semantic"}) {
+    if (cloud.has_field(name)) return name;
+  }
+  return {};
+}
+
 std::string lack_of_classes(const Cloud& cloud) {
   const std::vector<std::string> names = cloud.field_names();
-  return fmt::format("there is no field 'classification' or 'class', only {}{}",
-                     names.empty() ? "coordinates" : "these: ", fmt::join(names, ", "));
+  return fmt::format(
+      "there is no field 'classification', 'class' or 'label', only {}{}; --truth-field names another",
+      names.empty() ? "coordinates" : "these: ", fmt::join(names, ", "));
 }
 
 std::vector<int32_t> labels_of(const Cloud& cloud) try {
-  const std::string field = cloud.class_field();
+  const std::string field = truth_field(cloud);
   if (field.empty()) fail(ErrorCode::invalid_file, "{}", lack_of_classes(cloud));
   std::vector<int32_t> codes;
   codes.reserve(cloud.size());

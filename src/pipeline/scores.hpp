@@ -12,4 +12,8 @@ std::map<int32_t, int32_t> classes_by_code(const std::vector<ClassGroup>& classe
 /// Part of a message about a cloud that has no `class_field`.
 std::string lack_of_classes(const Cloud& cloud);
 
+/// The cloud's class field, or else one that datasets keep their truth in. Labelling never replaces the
+/// latter.
+std::string truth_field(const Cloud& cloud);
+
 }  // namespace kpconv

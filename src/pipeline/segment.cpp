@@ -8,6 +8,8 @@
 #include <kpconv/model.hpp>
 
 #include "ops/arguments.hpp"
+#include "pipeline/existing_classes.hpp"
+#include "pipeline/feature_ranges.hpp"
 #include "pipeline/survey/round.hpp"
 
 namespace kpconv {
@@ -84,6 +86,7 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
   }
   const bool in_squares = needs_steps(network->info, heights);
   const Scan scan(points, cloud, in_squares ? ModelInfo{.features = {{"1"}}} : network->info);
+  if (cloud != nullptr && !options.force) check_feature_ranges(network->info, *cloud);
   const Piece whole{&scan};
   if (network->info.neighbor_limits.empty()) {
     LimitEstimate estimate(*network);
@@ -105,6 +108,11 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
     label(context, network, options, {&whole, 1}, {&labels, 1}, report);
   }
   for (int32_t& code : codes) code = code < 0 ? -1 : classes[code].code;
+  if (cloud != nullptr && !options.relabel_all) {
+    std::ranges::transform(classes_of(*cloud), codes, codes.begin(), [&](int32_t existing, int32_t found) {
+      return is_foreign_class(network->info, existing) ? existing : found;
+    });
+  }
   report(scan.size());
   return codes;
 } catch (const std::bad_alloc&) {

@@ -101,7 +101,15 @@ def test_the_output_is_the_model_or_the_folder_of_the_inputs():
 @writers
 def test_a_full_disk_keeps_the_previous_output(call):
     Path("out.las").write_text("previous")
-    refused(*call, "-o", "out.las", status=1, says=["out.las", "No space left"], env=write_fault("full"))
+    refused(
+        *call,
+        "-o",
+        "out.las",
+        "--overwrite",
+        status=1,
+        says=["out.las", "No space left"],
+        env=write_fault("full"),
+    )
 
 
 @writers

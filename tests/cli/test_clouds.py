@@ -91,18 +91,18 @@ def test_evaluate_needs_the_same_points_with_labels(pair):
     refused("evaluate", *pair, "--classes", "17", status=1, says="no labels of the classes 17")
 
 
-def test_evaluate_warns_of_another_order():
+def test_evaluate_refuses_another_order():
     truth = write_ply("a.ply", PATCH, [2] * 100)
     assert not kpconv("evaluate", truth, write_ply("b.ply", np.add(PATCH, 0.004), [2] * 100)).stderr
     swapped = write_ply("c.ply", [*PATCH[:98], PATCH[99], PATCH[98]], [2] * 100)
-    assert "different points in row 98" in kpconv("evaluate", truth, swapped).stderr
+    assert "different points in row 98" in kpconv("evaluate", truth, swapped, status=1).stderr
 
 
 @pytest.mark.parametrize("labelling", [[], ["--columns", "x,y,z,class"]])
 @pytest.mark.parametrize("header", ["", "X Y Z label"])
 def test_evaluate_never_scores_the_truth_against_itself(header, labelling):
     np.savetxt("in.txt", np.c_[PATCH, [17] * 100], fmt="%g", header=header, comments="")
-    kpconv("segment", "in.txt", "-o", "out.txt", *labelling)
+    kpconv("segment", "in.txt", "-o", "out.txt", "--relabel-all", *labelling)
     assert evaluate("in.txt", "out.txt", "--columns", "x,y,z,Classification")["mean_iou"] == 0
 
 
@@ -110,12 +110,12 @@ def test_evaluate_tells_the_new_labels_from_other_classes():
     np.savetxt("in.txt", np.c_[PATCH, [[17, 17]] * 100], fmt="%g", header="x y z label class", comments="")
     columns = ["--columns", "x,y,z,classification"]
     for labelling in ([], columns):
-        kpconv("segment", "in.txt", "-o", "out.txt", *labelling)
+        kpconv("segment", "in.txt", "-o", "out.txt", "--relabel-all", *labelling)
         assert evaluate("in.txt", "out.txt", *columns)["mean_iou"] == 0
 
     ply = Path(write_ply("a.ply", PATCH, [17] * 100))
     ply.write_text(ply.read_text().replace("classification", "class"))
-    kpconv("segment", ply, "-o", "out.csv")
+    kpconv("segment", ply, "-o", "out.csv", "--relabel-all")
     assert evaluate(ply, "out.csv", "--columns", "x,y,z")["mean_iou"] == 0
     assert "may be a copy" in kpconv("evaluate", ply, shutil.copy(ply, "b.ply")).stderr
 

@@ -1,6 +1,8 @@
 """import, and training folders as models."""
 
 import shutil
+import struct
+import zipfile
 from pathlib import Path
 
 import laspy
@@ -140,3 +142,26 @@ def test_a_training_folder_is_never_overwritten(source, output):
     shutil.copytree(shared("golden/networks/closest"), "f")
     refused("import", source, "-o", output, status=2, says="is the input")
     refused("segment", write_ply("a.ply"), "--model", source, "-o", output, status=2, says="is the input")
+
+
+def test_a_git_lfs_pointer_is_named(folder):
+    shutil.copytree(folder, "copy", copy_function=shutil.copyfile)
+    pointer = Path("copy/checkpoints/current_chkp.tar")
+    pointer.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 6100000\n")
+    for source in ("copy", pointer):
+        refused("import", source, "-o", "m", status=1, says="git lfs pull")
+
+
+def test_a_checkpoint_without_checksums_gives_the_same_model(folder):
+    shutil.copytree(folder, "copy", copy_function=shutil.copyfile)
+    checkpoint = Path("copy/checkpoints/current_chkp.tar")
+    data = checkpoint.read_bytes()
+    for entry in zipfile.ZipFile(checkpoint).infolist():
+        data = data.replace(
+            struct.pack("<2I", entry.CRC, entry.compress_size), struct.pack("<2I", 0, entry.compress_size)
+        )
+    checkpoint.write_bytes(data)
+    assert {entry.CRC for entry in zipfile.ZipFile(checkpoint).infolist()} == {0}
+    kpconv("import", "copy", "-o", "a")
+    kpconv("import", folder, "-o", "b")
+    assert Path("a").read_bytes() == Path("b").read_bytes()

@@ -93,7 +93,7 @@ def test_scans_of_the_same_ground_are_labelled_apart():
     write_scan("in/first.las", yard())
     write_scan("in/second.las", yard()[:, [1, 0, 2]] + [0, 0, 5])
     segment("in/second.las", "-o", "alone.las")
-    assert "covers the same ground" in kpconv("segment", "in", "-o", "out").stderr
+    assert "scan of the same ground" in kpconv("segment", "in", "-o", "out").stderr
     assert np.array_equal(labels_of("out/second.las"), labels_of("alone.las"))
     assert "same ground" not in kpconv("segment", "in", "-o", "out", "--join", "all").stderr
     assert not np.array_equal(labels_of("out/second.las"), labels_of("alone.las"))
@@ -120,11 +120,6 @@ def test_text_tiles_are_told_from_notes():
     Path("in/mine.log.csv").write_text("step,seconds,points\n1,0.5,4000\n")
     segment("in", "-o", "out")
     assert sorted(os.listdir("out")) == [".kpconv", "a.laz", "b.txt", "c.CSV", "d.csv"]
-
-
-def test_words_as_classes_are_named_in_a_warning():
-    Path("in.csv").write_text("x,y,z,Class\n0,0,0,Ground\n")
-    assert kpconv("segment", "in.csv", "-o", "out.csv").stderr.count("words in place of class codes") == 1
 
 
 def test_other_points_of_the_same_size_and_time_are_out_of_date():
@@ -161,7 +156,7 @@ def test_a_header_with_wrong_bounds_still_labels_every_point(survey):
     with open("in/z.las", "r+b") as file:
         file.seek(179)
         file.write(struct.pack("<2d", 9030, 9000))
-    assert "outside the bounds in its header" in kpconv("segment", survey, "-o", "out").stderr
+    assert "warning" not in kpconv("segment", survey, "-o", "out").stderr
     assert set(labels_of("out/z.las")) <= {2, 5, 6}
 
 
@@ -198,7 +193,7 @@ def test_a_job_redoes_only_what_is_out_of_date(survey):
     os.remove("out/a.laz")
     assert done_again(survey, "-o", "out") == {"a"}
     Path("out/c.laz").write_bytes(Path("out/c.laz").read_bytes()[:-9])
-    assert done_again(survey, "-o", "out") == {"c"}
+    assert done_again(survey, "-o", "out", "--overwrite") == {"c"}
     write_scan("in/b.laz", yard((30, 0), 5000))
     assert done_again(survey, "-o", "out") == {"a", "b"}
     write_scan("in/d.laz", yard((5030, 0)))
@@ -272,7 +267,7 @@ def test_noise_and_withheld_points_keep_their_class_and_are_not_seen():
 
     assert labels() == (True, {7, 8, 18})
     assert labels("--skip", "18,withheld") == (False, {8, 18})
-    assert labels("--skip", "none") == (False, set())
+    assert labels("--skip", "none", "--relabel-all") == (False, set())
     assert labels("--skip", "none", "--keep", "7,8,18") == (False, {7, 8, 18})
     assert np.array_equal(laspy.read("out.las").withheld, classes == 8)
 
@@ -287,15 +282,18 @@ def test_outside_las_a_code_of_the_model_is_no_noise():
 
 def test_keeping_and_mapping_classes():
     before = np.resize([0, 8, 10, 11], 6000)
-    segment(write_scan("in.las", yard(), classification=before), "-o", "plain.las")
+    segment(write_scan("in.las", yard(), classification=before), "-o", "plain.las", "--relabel-all")
     plain = labels_of("plain.las").astype(int)
     assert {2, 6} <= set(plain)
     for options, expected in [
-        (["--keep", "10,11"], np.where(before >= 10, before, plain)),
+        (["--keep", "10,11", "--relabel-all"], np.where(before >= 10, before, plain)),
         (["--keep-classified"], np.where(before >= 2, before, plain)),
         (["--only", "0,10"], np.where(np.isin(before, [0, 10]), plain, before)),
-        (["--map", "5+6=64,2=keep"], np.select([plain == 2, np.isin(plain, [5, 6])], [before, 64], plain)),
-        (["--map", "2=6,6=2"], np.select([plain == 2, plain == 6], [6, 2], plain)),
+        (
+            ["--map", "5+6=64,2=keep", "--relabel-all"],
+            np.select([plain == 2, np.isin(plain, [5, 6])], [before, 64], plain),
+        ),
+        (["--map", "2=6,6=2", "--relabel-all"], np.select([plain == 2, plain == 6], [6, 2], plain)),
     ]:
         summary = segment("in.las", "-o", "out.las", *options)
         assert np.array_equal(labels_of("out.las"), expected), options

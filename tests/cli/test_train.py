@@ -89,7 +89,7 @@ def test_a_weight_decides_what_cannot_be_told_apart():
             "0",
         ]
         kpconv("train", "steps.las", "-o", "m", "--steps", "40", *options, *SMALL, *LEVEL)
-        kpconv("segment", "steps.las", "-o", "out.las", "--model", "m")
+        kpconv("segment", "steps.las", "-o", "out.las", "--model", "m", "--relabel-all")
         assert np.mean(labels_of("out.las")[low] == expected) > 0.9
     refused("train", "steps.las", "-o", "n", "--weights", "4=2", status=2, says="code 4 has a weight")
 

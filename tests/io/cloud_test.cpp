@@ -84,7 +84,7 @@ TEST_CASE_METHOD(Files, "foreign and absent files are refused with the cause") {
   check_refused("in.bin", std::string(20, '\0'), {"20 bytes", "16"});
   check_refused("in.bin", "CCB2" + std::string(12, '\0'), {"CloudCompare"});
   check_refused("in.pcd.bin", std::string(80, '\0'), {"nuScenes"});
-  check_refused("in.e57", "ASTM-E57", {"in.e57", "PLY (.ply)"}, ErrorCode::unsupported);
+  check_refused("in.obj", "mtllib a", {"in.obj", "PLY (.ply)"}, ErrorCode::unsupported);
   check_error(ErrorCode::io, {"absent.las", "No such file"},
               [&] { Cloud::read(context, folder / "absent.las"); });
   check_error(ErrorCode::io, {"folder"}, [&] { Cloud::read(context, folder.path()); });

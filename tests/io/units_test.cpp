@@ -57,7 +57,8 @@ TEST_CASE_METHOD(Files, "units come from GeoTIFF keys") {
   CHECK(units_of(*this, {.vlrs = {geo_keys({{3076, 0, 32767}, {3077, 34736, 1}}),
                                   vlr("LASF_Projection", 34736, packed(9.0, 0.5))}}) == Values{0.5, 0.5});
   CHECK(warnings.empty());
-  CHECK(units_of(*this, {.vlrs = {geo_keys({{2048, 0, 4269}, {3072, 0, 2994}})}}) == Values{1, 1});
+  CHECK(units_of(*this, {.vlrs = {geo_keys({{2048, 0, 4269}, {3072, 0, 2994}})}}) == Values{0.3048, 0.3048});
+  CHECK(units_of(*this, {.vlrs = {geo_keys({{2048, 0, 4269}, {3072, 0, 32767}})}}) == Values{1, 1});
   CHECK(contains(warnings, "taken as metres"));
 }
 

@@ -87,10 +87,11 @@ TEST_CASE("the class weights of the loss are not an extra tensor") {
   CHECK(!imported(training).tensors.contains("criterion.weight"));
 }
 
-TEST_CASE("names from DataParallel are understood") {
+TEST_CASE("names from DataParallel and torch.compile are understood") {
+  const std::string wrapper = GENERATE("module.", "_orig_mod.", "module._orig_mod.", "_orig_mod.module.");
   TrainingFolder training;
   Tensors wrapped;
-  for (const auto& [name, tensor] : training.tensors) wrapped["module." + name] = tensor;
+  for (const auto& [name, tensor] : training.tensors) wrapped[wrapper + name] = tensor;
   training.tensors = wrapped;
   CHECK(imported(training).tensors.contains("head_mlp.mlp.weight"));
 }
@@ -180,6 +181,10 @@ TEST_CASE("the dataset implies features and class codes") {
   TrainingFolder rooms(1, 13);
   rooms.parameters["dataset"] = "S3DIS";
   CHECK(imported(rooms).info.classes[12].name == "clutter");
+  TrainingFolder driving(1, 19);
+  driving.parameters["dataset"] = "SemanticKitti";
+  const std::vector<ClassInfo> classes = imported(driving).info.classes;
+  CHECK(std::array{classes[0].code, classes[8].code, classes[18].code} == std::array{10, 40, 81});
 }
 
 TEST_CASE("options supply what a folder lacks, and must fit") {

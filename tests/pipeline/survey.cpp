@@ -168,14 +168,11 @@ TEST_CASE("survey: a square with too many points is split, and a crowded one thi
   CHECK((labels_of(Cloud::read(context, folder / "out.ply")) == expected));
 }
 
-TEST_CASE("survey: tiles with buffers are joined, and scans of one place are not") {
+TEST_CASE("survey: rivals get groups of their own, and neighbours follow each other") {
   const std::vector<Box> boxes{
       {{0, 0}, {90, 90}}, {{900, 0}, {990, 90}}, {{50, 0}, {140, 90}}, {{5, 5}, {20, 20}}, {}};
   const auto lay_out = [&](Joining joining) {
-    return survey::lay_out(boxes, joining, [](int file) {
-      CHECK((file == 0 || file == 3));
-      return survey::Footprint{{1, 2, 3}};
-    });
+    return survey::lay_out(boxes, joining, [](int file, int other) { return file == 3 && other == 0; });
   };
   const survey::Layout layout = lay_out(Joining::adjacent);
   CHECK(layout.groups == std::vector{0, 0, 0, 1, 2});

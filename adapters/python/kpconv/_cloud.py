@@ -26,13 +26,16 @@ class Bounds(NamedTuple):
     max: NDArray[np.float64]
 
 
-def read_options(units: Units | None, columns: Iterable[str], decimal_mark: str) -> c.ReadOptions:
+def read_options(
+    units: Units | None, columns: Iterable[str], decimal_mark: str, class_field: str = ""
+) -> c.ReadOptions:
     if units is not None and not isinstance(units, Units):
         raise TypeError(f"units must be kpconv.Units(horizontal, vertical), in metres, not {units!r}")
     return c.ReadOptions(
         units=None if units is None else pointer(c.Units(*units)),
         columns=strings(columns, "columns"),
         decimal_mark=text(decimal_mark, "decimal_mark"),
+        class_field=text(class_field, "class_field"),
     )
 
 

@@ -49,13 +49,18 @@ def _layer_output(space: Space, layer: c.LayerOutput, origins: Origins | None) -
 
 
 def segment_options(
-    tile_size: float | None, votes: int, vegetation_heights: tuple[float, float] | None, force: bool
+    tile_size: float | None,
+    votes: int,
+    vegetation_heights: tuple[float, float] | None,
+    force: bool,
+    relabel_all: bool = False,
 ) -> c.SegmentOptions:
     return c.SegmentOptions(
         tile_size=tile_size,
         votes=whole(votes, "votes", 1),
         vegetation_heights=doubles(vegetation_heights, "vegetation_heights"),
         force=bool(force),
+        relabel_all=bool(relabel_all),
     )
 
 
@@ -237,6 +242,7 @@ class Model:
         votes: int = 1,
         vegetation_heights: tuple[float, float] | None = None,
         force: bool = False,
+        relabel_all: bool = False,
         progress: Progress | None = None,
         device: str | Context = "auto",
     ) -> Indices:
@@ -246,11 +252,17 @@ class Model:
         that are turned about z. `progress(done, total)` is told the points labelled so far, and stops the
         work by raising.
 
+        A cloud's point keeps any class above 1 that the model cannot give, unless `relabel_all`.
+
         For an airborne model, low and medium vegetation end at `vegetation_heights`, by default 0.5 and 1.5
         m, and `force` labels a cloud that does not look like an airborne survey.
         """
         return self._label(
-            points, "labels", segment_options(tile_size, votes, vegetation_heights, force), progress, device
+            points,
+            "labels",
+            segment_options(tile_size, votes, vegetation_heights, force, relabel_all),
+            progress,
+            device,
         )
 
     def probabilities(

@@ -201,7 +201,9 @@ class Units(Structure):
 
 
 class ReadOptions(Options):
-    _fields_ = members(size=c_size_t, units=POINTER(Units), columns=Strings, decimal_mark=c_char_p)
+    _fields_ = members(
+        size=c_size_t, units=POINTER(Units), columns=Strings, decimal_mark=c_char_p, class_field=c_char_p
+    )
 
 
 class CloudInfo(Structure):
@@ -279,6 +281,7 @@ class SegmentOptions(Options):
         heights=MatrixPointer,
         vegetation_heights=Doubles,
         force=c_int64,
+        relabel_all=c_int64,
     )
 
 
@@ -405,6 +408,7 @@ class SurveyOptions(Options):
         parts=c_int32,
         on_file=OnFile,
         height=c_int64,
+        overwrite=c_int64,
     )
 
 
@@ -493,6 +497,7 @@ class TrainingOptions(Options):
         outliers=c_double,
         scenes=c_double,
         label_sets=LabelSets,
+        overwrite=c_int64,
     )
 
 

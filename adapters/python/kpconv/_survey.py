@@ -88,12 +88,14 @@ def segment_files(
     height: bool = False,
     vegetation_heights: tuple[float, float] | None = None,
     force: bool = False,
+    relabel_all: bool = False,
     votes: int = 1,
     tile_size: float | None = None,
     units: Units | None = None,
     columns: Iterable[str] = (),
     decimal_mark: str = "",
     restart: bool = False,
+    overwrite: bool = False,
     part: int = 0,
     parts: int = 1,
     check: bool = True,
@@ -103,12 +105,13 @@ def segment_files(
 ) -> list[FileReport]:
     """Labels files, folders and "@LIST"s in bounded memory, as `kpconv segment` does, by default with the
     bundled model. `output` is a folder, or a file for a single input. In a folder, `extension` changes the
-    format, and the same call resumes a job that was stopped, unless `restart`.
+    format, and the same call resumes a job that was stopped, unless `restart`. Without `overwrite`, it
+    replaces only outputs that are as a job wrote them.
 
     `join` says which files are one cloud: "adjacent", "all" or "none". Points of the classes in `skip` (by
     default, noise) keep theirs unseen by the network. Those in `keep`, or outside `only`, keep theirs and are
     seen. `recode` writes the model's codes as others. `confidence`, `probabilities` and `height` add
-    fields. `vegetation_heights` and `force` are those of `Model.segment`.
+    fields. `vegetation_heights`, `force` and `relabel_all` are those of `Model.segment`.
 
     With `parts`, it labels only that `part` of the files, counted from 0, with the labels of the whole job.
 
@@ -118,7 +121,7 @@ def segment_files(
     model = as_model(model)
     recode = recode or {}
     options = c.SurveyOptions(
-        segment=pointer(segment_options(tile_size, votes, vegetation_heights, force)),
+        segment=pointer(segment_options(tile_size, votes, vegetation_heights, force, relabel_all)),
         reading=pointer(read_options(units, columns, decimal_mark)),
         skip=None if skip is None else pointer(int32s(skip, "skip")),
         keep=int32s(keep, "keep"),
@@ -131,6 +134,7 @@ def segment_files(
         probabilities=bool(probabilities),
         height=bool(height),
         restart=bool(restart),
+        overwrite=bool(overwrite),
         part=whole(part, "part"),
         parts=whole(parts, "parts", 1),
     )

@@ -30,6 +30,7 @@ class LabelledFile(NamedTuple):
     decimal_mark: str = ""
     # The points with such a code, before `recode`, are known only to have one of the codes listed.
     one_of: Mapping[int, Sequence[int]] | None = None
+    class_field: str = ""  # The field that holds the truth, if it has an unusual name.
 
 
 class Augmentation(NamedTuple):
@@ -101,7 +102,9 @@ def _file_list(files: list[LabelledFile]) -> Any:
         recode = file.recode or {}
         codes = (int32s(list(recode), "recode"), int32s(list(recode.values()), "recode"))
         return c.LabelledFile(
-            path_of(file.path), *codes, pointer(read_options(file.units, file.columns, file.decimal_mark))
+            path_of(file.path),
+            *codes,
+            pointer(read_options(file.units, file.columns, file.decimal_mark, file.class_field)),
         )
 
     return c.LabelledFiles.of([convert(it) for it in files])
@@ -168,6 +171,7 @@ def train(
     seed: int = 0,
     checkpoint_seconds: float | None = None,
     restart: bool = False,
+    overwrite: bool = False,
     progress: Progress | None = None,
     on_start: Callable[[TrainingPlan], object] | None = None,
     on_step: Callable[[TrainingProgress], object] | None = None,
@@ -198,6 +202,7 @@ def train(
         levels=levels,
         most_channels=most_channels,
         restart=bool(restart),
+        overwrite=bool(overwrite),
         from_model=None if from_model is None else from_model._handle,
         validation=_file_list(validation),
         label_sets=_label_sets(files + validation),

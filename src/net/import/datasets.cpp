@@ -75,11 +75,16 @@ std::vector<ClassInfo> dataset_classes(const std::string& dataset, int64_t count
     fail(ErrorCode::invalid_file, "the head has {} logits; at most {} are possible", count, most_channels);
   // Forks reuse the name S3DIS for data of their own, which another number of classes gives away.
   const bool named = dataset == "S3DIS" && count == std::ssize(s3dis);
+  // The ids in its label files, which its loader maps to 1 to 19.
+  static constexpr std::array kitti = {10, 11, 15, 18, 20, 30, 31, 32, 40, 44,
+                                       48, 49, 50, 51, 70, 71, 72, 80, 81};
+  const bool has_ids = dataset == "SemanticKitti" && count == std::ssize(kitti);
   // These keep code 0 for unlabelled points, which has no logit.
   const int first = dataset == "NPM3D" || dataset == "Toronto3D" || dataset == "SemanticKitti" ? 1 : 0;
   std::vector<ClassInfo> classes;
   classes.reserve(count);
-  for (int i = 0; i < count; ++i) classes.push_back({first + i, named ? s3dis.at(i) : ""});
+  for (int i = 0; i < count; ++i)
+    classes.push_back({has_ids ? kitti.at(i) : first + i, named ? s3dis.at(i) : ""});
   return classes;
 }
 

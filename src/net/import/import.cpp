@@ -14,9 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Training under DataParallel puts "module." before every name.
-Tensors unwrap(Tensors tensors) {
-  constexpr std::string_view wrapper = "module.";
+/// DataParallel and torch.compile each put a word before every name.
+Tensors unwrap(Tensors tensors, std::string_view wrapper) {
   if (!std::ranges::all_of(tensors, [&](const auto& entry) { return entry.first.starts_with(wrapper); })) {
     return tensors;
   }
@@ -25,8 +24,18 @@ Tensors unwrap(Tensors tensors) {
   return unwrapped;
 }
 
+void refuse_lfs_pointer(const InputFile& file) {
+  constexpr std::string_view start = "version https://git-lfs";
+  if (file.size() < start.size() ||
+      !std::ranges::equal(file.read(0, start.size()), std::as_bytes(std::span(start))))
+    return;
+  fail(ErrorCode::invalid_file,
+       "{} is a Git LFS pointer, not the file itself; fetch that with 'git lfs pull'", file.path().string());
+}
+
 Tensors read_layers(const fs::path& checkpoint) {
-  Tensors tensors = unwrap(read_checkpoint(checkpoint));
+  refuse_lfs_pointer(InputFile(checkpoint));
+  Tensors tensors = unwrap(unwrap(unwrap(read_checkpoint(checkpoint), "module."), "_orig_mod."), "module.");
   // The loss is a module of the network, so its class weights are saved too.
   tensors.erase("criterion.weight");
   return tensors;
@@ -40,6 +49,7 @@ Network import_network(const fs::path& path, const ModelOptions& options) {
   const bool folder = fs::is_directory(path, ignored);
   Tensors tensors;
   if (!folder) {
+    refuse_lfs_pointer(InputFile(path));
     if (!looks_like_checkpoint(InputFile(path))) {
       fail(ErrorCode::invalid_file, "{} is not a model file, a training folder or a PyTorch checkpoint",
            path.string());

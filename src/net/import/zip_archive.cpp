@@ -48,9 +48,11 @@ std::string ZipArchive::read(const std::string& name) const {
   }
   std::string content(expected, '\0');
   char past_end = 0;
-  // The checksum is compared only by a read that finds the end.
+  // The checksum is compared only by a read that finds the end. PyTorch may leave it at 0.
+  zip_stat_t status;
+  const bool has_checksum = zip_stat(archive_.get(), name.c_str(), 0, &status) == 0 && status.crc != 0;
   if (zip_fread(entry.get(), content.data(), expected) != static_cast<zip_int64_t>(expected) ||
-      zip_fread(entry.get(), &past_end, 1) != 0) {
+      (has_checksum && zip_fread(entry.get(), &past_end, 1) != 0)) {
     fail(ErrorCode::invalid_file, "its entry {} is damaged ({})", name, zip_file_strerror(entry.get()));
   }
   return content;

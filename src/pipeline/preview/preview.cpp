@@ -231,9 +231,10 @@ std::vector<fs::path> preview_files(const fs::path& picture) {
 }
 
 void write_preview(Context& context, const std::vector<fs::path>& clouds, const fs::path& picture,
-                   const ReadOptions& reading, const std::vector<ClassInfo>& classes) try {
+                   const ReadOptions& reading, const std::vector<ClassInfo>& classes, bool overwrite) try {
   const std::vector<fs::path> paths = preview_files(picture);
   check_outputs(clouds, paths);
+  const OutputGuard guard("preview", paths, overwrite);
   OutputFile file(picture);
   OutputFile world(paths[1]);
   OutputFile auxiliary(paths[2]);

@@ -9,10 +9,11 @@ namespace kpconv::survey {
 Piles piles_of(Job& job, int index, const std::function<bool(const Place&)>& wanted) {
   File& file = job.files[index];
   Piles piles;
-  const Box box = job.inputs.read(file.paths, [&](int batch, int64_t points, View<const double> records) {
-    job.store.add(records, {index, batch}, wanted, piles);
-    job.ledger.spend(file, reading * points);
-  });
+  const Box box =
+      job.inputs.read(file.paths, [&](int number, const Cloud& batch, View<const double> records) {
+        job.store.add(records, {index, number}, wanted, piles);
+        job.ledger.spend(file, reading * batch.size());
+      });
   if (!file.extent.box.empty() && !file.extent.box.widened(job.network->info.cell).holds(box)) {
     job.context.warn(file.paths.input.string() +
                      " has points outside the bounds in its header, which its neighbours' labels may miss");
@@ -25,6 +26,7 @@ void gather(Job& job, int index) {
   if (std::exchange(file.read, true)) return;
   if (file.pending) {
     const auto check = [&] {
+      check_replaceable(job, file);
       job.rules.check_output(job.context, job.inputs.open(file.paths).header(), file.paths);
     };
     if (const std::optional<Error> error = attempt(check)) job.ledger.give_up(file, *error);

@@ -3,10 +3,30 @@
 #include <fmt/format.h>
 
 #include "core/context_state.hpp"
-#include "pipeline/degrees.hpp"
+#include "io/crs.hpp"
 #include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
+namespace {
+
+/// The header's, unless the first block of points shows them wrong. Bounds that are too wide only cost time.
+std::optional<Bounds> trusted_bounds(CloudReader& reader) try {
+  const std::optional<Bounds> stated = reader.stated_bounds();
+  const std::optional<Cloud> block = stated ? reader.next(1) : std::nullopt;
+  if (!stated || !block) return {};
+  const Box box = Box{{stated->min[0], stated->min[1]}, {stated->max[0], stated->max[1]}}.widened(0.1);
+  const View<const double> points = block->points();
+  for (int64_t row = 0; row < points.rows; ++row) {
+    if (!box.holds(points(row, 0), points(row, 1))) return {};
+  }
+  return stated;
+} catch (const Error& error) {
+  // A damaged file still has a place, where its neighbours must know that it is missing.
+  if (error.code() != ErrorCode::invalid_file) throw;
+  return reader.stated_bounds();
+}
+
+}  // namespace
 
 CloudReader Inputs::open(const SurveyFile& file) const {
   CloudReader reader(context_, file.input, options_.reading);
@@ -17,12 +37,12 @@ CloudReader Inputs::open(const SurveyFile& file) const {
 Extent Inputs::extent(const SurveyFile& file, const std::string& stamp, bool may_join) const {
   const std::string key = stamp + text_of(options_.reading);
   if (const std::optional<Extent> known = may_join ? records_.extent(file, key) : std::nullopt) return *known;
-  const CloudReader reader = open(file);
-  Extent extent{reader.size()};
+  CloudReader reader = open(file);
+  Extent extent{.points = reader.size(), .crs = io::horizontal_code(reader.header().crs())};
   // A driving scan's origin is its scanner.
   const bool driving = reader.header().format().starts_with("KITTI");
   if (!may_join || (driving && options_.joining == Joining::adjacent)) return extent;
-  const std::optional<Bounds> stated = reader.stated_bounds();
+  const std::optional<Bounds> stated = trusted_bounds(reader);
   if (const std::optional<Bounds> bounds = stated ? stated : reader.measure_bounds()) {
     const double metres = reader.header().units().horizontal;
     extent.box = {{bounds->min[0] * metres, bounds->min[1] * metres},
@@ -33,11 +53,11 @@ Extent Inputs::extent(const SurveyFile& file, const std::string& stamp, bool may
 }
 
 Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, double cell) const {
-  const std::string key = fmt::format("{} {} {}", stamp, settings_of(options_), cell);
+  const std::string key = fmt::format("surface {} {} {}", stamp, settings_of(options_), cell);
   Footprint footprint = records_.footprint(file, key);
-  if (!footprint.hashes.empty()) return footprint;
-  read(file, [&](int, int64_t, View<const double> records) {
-    footprint.add(records, cell);
+  if (!footprint.squares.empty()) return footprint;
+  read(file, [&](int, const Cloud& batch, View<const double> records) {
+    footprint.add(batch, records, cell);
     state_of(context_).check_cancelled();
   });
   records_.keep(file, key, footprint);
@@ -45,28 +65,19 @@ Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, do
 }
 
 Box Inputs::read(const SurveyFile& file,
-                 const std::function<void(int, int64_t, View<const double>)>& take) const {
+                 const std::function<void(int, const Cloud&, View<const double>)>& take) const {
   CloudReader reader = open(file);
   Box box;
-  DegreeCheck degrees;
   int64_t first_row = 0;
   for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
     if (batch->size() == 0) break;
     const PointRecords made = rules_.records_of(*batch, first_row);
     const View<const double> records = made.rows;
-    for (int64_t row = 0; row < records.rows; ++row) {
-      box.include(records(row, 0), records(row, 1));
-      degrees.include({records(row, 0), records(row, 1), records(row, 2)});
-    }
-    if (number == 0) {
-      // Degrees look like other things too, and need their own advice.
-      degrees.finish(reader.header(), options_.reading);
-      rules_.check_first_batch(records);
-    }
-    take(number, batch->size(), records);
+    for (int64_t row = 0; row < records.rows; ++row) box.include(records(row, 0), records(row, 1));
+    if (number == 0) rules_.check_first_batch(*batch, records);
+    take(number, *batch, records);
     first_row += batch->size();
   }
-  degrees.finish(reader.header(), options_.reading);
   return box;
 }
 

@@ -4,6 +4,7 @@
 #include "pipeline/survey/job.hpp"
 
 #include "core/fail.hpp"
+#include "pipeline/outputs.hpp"
 #include "pipeline/survey/round.hpp"
 
 namespace kpconv {
@@ -56,6 +57,16 @@ void label_squares(Job& job, const Squares& squares, std::set<int> owners) {
   for (const int index : owners) {
     if (error) job.ledger.give_up(job.files[index], *error);
   }
+}
+
+/// Files that no job wrote mean that the output is the wrong one, so nothing is done.
+void refuse_foreign_outputs(const Survey& survey) {
+  const Records records(survey.records);
+  std::vector<fs::path> foreign;
+  for (const SurveyFile& file : survey.files) {
+    if (!records.may_replace(file) && !records.knows(file)) foreign.push_back(file.output);
+  }
+  refuse_to_replace(foreign);
 }
 
 std::vector<FileReport> run(Job& job) {
@@ -115,6 +126,9 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
     outputs.push_back(output);
   }
   check_outputs(inputs, outputs);
+  if (!options.overwrite) refuse_foreign_outputs(survey);
+  for (const fs::path& path : survey.left_out)
+    state_of(context).warn(path.string() + " is left out, since it holds no points");
   if (survey.files.empty()) return {};
 
   const WarningsOnce warnings(state_of(context).options);

@@ -63,6 +63,9 @@ Pile take_complete_pile(Job& job, int group, const Place& place, std::set<int>& 
 
 // In output.cpp
 
+/// Throws if writing the file's output would destroy someone's changes.
+void check_replaceable(const Job& job, const File& file);
+
 /// Reads a labelled file again, writes it with its results, and ends it.
 void write_output(Job& job, File& file);
 

@@ -1,20 +1,9 @@
 #include "pipeline/survey/layout.hpp"
 
 #include <algorithm>
-#include <limits>
-
-#include "core/random.hpp"
 
 namespace kpconv::survey {
 namespace {
-
-constexpr size_t footprint_size = 512;
-constexpr double cells_in_a_footprint_square = 4;
-
-/// Tiles with a buffer overlap too, but not as far as their centres.
-bool may_lie_on_each_other(const Box& a, const Box& b) {
-  return a.holds(b.centre(0), b.centre(1)) || b.holds(a.centre(0), a.centre(1));
-}
 
 /// Halves the files across their longer side, again and again.
 void sort_compactly(std::span<int> files, const std::vector<Box>& boxes) {
@@ -29,36 +18,8 @@ void sort_compactly(std::span<int> files, const std::vector<Box>& boxes) {
 
 }  // namespace
 
-void Footprint::add(View<const double> points, double cell) {
-  for (int64_t row = 0; row < points.rows; ++row) {
-    const auto hash = static_cast<uint32_t>(
-        hash_of(place_of(points(row, 0), points(row, 1), cells_in_a_footprint_square * cell)));
-    if (hashes.size() == footprint_size && hash >= hashes.back()) continue;
-    const auto place = std::ranges::lower_bound(hashes, hash);
-    if (place == hashes.end() || *place != hash) hashes.insert(place, hash);
-    if (hashes.size() > footprint_size) hashes.pop_back();
-  }
-}
-
-bool Footprint::overlaps(const Footprint& other) const {
-  uint32_t limit = std::numeric_limits<uint32_t>::max();
-  for (const Footprint* sample : {this, &other}) {
-    if (sample->hashes.size() == footprint_size) limit = std::min(limit, sample->hashes.back());
-  }
-  const std::span own(hashes.begin(), std::ranges::upper_bound(hashes, limit));
-  const std::span theirs(other.hashes.begin(), std::ranges::upper_bound(other.hashes, limit));
-  std::vector<uint32_t> common;
-  std::ranges::set_intersection(own, theirs, std::back_inserter(common));
-  return 10 * common.size() >= std::min(own.size(), theirs.size());
-}
-
 Layout lay_out(const std::vector<Box>& boxes, Joining joining,
-               const std::function<Footprint(int)>& footprint_of) {
-  std::map<int, Footprint> footprints;
-  const auto footprint = [&](int file) -> const Footprint& {
-    if (!footprints.contains(file)) footprints.emplace(file, footprint_of(file));
-    return footprints.at(file);
-  };
+               const std::function<bool(int, int)>& are_rivals) {
   Layout layout{.groups = std::vector<int>(boxes.size())};
   std::vector<std::vector<int>> groups;
   std::vector<int> alone;
@@ -68,10 +29,8 @@ Layout lay_out(const std::vector<Box>& boxes, Joining joining,
       continue;
     }
     const auto group = std::ranges::find_if(groups, [&](const std::vector<int>& members) {
-      const auto under = std::ranges::find_if(members, [&](int member) {
-        return joining == Joining::adjacent && may_lie_on_each_other(boxes[file], boxes[member]) &&
-               footprint(file).overlaps(footprint(member));
-      });
+      const auto under = std::ranges::find_if(
+          members, [&](int member) { return joining == Joining::adjacent && are_rivals(file, member); });
       if (under != members.end() && &members == groups.data()) layout.stacked.emplace_back(file, *under);
       return under == members.end();
     });

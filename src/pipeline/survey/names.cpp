@@ -3,7 +3,6 @@
 #include <kpconv/survey.hpp>
 
 #include <algorithm>
-#include <set>
 
 #include "io/formats.hpp"
 #include "io/table_columns.hpp"
@@ -20,36 +19,55 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-/// Whether a row with words in it is a point with a description, and no entry in an index of files.
-bool is_described_point(std::string_view start, std::string_view row) {
-  const std::string_view first_line = io::take_filled_line(start, io::newline_of(start));
+/// Whether it is the header of points, and not of an index of files.
+bool names_points(std::string_view line) {
   const auto names_files = [](const std::string& name) {
     const std::string lowered = io::lower_case(name);
     return lowered.starts_with("tile") || lowered.starts_with("file");
   };
   return std::ranges::any_of(io::separators, [&](char separator) {
-    const io::TableHeader header(first_line, separator);
-    const io::Cells cells = io::cells_of(row, separator);
-    // A point may lack its description, but a sentence seldom has as many words as another.
-    const bool aligned =
-        separator == ' ' ? cells.size() == header.names.size() : cells.size() <= header.names.size();
-    return header.names_axes() && aligned && std::ranges::count_if(cells, io::is_number) >= 3 &&
-           std::ranges::none_of(header.names, names_files);
+    const io::TableHeader header(line, separator);
+    return header.names_axes() && std::ranges::none_of(header.names, names_files);
   });
 }
 
-/// Tells a text cloud from a note or an index, by a line well past any header.
+/// Only under a header may a point have words in it.
+bool is_point(std::string_view header, std::string_view row) {
+  return std::ranges::any_of(io::separators, [&](char separator) {
+    const io::Cells cells = io::cells_of(row, separator);
+    if (std::ranges::count_if(cells, io::is_number) < 3) return false;
+    if (std::ranges::all_of(
+            cells, [](std::string_view cell) { return io::is_number(cell) || io::is_missing(cell); }))
+      return true;
+    // A point may lack its description, but a sentence seldom has as many words as another.
+    const size_t columns = io::TableHeader(header, separator).names.size();
+    return separator == ' ' ? cells.size() == columns : cells.size() <= columns;
+  });
+}
+
+/// Tells a text cloud from a note or an index: most of its first lines are points.
 bool holds_points(const fs::path& path) {
   try {
     const InputFile file(path);
     const io::Bytes bytes = file.read(0, std::min<uint64_t>(file.size(), 16384));
-    std::string_view text = io::without_byte_order_mark(io::as_text(bytes));
-    if (bytes.size() < file.size()) text = text.substr(0, text.find_last_of("\r\n"));
-    text = io::trimmed(text);
-    const std::string_view row = text.substr(text.find_last_of("\r\n") + 1);
-    return (row.size() >= 5 &&
-            row.find_first_not_of("0123456789+-.eENAna,;|\" \t") == std::string_view::npos) ||
-           is_described_point(text, row);
+    // Without the zeros, so that a cloud in UTF-16 gets its own message.
+    std::string start(io::without_byte_order_mark(io::as_text(bytes)));
+    std::erase(start, '\0');
+    const std::string_view newline = io::newline_of(start);
+    std::string_view header;
+    int64_t points = 0;
+    int64_t others = 0;
+    for (std::string_view rest = start; !rest.empty();) {
+      const std::string_view line = io::trimmed(io::take_line(rest, newline));
+      if (io::is_empty_row(line)) continue;
+      if (header.empty() && names_points(line)) {
+        header = line;
+        others = 0;
+      } else if (io::comment_mark(line) == 0) {
+        ++(is_point(header, line) ? points : others);
+      }
+    }
+    return points > 0 && points >= others;
   } catch (const Error&) {
     // The job will report it.
     return true;
@@ -64,7 +82,7 @@ fs::path name_in_folder(const fs::path& input, const std::string& extension) {
   return extension.empty() ? name : name.replace_extension(extension);
 }
 
-std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
+std::vector<fs::path> clouds_in_folder(const fs::path& folder, std::vector<fs::path>& left_out) {
   std::vector<fs::path> clouds;
   std::vector<fs::path> texts;
   std::error_code ignored;
@@ -74,9 +92,12 @@ std::vector<fs::path> clouds_in_folder(const fs::path& folder) {
       continue;
     if (path.string().ends_with(training_log_suffix)) continue;
     if (extension == ".label" && fs::exists(fs::path(path).replace_extension(".bin"), ignored)) continue;
-    ((extension == ".txt" || extension == ".csv") && !holds_points(path) ? texts : clouds).push_back(path);
+    ((extension == ".txt" || extension == ".csv" || extension == ".asc") && !holds_points(path) ? texts
+                                                                                                : clouds)
+        .push_back(path);
   }
-  if (clouds.empty()) clouds = std::move(texts);
+  std::ranges::sort(texts);
+  std::ranges::copy(texts, std::back_inserter(clouds.empty() ? clouds : left_out));
   if (clouds.empty()) {
     fail(ErrorCode::io, "the folder {} holds no point cloud; folders inside it are not searched",
          folder.string());
@@ -110,48 +131,31 @@ fs::path list_named_by(const fs::path& path) {
   return path.string().starts_with('@') && !fs::exists(path, ignored) ? path.string().substr(1) : "";
 }
 
-}  // namespace
-
-std::vector<fs::path> find_clouds(const std::vector<fs::path>& paths) {
+std::vector<fs::path> clouds_of(const std::vector<fs::path>& paths, std::vector<fs::path>& left_out) {
   std::vector<fs::path> clouds;
   for (const fs::path& given : paths) {
     const fs::path list = list_named_by(given);
     for (const fs::path& path : list.empty() ? std::vector{given} : listed_in(list)) {
-      std::ranges::copy(is_folder(path) ? clouds_in_folder(path) : std::vector{path},
+      std::ranges::copy(is_folder(path) ? clouds_in_folder(path, left_out) : std::vector{path},
                         std::back_inserter(clouds));
     }
   }
   return clouds;
 }
 
-void check_outputs(const std::vector<fs::path>& inputs, const std::vector<fs::path>& outputs) {
-  std::map<std::string, fs::path> read;
-  for (const fs::path& input : inputs) {
-    read.emplace(file_identity(input), input);
-    std::error_code ignored;
-    if (const fs::path partner = io::kitti_partner(input); fs::exists(partner, ignored))
-      read.emplace(file_identity(partner), partner);
-  }
-  std::set<std::string> written;
-  const auto check = [&](const fs::path& output) {
-    const std::string file = file_identity(output);
-    if (read.contains(file)) {
-      fail(ErrorCode::invalid_argument, "the output {} is the input {}; choose another output",
-           output.string(), read.at(file).string());
-    }
-    require(written.insert(file).second, "two inputs would both be written to {}", output.string());
-  };
-  for (const fs::path& output : outputs) {
-    check(output);
-    if (io::same_name(output.extension().string(), ".bin")) check(io::kitti_partner(output));
-  }
+}  // namespace
+
+std::vector<fs::path> find_clouds(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> left_out;
+  return clouds_of(paths, left_out);
 }
 
 Survey plan_survey(const std::vector<fs::path>& inputs, const fs::path& output,
                    const std::string& extension) {
   require(!inputs.empty(), "there are no files to label");
   require(!output.empty(), "the output has no name");
-  const std::vector<fs::path> clouds = find_clouds(inputs);
+  std::vector<fs::path> left_out;
+  const std::vector<fs::path> clouds = clouds_of(inputs, left_out);
   const bool named_as_folder = is_folder(output) || !output.has_filename();
   if (clouds == inputs && clouds.size() == 1 && !named_as_folder) {
     require(extension.empty(), "{} names a file, whose own extension chooses its format", output.string());
@@ -166,7 +170,7 @@ Survey plan_survey(const std::vector<fs::path>& inputs, const fs::path& output,
     require(!fs::equivalent(input, output, ignored), "the output {} is the input {}; choose another output",
             output.string(), input.string());
   }
-  Survey survey{.records = output / ".kpconv"};
+  Survey survey{.records = output / ".kpconv", .left_out = left_out};
   for (const fs::path& cloud : clouds)
     survey.files.push_back({cloud, output / name_in_folder(cloud, extension)});
   return survey;

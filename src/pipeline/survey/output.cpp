@@ -1,6 +1,7 @@
 /// Writing a file with its results.
 
 #include "core/fail.hpp"
+#include "pipeline/outputs.hpp"
 #include "pipeline/survey/job.hpp"
 
 namespace kpconv::survey {
@@ -24,6 +25,12 @@ void check_unchanged(const File& file) {
 
 }  // namespace
 
+void check_replaceable(const Job& job, const File& file) {
+  require(job.options.overwrite || job.records.may_replace(file.paths),
+          "{} has changed since it was written; move it away, or add --overwrite",
+          file.paths.output.string());
+}
+
 void write_output(Job& job, File& file) {
   if (!file.pending) return;
   note_missing_neighbors(job, file);
@@ -39,6 +46,8 @@ void write_output(Job& job, File& file) {
     }
     check_unchanged(file);
     report.points = reader.size();
+    check_replaceable(job, file);
+    const detail::Signing signing(signer, with_partners({file.paths.output}));
     job.records.keep(file.key, report, [&] { writer.finish(); });
   });
   if (error) return job.ledger.give_up(file, *error);

@@ -8,7 +8,7 @@ namespace kpconv::survey {
 namespace {
 
 Scan positions_of(View<const double> records) {
-  return {{records.data, records.rows, 3, records.stride}, nullptr, {}};
+  return {{records.data, records.rows, 3, records.stride}, View<const double>(), {}};
 }
 
 Shelf::Item put_rows(const Threads& threads, View<const double> records, const Tile& tile, Shelf& shelf) {

@@ -12,12 +12,19 @@
 namespace kpconv::survey {
 namespace {
 
+bool in_other_systems(const File& a, const File& b) {
+  return a.extent.crs != 0 && b.extent.crs != 0 && a.extent.crs != b.extent.crs;
+}
+
 void warn_of_stacked(const Job& job, const Layout& layout) {
   if (layout.stacked.empty()) return;
   const auto [above, below] = layout.stacked[0];
   job.context.warn(fmt::format(
-      "{} covers the same ground as {}, so they are labelled apart{}; '--join all' labels them as one cloud",
-      job.files[above].paths.input.string(), job.files[below].paths.input.string(),
+      "{} {} {}, so they are labelled apart{}; '--join all' labels them as one cloud",
+      job.files[above].paths.input.string(),
+      in_other_systems(job.files[above], job.files[below]) ? "has another coordinate reference system than"
+                                                           : "is another scan of the same ground as",
+      job.files[below].paths.input.string(),
       layout.stacked.size() == 1 ? "" : fmt::format(", as are {} more", layout.stacked.size() - 1)));
 }
 
@@ -32,12 +39,23 @@ std::vector<int> arrange(Job& job) {
     errors.push_back(attempt([&] { file.extent = job.inputs.extent(file.paths, file.stamp, may_join); }));
     boxes.push_back(file.extent.box);
   }
-  const Layout layout = lay_out(boxes, options.joining, [&](int index) {
+  const double cell = job.network->info.cell;
+  // Few files are compared at a time, and a survey's samples would add up.
+  constexpr size_t most_footprints = 512;
+  std::map<int, Footprint> footprints;
+  const auto footprint_of = [&](int index) -> const Footprint& {
     const File& file = job.files[index];
-    Footprint footprint;
-    errors[index] =
-        attempt([&] { footprint = job.inputs.footprint(file.paths, file.stamp, job.network->info.cell); });
-    return footprint;
+    const auto [entry, is_new] = footprints.try_emplace(index);
+    if (is_new && !errors[index])
+      errors[index] =
+          attempt([&, &made = entry->second] { made = job.inputs.footprint(file.paths, file.stamp, cell); });
+    return entry->second;
+  };
+  const Layout layout = lay_out(boxes, options.joining, [&](int a, int b) {
+    if (in_other_systems(job.files[a], job.files[b])) return true;
+    if (!may_be_rivals(boxes[a], boxes[b], cell)) return false;
+    if (footprints.size() > most_footprints) footprints.clear();
+    return are_rivals(footprint_of(a), footprint_of(b), cell);
   });
   warn_of_stacked(job, layout);
   std::vector<int> order;

@@ -4,6 +4,7 @@
 
 #include "io/formats.hpp"
 #include "io/text.hpp"
+#include "pipeline/outputs.hpp"
 #include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
@@ -54,13 +55,13 @@ std::string settings_of(const SurveyOptions& options) {
                   options.only, options.recode, options.confidence, options.probabilities);
   // Records hold this text, so a new option adds to it only where it is set.
   const std::array<double, 2>& vegetation = options.segment.vegetation_heights;
-  return text + (options.height ? " height" : "") +
+  return text + (options.height ? " height" : "") + (options.segment.relabel_all ? " all" : "") +
          (vegetation == SegmentOptions().vegetation_heights ? "" : fmt::format(" {}", vegetation));
 }
 
 std::vector<fs::path> Records::paths_of(const SurveyFile& file) const {
   std::vector<fs::path> paths;
-  for (const char* kind : {".extent", ".footprint", ".done"}) {
+  for (const char* kind : {".extent", ".footprint", ".done", ".written"}) {
     if (!folder_.empty()) paths.push_back(folder_ / name_for(file, kind));
   }
   return paths;
@@ -68,25 +69,46 @@ std::vector<fs::path> Records::paths_of(const SurveyFile& file) const {
 
 std::optional<Extent> Records::extent(const SurveyFile& file, const std::string& key) const {
   const std::vector<double> numbers = read(name_for(file, ".extent"), key);
-  if (numbers.size() != 5) return {};
-  return Extent{std::llround(numbers[0]), {{numbers[1], numbers[2]}, {numbers[3], numbers[4]}}};
+  if (numbers.size() < 5) return {};
+  return Extent{std::llround(numbers[0]),
+                {{numbers[1], numbers[2]}, {numbers[3], numbers[4]}},
+                numbers.size() > 5 ? static_cast<int>(std::lround(numbers[5])) : 0};
 }
 
 void Records::keep(const SurveyFile& file, const std::string& key, const Extent& extent) const {
   const auto& [low, high] = extent.box;
   write(name_for(file, ".extent"), key,
-        {static_cast<double>(extent.points), low[0], low[1], high[0], high[1]});
+        {static_cast<double>(extent.points), low[0], low[1], high[0], high[1],
+         static_cast<double>(extent.crs)});
 }
 
 Footprint Records::footprint(const SurveyFile& file, const std::string& key) const {
-  Footprint footprint;
-  for (const double number : read(name_for(file, ".footprint"), key))
-    footprint.hashes.push_back(static_cast<uint32_t>(std::llround(number)));
-  return footprint;
+  return Footprint::of_numbers(read(name_for(file, ".footprint"), key));
 }
 
 void Records::keep(const SurveyFile& file, const std::string& key, const Footprint& footprint) const {
-  write(name_for(file, ".footprint"), key, {footprint.hashes.begin(), footprint.hashes.end()});
+  write(name_for(file, ".footprint"), key, footprint.as_numbers());
+}
+
+bool Records::knows(const SurveyFile& file) const {
+  std::error_code ignored;
+  return !folder_.empty() &&
+         (is_signed(file.output) || fs::exists(folder_ / name_for(file, ".done"), ignored));
+}
+
+bool Records::may_replace(const SurveyFile& file) const {
+  const auto is_ours = [](const fs::path& path) { return is_replaceable(path, signer); };
+  if (std::ranges::all_of(with_partners({file.output}), is_ours)) return true;
+  // A signature does not survive every copy and file system.
+  if (folder_.empty()) return false;
+  std::error_code error;
+  if (fs::exists(folder_ / name_for(file, ".written"), error))
+    return !read(name_for(file, ".written"), stamp_of(file.output)).empty();
+  // In format 1 the only record follows its output at once, and is younger than any output that is unchanged.
+  const auto recorded = fs::last_write_time(folder_ / name_for(file, ".done"), error);
+  if (error || is_signed(file.output)) return false;
+  const auto written = fs::last_write_time(file.output, error);
+  return !error && written <= recorded && written > recorded - std::chrono::minutes(1);
 }
 
 std::optional<FileReport> Records::report(const SurveyFile& file, const std::string& key) const {
@@ -120,6 +142,7 @@ void Records::keep(const std::string& key, const FileReport& report,
   counts.push_back(short_stamp(file.output));
   write(name_for(file, ".done"), key, {counts.begin(), counts.end()});
   finish();
+  write(name_for(file, ".written"), stamp_of(file.output), {1});
   write(name_for(file, ".done"), key + stamp_of(file.output), {counts.begin(), counts.end() - 1});
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "pipeline/survey/footprint.hpp"
 #include "pipeline/survey/layout.hpp"
 
 namespace kpconv::survey {
@@ -22,7 +23,11 @@ std::string settings_of(const SurveyOptions& options);
 struct Extent {
   int64_t points = 0;
   Box box;
+  int crs = 0;  ///< The EPSG code of its horizontal system, or 0.
 };
+
+/// What a job signs its outputs with.
+constexpr const char* signer = "segment";
 
 /// Each record holds for one key, a text that names all that it depends on. One that is absent, damaged or
 /// cannot be written only costs time.
@@ -39,6 +44,11 @@ class Records {
 
   Footprint footprint(const SurveyFile& file, const std::string& key) const;
   void keep(const SurveyFile& file, const std::string& key, const Footprint& footprint) const;
+
+  /// Whether a job has written this output, whatever has happened to it since.
+  bool knows(const SurveyFile& file) const;
+  /// Whether the output is absent, or as a job wrote it.
+  bool may_replace(const SurveyFile& file) const;
 
   /// The report of an output that is still as it was written.
   std::optional<FileReport> report(const SurveyFile& file, const std::string& key) const;

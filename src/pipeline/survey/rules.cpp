@@ -9,6 +9,8 @@
 #include "core/views.hpp"
 #include "io/formats.hpp"
 #include "pipeline/airborne/features.hpp"
+#include "pipeline/existing_classes.hpp"
+#include "pipeline/feature_ranges.hpp"
 #include "pipeline/las_codes.hpp"
 
 namespace kpconv::survey {
@@ -18,17 +20,6 @@ constexpr const char* confidence_name = "class_confidence";
 constexpr const char* height_name = "HeightAboveGround";  // PDAL's name for it.
 
 std::string probability_name(const ClassInfo& entry) { return fmt::format("probability_{}", entry.code); }
-
-/// -1 for a point that has none.
-std::vector<int32_t> classes_of(const Cloud& batch) {
-  std::vector<int32_t> classes(batch.size(), -1);
-  const std::string field = batch.class_field();
-  if (field.empty()) return classes;
-  std::ranges::transform(batch.field(field), classes.begin(), [](double value) {
-    return std::abs(value) <= std::numeric_limits<int32_t>::max() ? static_cast<int32_t>(value) : -1;
-  });
-  return classes;
-}
 
 bool lists(const std::vector<int32_t>& codes, int32_t existing) {
   return std::ranges::find(codes, std::max(existing, 0)) != codes.end();
@@ -55,6 +46,11 @@ Rules::Rules(const Threads& threads, const ModelInfo& model, const SurveyOptions
 
 void Rules::check_input(const Cloud& header) const {
   const PointRecords trial(threads_, model_, header.points(), &header, {}, 0);
+}
+
+void Rules::check_first_batch(const Cloud& batch, View<const double> records) const {
+  if (!options_.segment.force) check_feature_ranges(model_, batch);
+  check_suitable(model_, options_.segment, records);
 }
 
 void Rules::check_output(const detail::ContextState& context, const Cloud& header,
@@ -88,7 +84,9 @@ std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> cl
 }
 
 bool Rules::protects(int32_t existing) const {
-  return lists(options_.keep, existing) || (!options_.only.empty() && !lists(options_.only, existing));
+  if (lists(options_.keep, existing)) return true;
+  if (!options_.only.empty()) return !lists(options_.only, existing);
+  return !options_.segment.relabel_all && is_foreign_class(model_, existing) && !lists(codes_, existing);
 }
 
 PointRecords Rules::records_of(const Cloud& batch, int64_t first_row) const {
@@ -101,7 +99,7 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
   std::vector<int32_t> winners(size, -1);
   std::vector<float> probabilities(size * width);
   std::vector<double> heights(options_.height ? size : 0);
-  const double unit = batch.units().vertical;
+  const double unit = std::abs(batch.units().vertical);
   for (const Shelf::Item& item : results) {
     std::vector<int32_t> values(item.size() / sizeof(int32_t));
     item.read(std::as_writable_bytes(std::span(values)));

@@ -25,9 +25,7 @@ class Rules {
 
   /// A record for each point that the network sees.
   PointRecords records_of(const Cloud& batch, int64_t first_row) const;
-  void check_first_batch(View<const double> records) const {
-    check_suitable(model_, options_.segment, records);
-  }
+  void check_first_batch(const Cloud& batch, View<const double> records) const;
 
   /// Sets the batch's fields from its results, and counts its points.
   void apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport& report) const;

@@ -79,6 +79,7 @@ Network continued_network(const Network& from, const ModelInfo& model) {
     replace_head(network, model.classes);
   }
   network.info.classes = model.classes;
+  network.info.features = model.features;
   network.info.input_radius = model.input_radius;
   complete_network(network);
   return network;

@@ -5,7 +5,6 @@
 
 #include "core/fail.hpp"
 #include "core/system.hpp"
-#include "pipeline/degrees.hpp"
 #include "pipeline/las_codes.hpp"
 #include "pipeline/scores.hpp"
 
@@ -27,7 +26,6 @@ class Recoder {
     LabelledBatch batch{cloud, Array<double>(cloud.size(), 3), labels_of(cloud)};
     const std::vector<bool> withheld = withheld_points(cloud);
     const View<const double> points = cloud.points();
-    DegreeCheck degrees;
     for (int64_t row = 0; row < cloud.size(); ++row) {
       int32_t& code = batch.codes[row];
       classified_ = classified_ || code > 0 || (code == 0 && zero_counts_);
@@ -39,9 +37,7 @@ class Recoder {
       Position point{NAN, NAN, NAN};
       if (!hidden) std::copy_n(points.row(row), 3, point.begin());
       std::ranges::copy(point, &batch.points(row));
-      if (std::isfinite(point[0] + point[1] + point[2])) degrees.include(point);
     }
-    degrees.finish(cloud, file_.reading);
     return batch;
   }
 
@@ -71,7 +67,7 @@ int64_t read_labelled(Context& context, const LabelledFile& file, const Training
   CloudReader reader(context, file.path, file.reading);
   if (reader.size() == 0) return 0;
   const std::string name = file.path.string();
-  if (reader.header().class_field().empty())
+  if (truth_field(reader.header()).empty())
     fail(ErrorCode::invalid_file, "{} has no labels: {}", name, lack_of_classes(reader.header()));
   Recoder recoder(file, options, reader.header().has_las_classes());
   int64_t first_row = 0;

@@ -140,6 +140,7 @@ TrainingState first_state(Context& context, const TrainingData& data, const Trai
   input.classes.clear();
   for (const ClassGroup& group : data.classes()) input.classes.push_back({group.codes[0], group.name});
   if (!options.from && !airborne::is_airborne(input)) data.standardize(input.features);
+  if (!airborne::is_airborne(input)) data.note_ranges(input.features);
   TrainingState state{options.from ? continued_network(*network_of(*options.from), input)
                                    : new_network(input, options)};
   if (options.from && options.from->info().classes.empty()) {

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "net/model_file.hpp"
+#include "pipeline/outputs.hpp"
 #include "pipeline/train/learner.hpp"
 #include "pipeline/train/options.hpp"
 #include "pipeline/train/plan.hpp"
@@ -69,8 +70,16 @@ class Run {
     best.save(model_);
     write_history();
     TrainingResult result{best, state_.best_step, state_.step};
-    result.validation = options_.validation.empty() ? validate(*network_of(best))
-                                                    : score_files(context_, best, options_, data_.classes());
+    const auto scores_of = [&](const Model& model) {
+      return options_.validation.empty() ? validate(*network_of(model))
+                                         : score_files(context_, model, options_, data_.classes());
+    };
+    result.validation = scores_of(best);
+    if (options_.from && options_.from->info().task == Task::segmentation) {
+      Network earlier = *network_of(*options_.from);
+      if (earlier.info.neighbor_limits.empty()) earlier.info.neighbor_limits = best.info().neighbor_limits;
+      result.before = scores_of(make_model(std::make_shared<Network>(std::move(earlier))));
+    }
     std::error_code ignored;
     fs::remove(files_.checkpoint, ignored);
     return result;
@@ -207,10 +216,23 @@ class Run {
   double own_steps_ = 0;
 };
 
+/// In format 1, a checkpoint's name replaced any extension of its model's.
+void adopt_checkpoint(const fs::path& model, const fs::path& checkpoint, const Metadata& job) try {
+  const fs::path former = fs::path(model).replace_extension(".checkpoint");
+  read_training_checkpoint(former, job);
+  std::error_code ignored;
+  fs::rename(former, checkpoint, ignored);
+} catch (const Error& error) {
+  // Any other means that there is none of this job.
+  if (error.code() == ErrorCode::out_of_memory) throw;
+}
+
 }  // namespace
 
 TrainingFiles training_files(const fs::path& model) {
-  const auto beside = [&](const char* ending) { return fs::path(model).replace_extension().concat(ending); };
+  // In "run_lr0.01", what follows the dot is part of the name.
+  const fs::path stem = model.extension() == ".safetensors" ? fs::path(model).replace_extension() : model;
+  const auto beside = [&](const char* ending) { return fs::path(stem).concat(ending); };
   return {beside(training_log_suffix), beside(".curves.svg"), beside(".checkpoint")};
 }
 
@@ -218,7 +240,6 @@ TrainingResult train(Context& context, const std::vector<LabelledFile>& files, c
                      const TrainingOptions& options) try {
   check_options(files, options);
   const auto [log, curves, checkpoint] = training_files(model);
-  require(checkpoint != model, "the model file cannot be {}, which is its checkpoint's name", model.string());
   remove_leftovers({model, log, curves, checkpoint});
   // Fails now, and not after the work, if the model cannot be written.
   static_cast<void>(OutputFile(model));
@@ -228,9 +249,15 @@ TrainingResult train(Context& context, const std::vector<LabelledFile>& files, c
           "the output {} exists and is no model; choose another name", model.string());
   const Metadata job = describe_job(files, options);
   std::optional<TrainingState> state;
+  if (!options.restart && !fs::exists(checkpoint, ignored)) adopt_checkpoint(model, checkpoint, job);
   if (!options.restart && fs::exists(checkpoint, ignored)) state = read_training_checkpoint(checkpoint, job);
 
   const bool resumes = state.has_value();
+  // Where nothing is signed, this job's checkpoint is the record of the files beside it.
+  const bool vouched = resumes && !is_signed(checkpoint);
+  const bool is_checkpoint = fs::exists(checkpoint, ignored) && looks_like_safetensors(InputFile(checkpoint));
+  const OutputGuard guard("model", {model, log, curves}, options.overwrite || vouched);
+  const OutputGuard checkpoint_guard("model", {checkpoint}, options.overwrite || is_checkpoint);
   const ModelInfo input = resumes ? state->network.info : choose_input(context, files, options);
   const auto data = read_data(context, files, options, input, fs::absolute(model).parent_path());
   if (!resumes) {

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/reading.hpp"
+#include "io/bytes.hpp"
 #include "net/model_file.hpp"
 #include "pipeline/read_options.hpp"
 
@@ -101,6 +102,17 @@ std::string describe_files(const std::vector<LabelledFile>& files) {
   return text;
 }
 
+/// Correcting labels leaves a LAS file's size as it was.
+std::string digest_of(const std::filesystem::path& path) {
+  constexpr uint64_t piece = 1 << 22;
+  const InputFile file(path);
+  size_t digest = 0;
+  for (uint64_t at = 0; at < file.size(); at += piece)
+    digest = 31 * digest +
+             std::hash<std::string_view>()(io::as_text(file.read(at, std::min(piece, file.size() - at))));
+  return fmt::format("{:x};", digest);
+}
+
 TrainingState read_state(const std::filesystem::path& path, const Metadata& job) {
   Appendix appendix;
   TrainingState state{.network = read_model_file(path, &appendix), .job = job};
@@ -148,30 +160,36 @@ Metadata describe_job(const std::vector<LabelledFile>& files, const TrainingOpti
   for (const InputFeature& feature : options.features)
     features += fmt::format("{:?} {} {};", feature.name, feature.scale, feature.offset);
   const Augmentation& most = options.augmentation;
-  return {{"training files", describe_files(files)},
-          {"validation", fmt::format("{} {}", options.hold_out, describe_files(options.validation))},
-          {"classes", fmt::format("{} {}", classes, options.ignored_codes)},
-          {"features", features},
-          {"cell", fmt::to_string(options.cell)},
-          {"input radius", fmt::to_string(options.input_radius)},
-          {"neighbour limits", fmt::to_string(options.neighbor_limits)},
-          {"architecture",
-           options.from ? fmt::format("from {:x}", weights_digest(*network_of(*options.from)))
-                        : fmt::format("{} {} {} {} {}", static_cast<int>(options.architecture), options.width,
-                                      options.depth, options.levels, options.most_channels)},
-          {"length", options.steps > 0 ? fmt::format("{} steps", options.steps)
-                                       : fmt::format("{} minutes", options.minutes)},
-          {"points per step", fmt::to_string(options.points_per_step)},
-          {"learning rate", fmt::to_string(options.learning_rate)},
-          {"weight decay", fmt::to_string(options.weight_decay)},
-          {"balance", fmt::to_string(options.balance)},
-          {"weights of codes", fmt::format("{}", options.code_weights)},
-          {"augmentation", fmt::format("{} {} {} {} {} {} {}", most.scale, most.stretch, most.noise,
-                                       most.thinning, most.tilt, most.warp, most.halls)},
-          {"houses", fmt::to_string(most.houses)},
-          {"outliers", fmt::to_string(most.outliers)},
-          {"scenes", fmt::to_string(most.scenes)},
-          {"seed", fmt::to_string(options.seed)}};
+  Metadata job{
+      {"training files", describe_files(files)},
+      {"validation", fmt::format("{} {}", options.hold_out, describe_files(options.validation))},
+      {"classes", fmt::format("{} {}", classes, options.ignored_codes)},
+      {"features", features},
+      {"cell", fmt::to_string(options.cell)},
+      {"input radius", fmt::to_string(options.input_radius)},
+      {"neighbour limits", fmt::to_string(options.neighbor_limits)},
+      {"architecture",
+       options.from ? fmt::format("from {:x}", weights_digest(*network_of(*options.from)))
+                    : fmt::format("{} {} {} {} {}", static_cast<int>(options.architecture), options.width,
+                                  options.depth, options.levels, options.most_channels)},
+      {"length", options.steps > 0 ? fmt::format("{} steps", options.steps)
+                                   : fmt::format("{} minutes", options.minutes)},
+      {"points per step", fmt::to_string(options.points_per_step)},
+      {"learning rate", fmt::to_string(options.learning_rate)},
+      {"weight decay", fmt::to_string(options.weight_decay)},
+      {"balance", fmt::to_string(options.balance)},
+      {"weights of codes", fmt::format("{}", options.code_weights)},
+      {"augmentation", fmt::format("{} {} {} {} {} {} {}", most.scale, most.stretch, most.noise,
+                                   most.thinning, most.tilt, most.warp, most.halls)},
+      {"houses", fmt::to_string(most.houses)},
+      {"outliers", fmt::to_string(most.outliers)},
+      {"scenes", fmt::to_string(most.scenes)},
+      {"seed", fmt::to_string(options.seed)}};
+  for (const std::vector<LabelledFile>* list : {&files, &options.validation}) {
+    for (const LabelledFile& file : *list)
+      job[fmt::format("file {:?}", file.path.filename().string())] += digest_of(file.path);
+  }
+  return job;
 }
 
 void write_training_checkpoint(const TrainingState& state, const std::filesystem::path& path) {

@@ -119,6 +119,8 @@ void TrainingData::add(Context& context, const Scan& scan, std::span<const int32
     for (size_t column = 0; column < features.size(); ++column) {
       Moments& moments = moments_[column];
       const double difference = features[column] - moments.mean;
+      moments.low = std::min<double>(moments.low, features[column]);
+      moments.high = std::max<double>(moments.high, features[column]);
       moments.mean += difference / ++moments.count;
       moments.squares += difference * (features[column] - moments.mean);
     }
@@ -152,6 +154,16 @@ void TrainingData::standardize(std::vector<InputFeature>& features) const {
     }
     if (moments.squares > 0) feature.scale = std::sqrt(moments.count / moments.squares);
     feature.offset = -moments.mean * feature.scale;
+  }
+}
+
+void TrainingData::note_ranges(std::vector<InputFeature>& features) const {
+  for (size_t column = 0; column < features.size(); ++column) {
+    const Moments& moments = moments_[column];
+    if (moments.count == 0 || field_features({.features = {features[column]}}).empty()) continue;
+    const double reach = 3 * std::sqrt(moments.squares / moments.count);
+    features[column].range = {std::max(moments.low, moments.mean - reach),
+                              std::min(moments.high, moments.mean + reach)};
   }
 }
 

@@ -2,6 +2,7 @@
 
 /// What training knows of its files: their points, the classes, and which areas are for validation.
 
+#include <cmath>
 #include <set>
 
 #include <kpconv/training.hpp>
@@ -34,6 +35,9 @@ class TrainingData {
 
   /// Gives each field that has no scaling yet a mean of 0 and a variance of 1.
   void standardize(std::vector<InputFeature>& features) const;
+
+  /// Gives each field the range of its values, without outliers.
+  void note_ranges(std::vector<InputFeature>& features) const;
 
   /// Fixes the classes, and then the squares to validate on.
   void divide(std::vector<ClassGroup> classes, double hold_out);
@@ -72,6 +76,8 @@ class TrainingData {
     double count = 0;
     double mean = 0;
     double squares = 0;  ///< Of the differences from the mean.
+    double low = HUGE_VAL;
+    double high = -HUGE_VAL;
   };
 
   void label_codes();

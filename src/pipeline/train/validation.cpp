@@ -30,7 +30,8 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
     for (size_t row = 0; row < raw.labels.size(); ++row) {
       if (raw.labels[row] < 0 || raw.labels[row] >= data.first_set_label()) continue;
       const int32_t winner = winner_of[cell_of[row]];
-      ++counts[{classes[raw.labels[row] % classes.size()].code, winner < 0 ? -1 : classes[winner].code}];
+      ++counts[{data.classes()[raw.labels[row] % data.classes().size()].codes[0],
+                winner < 0 ? -1 : classes[winner].code}];
     }
   }
   return score(counts, data.classes());
@@ -43,10 +44,10 @@ Scores score_files(Context& context, const Model& model, const TrainingOptions& 
   LabelCounts counts;
   for (const LabelledFile& file : options.validation) {
     read_labelled(context, file, options, most_points, [&](const LabelledBatch& batch) {
-      count_labels(
-          batch.codes,
-          codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud, {.force = true}),
-          counts);
+      count_labels(batch.codes,
+                   codes_of(state_of(context), network_of(model), batch.points.view(), &batch.cloud,
+                            {.force = true, .relabel_all = true}),
+                   counts);
       return true;
     });
   }
