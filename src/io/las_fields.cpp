@@ -11,7 +11,8 @@ struct Descriptor {
   std::uint8_t type;     ///< 0 is opaque; 1 to 10 are `Scalar`; 11 to 20 are pairs and 21 to 30 triples.
   std::uint8_t options;  ///< For an opaque entry, its size.
   std::array<char, 32> name;
-  std::array<std::byte, 76> no_data_and_range;
+  std::array<std::byte, 4> unused;
+  std::array<std::byte, 72> no_data_and_range;
   std::array<double, 3> scales;
   std::array<double, 3> offsets;
   std::array<char, 32> description;

@@ -117,7 +117,7 @@ class Sweep {
 fs::path small_model() { return source_file("tests/compatibility/format_1/final.safetensors"); }
 
 /// More points than a block of a file or a chunk of a loop has, in two classes.
-Cloud field_at(double x, int64_t count = 18'000) {
+Cloud field_at(double x, int64_t count = 18'000, double height = 0) {
   Doubles points = Dice(1).floats(count, 3, 6).cast<double>();
   std::vector<int32_t> codes;
   for (int64_t row = 0; row < count; ++row) {
@@ -125,6 +125,7 @@ Cloud field_at(double x, int64_t count = 18'000) {
     points(row, 0) += x;
     points(row, 2) = codes.back() + points(row, 2) / 100;
   }
+  points.col(2).array() += height;
   Cloud cloud(view(points));
   cloud.set_classification(codes);
   return cloud;
@@ -207,7 +208,8 @@ TEST_CASE("out of memory: labelling") {
   Context plain("cpu");
   const Cloud cloud = field_at(0);
   cloud.write(plain, inputs / "a.ply");
-  field_at(1, 300).write(plain, inputs / "b.ply");
+  // Another scan of the same ground, so that neither leaves a seam in the other if it fails.
+  field_at(1, 300, 20).write(plain, inputs / "b.ply");
   Sweep sweep;
   const Survey survey = plan_survey({inputs.path()}, sweep.outputs.path());
   const std::vector<fs::path> drawn{survey.files[0].output};

@@ -37,7 +37,7 @@ Doubles yard(int64_t count) {
   Doubles points = random_floats(count, 3, 20, 1).cast<double>();
   for (auto point : points.rowwise()) {
     point.z() = point.z() / 400 + (point.head(2).cwiseAbs().maxCoeff() < 6 ? 7 - std::abs(point.x()) / 2 : 0);
-    point += Eigen::RowVector3d(409600, 4096000, 200);
+    point += Eigen::RowVector3d(425984, 4259840, 200);
   }
   return points;
 }

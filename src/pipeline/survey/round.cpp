@@ -40,6 +40,12 @@ void LoadedPile::finish(const SegmentOptions& options, const Labels& labels) con
   if (steps_) steps_->finish(options, labels);
 }
 
+int64_t LoadedPile::owned() const {
+  int64_t count = 0;
+  for (const Run& run : pile_.runs) count += run.owned;
+  return count;
+}
+
 size_t LoadedPile::KeyHash::operator()(const Key& key) const { return hash_of(key); }
 
 /// A point inside the square needs a stand-in that is inside too.
@@ -127,14 +133,20 @@ void Round::finish() {
   std::vector<Array<int32_t>> classes;
   std::vector<Array<float>> floats;
   std::vector<Labels> labels;
+  int64_t owned = 0;
+  int64_t all = 0;
   for (const LoadedPile& pile : piles) {
+    owned += pile.owned();
+    all += pile.size();
     pieces.push_back(pile.piece());
     labels.push_back({classes.emplace_back(pile.size(), 1)});
     if (extras_.probabilities > 0)
       labels.back().probabilities = floats.emplace_back(pile.size(), extras_.probabilities);
     if (extras_.heights) labels.back().heights = floats.emplace_back(pile.size(), 1);
   }
-  label(context_, network_, options_, pieces, labels, receiver_.report);
+  // Steps need the labels of the margins too, which are no progress.
+  label(context_, network_, options_, pieces, labels,
+        [&](int64_t done) { receiver_.report(done * owned / std::max<int64_t>(all, 1)); });
   store_.threads().parallel_for(
       std::ssize(piles), 1, [&](Chunk chunk) { piles[chunk.index].finish(options_, labels[chunk.index]); });
   for (size_t index = 0; index < piles.size(); ++index)

@@ -32,6 +32,7 @@ class LoadedPile {
 
   Piece piece() const { return steps_ ? steps_->piece() : Piece{&scan_, pile_.square}; }
   int64_t size() const { return scan_.size(); }
+  int64_t owned() const;
 
   /// The steps before and after the network, if there are any.
   void prepare();
@@ -66,7 +67,7 @@ class Round {
   struct Receiver {
     std::function<bool(const Run&)> wanted;
     std::function<void(Source, View<const int32_t>)> take;
-    std::function<void(int64_t)> report;  ///< With the points that are labelled and not yet taken.
+    std::function<void(int64_t)> report;  ///< With about the points that are done and not yet taken.
   };
 
   Round(detail::ContextState& context, std::shared_ptr<const Network> network, const PileStore& store,
