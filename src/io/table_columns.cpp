@@ -19,18 +19,30 @@ std::pair<std::string, std::string> name_and_unit(std::string_view name) {
   return {lower_case(trimmed(name.substr(0, bracket))), lower_case(unit.substr(0, unit.find_first_of(")]")))};
 }
 
-/// Of a unit as people write it, in lower case. Words such as "NAVD88" may follow.
-std::optional<double> metres_in(std::string_view unit) {
-  const auto has = [&](std::string_view part) { return unit.find(part) != std::string_view::npos; };
-  if (has("ft") || has("feet") || has("foot")) return has("us") || has("survey") ? survey_foot : foot;
-  const std::string_view word = unit.substr(0, unit.find_first_of(" ,."));
-  for (const auto& [brief, start, metres] : {std::tuple("m", "met", 1.0),
-                                             {"cm", "centimet", 0.01},
-                                             {"mm", "millimet", 0.001},
-                                             {"km", "kilomet", 1000.0},
-                                             {"in", "inch", 0.0254},
-                                             {"masl", "mamsl", 1.0}}) {
-    if (word == brief || word.starts_with(start)) return metres;
+/// Of a unit as people write it, in lower case and among words such as "NAVD88".
+std::optional<double> metres_in(std::string unit) {
+  std::ranges::replace_if(
+      unit, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  const auto has = [&](std::string_view spellings) {
+    while (!spellings.empty()) {
+      if (fmt::format(" {} ", unit).find(fmt::format(" {} ", take_word(spellings))) != std::string::npos)
+        return true;
+    }
+    return false;
+  };
+  if (unit == "in") return 0.0254;
+  if (has("ftus usft sft")) return survey_foot;
+  if (has("ft ift feet foot")) return has("us survey") ? survey_foot : foot;
+  constexpr std::array<std::pair<std::string_view, double>, 7> others{
+      {{"m masl metre metres meter meters", 1},
+       {"cm centimetres centimeters", 0.01},
+       {"mm millimetres millimeters", 0.001},
+       {"dm", 0.1},
+       {"km kilometres kilometers", 1000},
+       {"yd yards", 0.9144},
+       {"inch inches", 0.0254}}};
+  for (const auto& [spellings, metres] : others) {
+    if (has(spellings)) return metres;
   }
   return std::nullopt;
 }
@@ -114,14 +126,17 @@ class ColumnNamer {
   }
 
   void take_unit(int axis, const std::string& unit) {
-    if (unit.empty()) return;
+    if (is_missing(unit)) return;
     const std::optional<double> metres = metres_in(unit);
     std::optional<double>& own = axis < 2 ? layout_.units.horizontal : layout_.units.vertical;
     if (unit.starts_with("deg") && axis < 2) {
       layout_.units.degrees = true;
-    } else if (!metres || (own && own != metres)) {
-      reject(file_, "gives {} as the unit of {}, which is {}; give the unit with --units", excerpt(unit),
-             "xyz"[axis], metres ? "not that of x" : "not known");
+    } else if (!metres) {
+      // Brackets also hold a datum or a description.
+      input_.context.warn(fmt::format("{} says {} of {}, which is no known unit; if it is one, give --units",
+                                      file_.path().string(), excerpt(unit), "xyz"[axis]));
+    } else if (own && own != metres) {
+      reject(file_, "gives x and y different units; give the right one with --units");
     } else {
       own = metres;
     }

@@ -100,6 +100,8 @@ def test_degrees_without_a_crs_are_refused(call, corner):
     "header, units",
     [
         ("X (cm),Y (cm),Z (cm)", [0.01, 0.01]),
+        ("x,y,z\n-,-,-", [1, 1]),
+        ("X (left),Y (Lambert 93),Z (NAVD88 ftUS)", [1, SURVEY_FOOT]),
         ("x,y,z\nft,ft,ft", [0.3048, 0.3048]),
         ("x,y,z\n[m],[m],[mm]", [1, 0.001]),
         ("Easting [US ft],Northing [US ft],Elevation [metres]", [SURVEY_FOOT, 1]),
@@ -110,9 +112,8 @@ def test_text_is_read_in_the_unit_that_it_names(header, units):
     assert units == units_of("in.csv")
 
 
-@pytest.mark.parametrize("header", ["x (ell),y (ell),z (ell)", "x (m),y (ft),z (m)"])
-def test_a_unit_of_text_that_makes_no_sense_is_refused(header):
-    np.savetxt("in.csv", LAND, delimiter=",", header=header, comments="")
+def test_units_of_text_that_make_no_sense_are_refused():
+    np.savetxt("in.csv", LAND, delimiter=",", header="x (m),y (ft),z (m)", comments="")
     refused("info", "in.csv", status=1, says="--units")
     assert info("in.csv", "--units", "m")["points"] == 300
 
