@@ -1,5 +1,5 @@
 target_sources(kpconv_objects PRIVATE
-  airborne/features.cpp
+  airborne/features.cpp airborne/fringes.cpp
   airborne/measure.cpp
   airborne/noise.cpp
   airborne/relief.cpp

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "pipeline/airborne/fringes.hpp"
 #include "pipeline/airborne/measure.hpp"
 #include "pipeline/airborne/noise.hpp"
 #include "pipeline/airborne/spikes.hpp"
@@ -82,9 +83,12 @@ void SquareSteps::prepare(View<double> positions, View<const double> signals, do
 void SquareSteps::drain_fields(const Labels& labels) const {
   const int32_t water = class_index(model_, water_code);
   const int32_t ground = class_index(model_, ground_code);
-  for (int64_t row = 0; row < points_.rows() && water >= 0; ++row) {
+  if (water < 0) return;
+  for (int64_t row = 0; row < points_.rows(); ++row) {
     if (labels.classes(row) == water && !airborne::has_gaps(&features_(row))) relabel(labels, row, ground);
   }
+  for (const int32_t row : airborne::find_banks(points_, labels.classes, ground, water))
+    relabel(labels, row, ground);
 }
 
 /// The highest point that is no noise, within a few metres of each cell.
@@ -147,6 +151,10 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto plants = indices(low_vegetation_code, medium_vegetation_code, high_vegetation_code);
   const auto noise = indices(low_noise_code, high_noise_code);
   const bool splits = airborne::splits_vegetation(model_);
+  if (splits && surface) {
+    for (const int32_t row : airborne::find_grass(points_, labels.classes, ground, plants, *surface))
+      relabel(labels, row, plants[0]);
+  }
   const int32_t other = class_index(model_, other_code);
   const Raster<float> tops = asprs ? skyline(labels) : Raster<float>(Box(), 1, 0);
   const auto settle = [&](int64_t row, float height) {

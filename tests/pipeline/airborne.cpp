@@ -7,6 +7,7 @@
 #include "core/views.hpp"
 #include "operators/matrices.hpp"
 #include "pipeline/airborne/features.hpp"
+#include "pipeline/airborne/fringes.hpp"
 #include "pipeline/airborne/noise.hpp"
 #include "pipeline/airborne/spikes.hpp"
 #include "pipeline/airborne/strips.hpp"
@@ -103,6 +104,20 @@ TEST_CASE("noise: a point under rough ground is found, and the ground under a ca
       land(60, 8, [](float x, float y) { return 20 + 2 * std::sin(0.6F * x) + 2 * std::cos(0.7F * y); });
   CHECK(noise_of(joined(rough, {{0, 0, 0}})).size() == 1);
   CHECK(noise_of(joined(rough, {{0, 0, 0}, {9, 2, 0.3F}, {-5, 8, -0.2F}})).empty());
+}
+
+TEST_CASE("fringes: grass is found beside grass, and banks beside ground") {
+  constexpr int32_t ground = 0, plant = 1, water = 4;
+  const Floats bare = land(20, 40, [](float, float) { return 0.0F; });
+  const Floats points =
+      joined(bare, {{2.2F, 2.2F, 0.4F}, {2.3F, 2.3F, 0.2F}, {6.3F, 6.3F, 0.2F}, {10.5F, 0, 0}, {14, 0, 0}});
+  const auto first = static_cast<int32_t>(bare.rows());
+  std::vector<int32_t> classes(first, ground);
+  classes.insert(classes.end(), {plant, ground, ground, water, water});
+  const auto surface = GroundSurface::through(view(points), 1, [&](int64_t row) { return row < first; });
+  REQUIRE(surface);
+  CHECK(find_grass(view(points), view_of(classes), ground, {1, 2, 3}, *surface) == std::vector{first + 1});
+  CHECK(find_banks(view(points), view_of(classes), ground, water) == std::vector{first + 3});
 }
 
 TEST_CASE("wires: mist is stray, and a thinly scanned line is not") {
