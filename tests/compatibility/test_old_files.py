@@ -43,3 +43,10 @@ def test_the_checkpoint_resumes():
     assert Path("model.log.csv").read_text().splitlines()[1].startswith("1,")
     # Another processor rounds otherwise, and training widens that.
     assert difference_with("model.safetensors") < 0.05
+
+
+def test_the_checkpoint_of_a_model_with_another_extension_resumes():
+    shutil.copy("final.safetensors", "model.v2")
+    call = Path("training.txt").read_text().replace("model.safetensors", "model.v2").split()
+    assert "Resuming after step" in kpconv(*call).stderr
+    assert Path("model.v2.log.csv").exists() and not Path("model.checkpoint").exists()
