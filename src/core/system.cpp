@@ -89,6 +89,7 @@ std::string signature(const std::string& command, const std::filesystem::path& t
                      status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+/// Empty if the path cannot be resolved.
 std::filesystem::path target_of(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
@@ -283,8 +284,8 @@ void remove_leftovers(const std::vector<std::filesystem::path>& outputs) {
   std::error_code error;
   std::set<fs::path> folders;
   for (const fs::path& output : outputs) {
-    const fs::path target = fs::weakly_canonical(fs::absolute(output, error), error);
-    if (error) continue;
+    const fs::path target = target_of(output);
+    if (target.empty()) continue;
     remove_if_abandoned(temporary_for(target, 0));
     folders.insert(target.parent_path());
   }

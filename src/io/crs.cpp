@@ -145,6 +145,12 @@ std::map<int, double> read_geo_keys(ByteSpan directory, ByteSpan doubles) {
   return keys;
 }
 
+/// A geographic code beside a projected model is only the projection's base.
+GeoKey horizontal_key(std::map<int, double>& keys) {
+  return keys[projected_system] != 0 || keys[model_type] == projected_model ? projected_system
+                                                                            : geographic_system;
+}
+
 /// Of "EPSG:2263+5703". 0 where there is none.
 std::array<double, 2> codes_in(std::string_view text) {
   if (!same_name(text.substr(0, 5), "epsg:")) return {};
@@ -202,13 +208,12 @@ StatedUnits units_of_wkt(std::string_view wkt) {
 
 StatedUnits units_of_geo_keys(ByteSpan directory, ByteSpan doubles) {
   std::map<int, double> keys = read_geo_keys(directory, doubles);
-  // A geographic code beside a projected model is only the projection's base.
-  const bool has_projection = keys[projected_system] != 0 || keys[model_type] == projected_model;
-  StatedUnits stated = units_of_epsg_system(keys[has_projection ? projected_system : geographic_system]);
+  const GeoKey system = horizontal_key(keys);
+  StatedUnits stated = units_of_epsg_system(keys[system]);
   const std::optional<double> unit = keys[linear_unit] == user_defined
                                          ? if_length(keys[linear_unit_size])
                                          : length_of_epsg_unit(keys[linear_unit]);
-  if (!has_projection) {
+  if (system == geographic_system) {
     stated.geocentric |= keys[model_type] == geocentric_model;
     const bool only_geographic = keys[model_type] == 0 && keys[geographic_system] != 0 && !unit;
     stated.degrees = !stated.geocentric && (keys[model_type] == geographic_model || only_geographic);
@@ -234,9 +239,7 @@ int horizontal_code(std::string_view crs) {
 std::string code_of_geo_keys(ByteSpan directory) {
   std::map<int, double> keys = read_geo_keys(directory, {});
   const auto is_code = [](int code) { return code > 0 && code < user_defined; };
-  const int horizontal = keys[projected_system] != 0 || keys[model_type] == projected_model
-                             ? keys[projected_system]
-                             : keys[geographic_system];
+  const int horizontal = keys[horizontal_key(keys)];
   const int vertical = keys[vertical_system];
   if (!is_code(horizontal)) return {};
   return "EPSG:" + std::to_string(horizontal) + (is_code(vertical) ? '+' + std::to_string(vertical) : "");
