@@ -22,14 +22,15 @@ if(TARGET kpconv_program)
   install(TARGETS kpconv_program)
 endif()
 
-# laz-perf often lies in the build folder. Its copy has a folder of its own, where it replaces nobody's.
-find_package(LAZPERF QUIET)
-if(LAZPERF_FOUND)
-  get_target_property(lazperf_type LAZPERF::lazperf TYPE)
-  get_target_property(lazperf_file LAZPERF::lazperf LOCATION)
-  cmake_path(GET lazperf_file PARENT_PATH lazperf_folder)
-  if(lazperf_type STREQUAL SHARED_LIBRARY AND NOT lazperf_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
-    install(IMPORTED_RUNTIME_ARTIFACTS LAZPERF::lazperf LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/kpconv)
+# LASzip often lies in the build folder. Its copy has a folder of its own, where it replaces nobody's.
+find_package(LASzip QUIET)
+if(LASzip_FOUND AND NOT LASzip_LIBRARY MATCHES "\\.a$")
+  cmake_path(GET LASzip_LIBRARY PARENT_PATH laszip_folder)
+  if(NOT laszip_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    # Under the name that the loader asks for, which is the file's own up to its major version.
+    file(REAL_PATH ${LASzip_LIBRARY} laszip_file)
+    string(REGEX MATCH "liblaszip\\.so\\.[0-9]+" laszip_name ${laszip_file})
+    install(PROGRAMS ${laszip_file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/kpconv RENAME ${laszip_name})
     set_property(TARGET kpconv APPEND PROPERTY INSTALL_RPATH $ORIGIN/kpconv)
   endif()
 endif()

@@ -14,15 +14,16 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(KPCONV_LICENCES ${PROJECT_BINARY_DIR}/licences CACHE PATH "The licences of what the wheel bundles")
 
 # pip hides the output of a build that succeeds, so LAZ is left out only on request.
-find_package(LAZPERF QUIET)
-if(NOT LAZPERF_FOUND AND NOT CMAKE_DISABLE_FIND_PACKAGE_LAZPERF)
+find_package(LASzip QUIET)
+if(NOT LASzip_FOUND AND NOT CMAKE_DISABLE_FIND_PACKAGE_LASzip)
   execute_process(COMMAND ${Python_EXECUTABLE} scripts/install_conda_packages.py
-      scripts/requirements/conda-lazperf.txt ${PROJECT_BINARY_DIR}/lazperf --alone --licences ${KPCONV_LICENCES}
+      scripts/requirements/conda-laszip.txt ${PROJECT_BINARY_DIR}/laszip --alone --licences ${KPCONV_LICENCES}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} RESULT_VARIABLE failed)
   if(failed)
-    message(FATAL_ERROR "LAZ needs laz-perf 3.4, which is not installed and could not be fetched from conda-forge. "
+    message(FATAL_ERROR "LAZ needs LASzip 3.4, which is not installed and could not be fetched from conda-forge. "
       "Install it and set CMAKE_PREFIX_PATH to its prefix, or build without LAZ: "
-      "pip install -C cmake.define.CMAKE_DISABLE_FIND_PACKAGE_LAZPERF=ON ...")
+      "pip install -C cmake.define.CMAKE_DISABLE_FIND_PACKAGE_LASzip=ON ...")
   endif()
-  find_package(LAZPERF REQUIRED HINTS ${PROJECT_BINARY_DIR}/lazperf)
+  set(LASzip_ROOT ${PROJECT_BINARY_DIR}/laszip)
+  find_package(LASzip REQUIRED)
 endif()

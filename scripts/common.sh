@@ -4,6 +4,8 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 venv=$root/build/venv
+# shellcheck disable=SC2034  # The scripts that source this file read it.
+known_leaks=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
 
 # Debian 12's packages.
 library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev libzip-dev
@@ -64,15 +66,15 @@ install_python_packages() {
   touch "$installed"
 }
 
-# Debian has no laz-perf. conda-forge's works with the system's C++ library, so it is installed alone, where
+# Debian has no LASzip. conda-forge's works with the system's C++ library, so it is installed alone, where
 # the presets look.
-install_lazperf() {
-  local prefix=$root/build/lazperf specs=$root/scripts/requirements/conda-lazperf.txt tool
+install_laszip() {
+  local prefix=$root/build/laszip specs=$root/scripts/requirements/conda-laszip.txt tool
   [[ -f $prefix/installed ]] && return
   mkdir -p "$root/build"
   for tool in micromamba mamba conda py-rattler; do
     [[ $tool == py-rattler ]] || have "$tool" || continue
-    say "Installing laz-perf from conda-forge with $tool"
+    say "Installing LASzip from conda-forge with $tool"
     rm -rf "$prefix"
     if [[ $tool == py-rattler ]]; then
       install_python_packages "$root/scripts/requirements/rattler.txt"
@@ -84,13 +86,13 @@ install_lazperf() {
     touch "$prefix/installed"
     return
   done
-  die "could not install laz-perf from conda-forge; docs/installing.md tells how to build without it"
+  die "could not install LASzip from conda-forge; docs/installing.md tells how to build without it"
 }
 
 # Each takes further Debian packages to install in the same step.
 set_up_build() {
   install_packages "${build_packages[@]}" "$@"
-  install_lazperf
+  install_laszip
 }
 
 set_up_tests() {

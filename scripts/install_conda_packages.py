@@ -29,7 +29,7 @@ def copy_licences(prefix: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("requirements", type=Path, help="a file with lines such as laz-perf=3.4")
+    parser.add_argument("requirements", type=Path, help="a file with lines such as laszip=3.4")
     parser.add_argument("prefix", type=Path)
     parser.add_argument("--alone", action="store_true", help="leave out their dependencies")
     parser.add_argument("--licences", type=Path, help="a folder that gets each package's licences")

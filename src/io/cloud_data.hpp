@@ -36,6 +36,9 @@ struct Column {
   bool changed = false;  ///< A program set it.
 
   double operator[](int64_t row) const { return field.get(records.row(row)); }
+  /// Whether it holds 64-bit integers, whose digits a double may lose.
+  bool is_long() const { return is_long_integer(plain_type()); }
+  const std::byte* bytes_of(int64_t row) const { return records.row(row) + field.position; }
   /// A type that holds the values without the field's scale and offset.
   Scalar plain_type() const { return field.scaled() ? Scalar::float64 : field.type; }
 };

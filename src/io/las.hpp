@@ -101,6 +101,11 @@ struct LasOrigin final : Origin {
 };
 
 constexpr int last_point_format = 10;
+inline bool has_infrared(int point_format) { return point_format == 8 || point_format == 10; }
+inline bool has_color(int point_format) {
+  return point_format == 2 || point_format == 3 || point_format == 5 || point_format == 7 ||
+         has_infrared(point_format);
+}
 inline bool has_waveforms(int point_format) {
   return point_format == 4 || point_format == 5 || point_format >= 9;
 }

@@ -81,13 +81,12 @@ StoredPoints locate_points(const ContextState& context, const InputFile& file, c
   const uint64_t count = header.point_count();
   const int64_t record_size = header.get(LasHeader::record_size);
   if (header.compressed()) {
-    require_laz("read", file.path(), header.point_format(),
-                record_size - standard_size(header.point_format()));
+    require_laz("read", file.path(), header);
     const auto description =
         std::find_if(las.vlrs.begin(), las.vlrs.end(), std::mem_fn(&Vlr::describes_compression));
     if (description == las.vlrs.end())
       reject(file, "is damaged: it is compressed but has no compression record");
-    return locate_chunks(file, header, description->payload());
+    return locate_chunks(file, header, description->payload(), points_limit(file, header));
   }
   const uint64_t start = header.get(LasHeader::points_start);
   const uint64_t present = (points_limit(file, header) - start) / record_size;

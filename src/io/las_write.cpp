@@ -1,7 +1,9 @@
 #include <limits>
 
 #include "io/las.hpp"
+#include "io/laszip.hpp"
 #include "io/laz.hpp"
+#include "io/laz_chunk_table.hpp"
 #include "io/text.hpp"
 
 namespace kpconv::io {
@@ -56,23 +58,18 @@ LasPlan plan_changes(const CloudData& cloud, const std::filesystem::path& path) 
   return plan;
 }
 
-void require_laz_for(const LasHeader& header, const std::filesystem::path& path) {
-  require_laz("write", path, header.point_format(),
-              header.get(LasHeader::record_size) - standard_size(header.point_format()));
-}
-
 template <bool compressed>
 void check(const CloudData& cloud, const std::filesystem::path& path, Codes codes) {
   int format = 6;
   if (las_origin(cloud) != nullptr) {
     const LasPlan plan = plan_changes(cloud, path);
-    if (compressed) require_laz_for(plan.las.header, path);
+    if (compressed) require_laz("write", path, plan.las.header);
     check_changes(cloud, path, plan);
     const bool compatible =
         std::ranges::any_of(cloud.fields, [](const Field& field) { return field.overflow != 0; });
     if (!compatible) format = plan.las.header.point_format();
   } else {
-    if (compressed) require_laz("write", path, format, 0);
+    if (compressed) require_laszip("write", path);
     check_las_conversion(cloud, path);
   }
   if (codes) check_codes(path, *codes, format);
@@ -142,7 +139,7 @@ class LasSink final : public Sink {
   void finish() override {
     if (header_.compressed()) {
       file_.overwrite(header_.get(LasHeader::points_start), std::as_bytes(std::span(&position_, 1)));
-      put(chunk_table(chunk_sizes_));
+      put(encode_chunk_table(chunk_sizes_));
     }
     const LasOrigin& las = plan_.las;
     point_past_points(las, position_, header_);
@@ -177,7 +174,14 @@ class LasSink final : public Sink {
       } else {
         std::copy_n(&batch.records(row), batch.records.cols(), record);
       }
-      for (const auto& [column, to, factor] : plan_.transfers) to.set(record, columns[column][row] * factor);
+      for (const auto& [index, to, factor] : plan_.transfers) {
+        const Column& column = columns[index];
+        if (column.is_long() && to.type == column.field.type && !to.scaled()) {
+          std::copy_n(column.bytes_of(row), sizeof(int64_t), record + to.position);
+        } else {
+          to.set(record, column[row] * factor);
+        }
+      }
     }
     if (converts()) summaries_[chunk.worker].include(header_, ByteSpan(bytes).subspan(start));
   }

@@ -1,14 +1,14 @@
 /// The point data of a LAZ file is the position of a table, chunks that are compressed apart, and that table
-/// of their sizes. In point formats 6 to 8 a chunk is its first record, a count, the sizes of its layers and
-/// the layers, each of which holds one field.
+/// of their sizes. In point formats 6 to 10 a chunk is its first record, a count, the sizes of its layers and
+/// the layers, each of which holds one field. LASzip 1 wrote one run of points, and no table.
 
 #include "io/laz.hpp"
 
-#include <lazperf/lazperf.hpp>
-
 #include <cmath>
 #include <limits>
-#include <numeric>
+
+#include "io/laszip.hpp"
+#include "io/laz_chunk_table.hpp"
 
 namespace kpconv::io {
 namespace {
@@ -24,98 +24,138 @@ constexpr uint64_t most_expansion = 100;
 
 /// Positions in the compression VLR's payload.
 namespace position {
-constexpr size_t chunk_points = 12, index_records = 16, items = 32;
+constexpr size_t chunk_points = 12, index_records = 16, item_count = 32, items = 34;
 }
 
-struct Codec {
-  explicit Codec(const LasHeader& header)
-      : format(header.point_format()),
-        record_size(header.get(LasHeader::record_size)),
-        extra_bytes(record_size - standard_size(format)) {}
+enum class Compressor : std::uint16_t { unchunked = 1, pointwise = 2, layered = 3 };
 
-  bool layered() const { return format >= 6; }
-  std::uint16_t compressor() const { return layered() ? 3 : 2; }
-
-  /// The VLR's list of a record's parts: their number, then the type, size and coder version of each.
-  Bytes items() const {
-    std::vector<std::uint16_t> list{0};
-    const auto add = [&](int type, int64_t size) {
-      ++list[0];
-      for (const int64_t value : {int64_t{type}, size, int64_t{compressor()}}) list.push_back(value);
-    };
-    add(layered() ? 10 : 6, layered() ? 30 : 20);
-    if (format == 1 || format == 3) add(7, 8);
-    if (format == 2 || format == 3) add(8, 6);
-    if (format == 7) add(11, 6);
-    if (format == 8) add(12, 8);
-    if (extra_bytes != 0) add(layered() ? 14 : 0, extra_bytes);
-    const ByteSpan bytes = std::as_bytes(std::span(list));
-    return {bytes.begin(), bytes.end()};
-  }
-
-  /// For each layer, the most bytes that decoding a point can take from it.
-  std::vector<uint64_t> layer_appetites() const {
-    std::vector<uint64_t> bytes{22, 7, 2, 2, 5, 5, 2, 5, 16};
-    if (format >= 7) bytes.push_back(14);
-    if (format == 8) bytes.push_back(6);
-    bytes.insert(bytes.end(), extra_bytes, 2);
-    return bytes;
-  }
-
-  int format;
-  int64_t record_size;
-  int64_t extra_bytes;
+/// A part of a record, as the compression VLR lists it.
+struct Item {
+  std::uint16_t type, size, version;
 };
+constexpr int legacy_waveform_type = 9;
 
-/// laz-perf does not check the allocations of its models, and would crash, so their room is tried first.
-void require_room(const Codec& codec) {
-  const size_t bytes = (8 << 20) + codec.extra_bytes * (32 << 10);
-  void* const pages = allocate_pages(bytes);
-  if (pages == nullptr) throw std::bad_alloc();
-  release_pages(pages, bytes);
+bool is_layered(const LasHeader& header) { return header.point_format() >= 6; }
+
+std::uint16_t extra_bytes_of(const LasHeader& header) {
+  return header.get(LasHeader::record_size) - standard_size(header.point_format());
 }
 
-lazperf::OutputCb appending_to(Bytes& bytes) {
-  return [&bytes](const unsigned char* from, size_t size) {
-    append(bytes, std::as_bytes(std::span(from, size)));
-  };
+/// With the versions that LASzip writes.
+std::vector<Item> items_of(const LasHeader& header) {
+  const int format = header.point_format();
+  const bool layered = is_layered(header);
+  std::vector<Item> items{layered ? Item{10, 30, 3} : Item{6, 20, 2}};
+  if (!layered && format != 0 && format != 2) items.push_back({7, 8, 2});
+  if (has_color(format))
+    items.push_back(!layered ? Item{8, 6, 2} : format == 7 ? Item{11, 6, 3} : Item{12, 8, 3});
+  if (has_waveforms(format)) items.push_back(layered ? Item{13, 29, 3} : Item{legacy_waveform_type, 29, 1});
+  if (const auto extra = extra_bytes_of(header))
+    items.push_back(layered ? Item{14, extra, 3} : Item{0, extra, 2});
+  return items;
 }
 
-Bytes compress_chunk(const Codec& codec, ByteSpan records) {
-  require_room(codec);
-  Bytes compressed;
-  const auto compressor =
-      lazperf::build_las_compressor(appending_to(compressed), codec.format, codec.extra_bytes);
-  for (size_t at = 0; at < records.size(); at += codec.record_size) {
-    compressor->compress(reinterpret_cast<const char*>(&records[at]));
-  }
-  compressor->done();
-  return compressed;
+size_t layer_count(const LasHeader& header) {
+  const int format = header.point_format();
+  const std::array optional{has_color(format), has_infrared(format), has_waveforms(format)};
+  return 9 + std::ranges::count(optional, true) + extra_bytes_of(header);
+}
+
+Bytes description_of(Compressor compressor, std::span<const Item> items, uint32_t chunk_points) {
+  Bytes payload(position::items + items.size_bytes());
+  store(payload.data(), compressor);
+  store(&payload[4], std::array<std::uint8_t, 4>{3, 4, 3, 0});  // The LASzip release that this matches.
+  store(&payload[position::chunk_points], chunk_points);
+  store(&payload[position::index_records], std::array<int64_t, 2>{-1, -1});
+  store(&payload[position::item_count], static_cast<std::uint16_t>(items.size()));
+  std::memcpy(&payload[position::items], items.data(), items.size_bytes());
+  return payload;
+}
+
+Vlr compression_vlr(ByteSpan payload) {
+  return Vlr::make("laszip encoded", 22204, "kpconv with LASzip", payload);
 }
 
 class Decoder {
  public:
-  Decoder(const InputFile& file, const LasHeader& header) : file_(file), header_(header), codec_(header) {}
-
-  /// Returns the points in a chunk, or `variable_chunks`.
-  uint32_t check_description(ByteSpan description) const {
-    if (description.size() < position::items)
+  Decoder(const InputFile& file, const LasHeader& header, ByteSpan description)
+      : file_(file),
+        header_(header),
+        record_size_(header.get(LasHeader::record_size)),
+        items_(items_of(header)) {
+    if (description.size() < position::items + items_.size() * sizeof(Item))
       reject(file_, "is damaged: its compression record is too short");
-    if (load<uint32_t>(description.data()) != codec_.compressor() ||
-        !as_text(description.subspan(position::items)).starts_with(as_text(codec_.items()))) {
+    compressor_ = load<Compressor>(description.data());
+    bool known = is_layered(header)
+                     ? compressor_ == Compressor::layered
+                     : compressor_ == Compressor::pointwise || compressor_ == Compressor::unchunked;
+    known &= load<std::uint16_t>(&description[2]) == 0;  // The arithmetic coder.
+    known &= load<std::uint16_t>(&description[position::item_count]) == items_.size();
+    for (size_t i = 0; i < items_.size(); ++i) {
+      const auto item = load<Item>(&description[position::items + i * sizeof(Item)]);
+      const int oldest = is_layered(header) ? 3 : 1;
+      known &= item.type == items_[i].type && item.size == items_[i].size &&
+               (item.version == oldest || item.version == oldest + 1);
+      // This item has one version, which some writers call 2.
+      if (item.type != legacy_waveform_type) items_[i].version = item.version;
+    }
+    if (!known) {
       fail(ErrorCode::unsupported,
-           "cannot read {}: it is damaged, or compressed in a way that laz-perf does not know, such as "
-           "LASzip 1's; "
-           "decompress it with laszip",
-           file_.path().string());
+           "cannot read {}: its compression record does not suit point format {}. It is damaged, or from a "
+           "newer LASzip",
+           file_.path().string(), header.point_format());
     }
     // Some writers of COPC give 0.
-    const auto points = load<uint32_t>(&description[position::chunk_points]);
-    return points == 0 ? variable_chunks : points;
+    chunk_points_ = load<uint32_t>(&description[position::chunk_points]);
+    if (chunk_points_ == 0) chunk_points_ = variable_chunks;
   }
 
-  /// Also gives the end of the table.
-  std::vector<Block> read_table(uint32_t chunk_points, uint64_t count, uint64_t& end) const {
+  /// `end` is the limit of the point data, and becomes its end.
+  std::vector<Block> find_chunks(uint64_t& end) const {
+    const uint64_t start = header_.get(LasHeader::points_start), count = header_.point_count();
+    if (count == 0 && start == file_.size()) return {};
+    if (compressor_ != Compressor::unchunked) return read_table(count, end);
+    if (count == 0) return {};
+    return {checked_chunk(count, start, end - start)};
+  }
+
+  void decode(const Block& chunk, std::span<std::byte> records) const {
+    Bytes alone = start_of_file(chunk.points);
+    alone.resize(alone.size() + chunk.bytes);
+    const std::span stored = std::span(alone).last(chunk.bytes);
+    file_.read(chunk.start, stored);
+    if (is_layered(header_)) {
+      check_layers(stored);
+    } else {
+      check_coder_start(stored.subspan(record_size_));
+    }
+    // A sound chunk is used up exactly. Without a table, its end is not known.
+    const std::optional<uint64_t> used = decompress_records(header_, alone, records);
+    if (!used || (used != alone.size() && compressor_ != Compressor::unchunked)) damaged();
+    if (is_layered(header_)) check_coordinates(stored, records);
+  }
+
+ private:
+  /// What makes a chunk a file of its own, which is what LASzip reads.
+  Bytes start_of_file(uint32_t points) const {
+    const Vlr vlr = compression_vlr(description_of(compressor_, items_, points));
+    const uint64_t points_start = LasHeader::size_1_4 + vlr.bytes.size();
+    LasHeader alone{Bytes(header_.bytes.begin(), header_.bytes.begin() + LasHeader::size_1_0)};
+    alone.bytes.resize(LasHeader::size_1_4);
+    alone.set(LasHeader::minor_version, 4);
+    alone.set(LasHeader::size, LasHeader::size_1_4);
+    alone.set(LasHeader::points_start, points_start);
+    alone.set(LasHeader::vlr_count, 1);
+    alone.set(LasHeader::format_byte, header_.point_format() | LasHeader::compressed_bit);
+    alone.set(LasHeader::legacy_count, points);
+    alone.set(LasHeader::count, points);
+    append(alone.bytes, vlr.bytes);
+    // A table's position that points to itself means that there is none.
+    if (compressor_ != Compressor::unchunked) append_number(alone.bytes, points_start);
+    return std::move(alone.bytes);
+  }
+
+  std::vector<Block> read_table(uint64_t count, uint64_t& end) const {
     const uint64_t first = uint64_t{header_.get(LasHeader::points_start)} + sizeof(uint64_t);
     auto table = number_at<uint64_t>(first - sizeof(uint64_t));
     // A writer that could not seek back puts the position at the end.
@@ -128,32 +168,17 @@ class Decoder {
     }
     const auto entries = number_at<uint32_t>(table + 4);
     // One empty chunk may close the list.
-    if (number_at<uint32_t>(table) != 0 || entries > (table - first) / codec_.record_size + 1) damaged();
+    if (number_at<uint32_t>(table) != 0 || entries > (table - first) / record_size_ + 1) damaged();
     end = table + 8;
-    std::vector<lazperf::chunk> sizes;
-    if (entries != 0) {
-      const Bytes coded = file_.read(end, std::min(file_.size() - end, uint64_t{entries} * 16 + 16));
-      ByteSpan rest = coded;
-      check_coder_start(rest);
-      sizes = lazperf::decompress_chunk_table(taking_from(rest), entries, chunk_points == variable_chunks);
-      end += coded.size() - rest.size();
-    }
+    const Bytes coded = file_.read(end, std::min(file_.size() - end, uint64_t{entries} * 16 + 16));
+    ByteSpan rest = coded;
+    const auto sizes = decode_chunk_table(rest, entries, chunk_points_ == variable_chunks);
+    if (!sizes) damaged();
+    end += coded.size() - rest.size();
     if (streamed && end == file_.size() - sizeof(uint64_t)) end = file_.size();
-    return place_chunks(sizes, first, table, chunk_points, count);
+    return place_chunks(*sizes, first, table, count);
   }
 
-  void decode(const Block& chunk, std::span<std::byte> records) const {
-    const Bytes stored = file_.read(chunk.start, chunk.bytes);
-    if (codec_.layered()) {
-      decode_bytes(with_padded_layers(stored, chunk.points), records);
-      check_coordinates(stored, records);
-    } else {
-      check_coder_start(ByteSpan(stored).subspan(codec_.record_size));
-      decode_bytes(stored, records);
-    }
-  }
-
- private:
   [[noreturn]] void damaged() const {
     reject(file_,
            "is damaged or cut short: its compressed data does not decode to the {} points in its header",
@@ -165,95 +190,56 @@ class Decoder {
     return load<T>(file_.read(offset, sizeof(T)).data());
   }
 
-  lazperf::InputCb taking_from(ByteSpan& rest) const {
-    return [this, &rest](unsigned char* to, size_t size) {
-      if (size > rest.size()) damaged();
-      if (size == 1) {
-        *to = static_cast<unsigned char>(rest[0]);  // The usual call, and too small for memcpy.
-      } else {
-        std::copy_n(rest.data(), size, reinterpret_cast<std::byte*>(to));
-      }
-      rest = rest.subspan(size);
-    };
-  }
-
   /// No encoder starts with all ones, and from there the decoder would index past its tables.
   void check_coder_start(ByteSpan coded) const {
     if (coded.size() >= 4 && load<int32_t>(coded.data()) == -1) damaged();
   }
 
-  void check_expansion(uint64_t points, uint64_t bytes) const {
+  Block checked_chunk(uint64_t points, uint64_t start, uint64_t bytes) const {
+    if (bytes < record_size_ + sizeof(uint32_t) || points > bytes * most_points_in_a_byte ||
+        points >= variable_chunks) {
+      damaged();
+    }
     const uint64_t most = std::max<uint64_t>(most_batch_bytes, most_expansion * bytes);
-    if (points * codec_.record_size <= most) return;
-    reject(file_,
-           "has a chunk of {} bytes that claims {} points of {} bytes; at most {} bytes may come of it",
-           bytes, points, codec_.record_size, most);
+    if (points * record_size_ > most) {
+      reject(file_,
+             "has a chunk of {} bytes that claims {} points of {} bytes; at most {} bytes may come of it",
+             bytes, points, record_size_, most);
+    }
+    return {static_cast<int64_t>(points), start, bytes};
   }
 
-  std::vector<Block> place_chunks(const std::vector<lazperf::chunk>& sizes, uint64_t start, uint64_t end,
-                                  uint32_t chunk_points, uint64_t count) const {
+  std::vector<Block> place_chunks(const std::vector<ChunkSize>& sizes, uint64_t start, uint64_t end,
+                                  uint64_t count) const {
     std::vector<Block> chunks;
     uint64_t found = 0;
-    for (const lazperf::chunk& size : sizes) {
-      const uint64_t bytes = size.offset;
-      if (bytes > end - start) damaged();
-      const bool has_record = bytes >= codec_.record_size + sizeof(uint32_t);
+    for (const ChunkSize& size : sizes) {
+      if (size.bytes > end - start) damaged();
       uint64_t points =
-          chunk_points == variable_chunks ? size.count : std::min<uint64_t>(chunk_points, count - found);
-      if (points != 0 && has_record && codec_.layered())
-        points = number_at<uint32_t>(start + codec_.record_size);
-      if (points != 0) {
-        if (!has_record || points > bytes * most_points_in_a_byte) damaged();
-        check_expansion(points, bytes);
-        chunks.push_back({static_cast<int64_t>(points), start, bytes});
-      }
-      start += bytes;
+          chunk_points_ == variable_chunks ? size.points : std::min<uint64_t>(chunk_points_, count - found);
+      if (points != 0 && size.bytes >= record_size_ + sizeof(uint32_t) && is_layered(header_))
+        points = number_at<uint32_t>(start + record_size_);
+      if (points != 0) chunks.push_back(checked_chunk(points, start, size.bytes));
+      start += size.bytes;
       found += points;
-      if (found > count && chunk_points != variable_chunks) break;
+      if (found > count && chunk_points_ != variable_chunks) break;
     }
     if (found != count)
       reject(file_, "is damaged: its header says {} points, but its chunks hold {}", count, found);
     return chunks;
   }
 
-  /// laz-perf copies each layer into a buffer and reads that without a bound, so a damaged layer would take
-  /// it past the end. Zeros after each layer keep it inside whatever the layer holds.
-  Bytes with_padded_layers(ByteSpan stored, uint64_t points) const {
-    const std::vector<uint64_t> appetites = codec_.layer_appetites();
-    const size_t sizes_start = codec_.record_size + sizeof(uint32_t);
-    const size_t layers_start = sizes_start + appetites.size() * sizeof(uint32_t);
-    if (stored.size() < layers_start) damaged();
-    Bytes padded(stored.data(), stored.data() + layers_start);
-    padded.reserve(stored.size() + std::reduce(appetites.begin(), appetites.end()) * points);
-    ByteSpan rest = stored.subspan(layers_start);
-    for (size_t layer = 0; layer < appetites.size(); ++layer) {
-      const size_t size_position = sizes_start + layer * sizeof(uint32_t);
-      const auto size = load<uint32_t>(&stored[size_position]);
-      // An empty layer is a constant field. But the first layer is always read, and it decides whether the
-      // scan angle, source and time are.
-      const bool read_anyway = layer == 0 || layer == 5 || layer == 7 || layer == 8;
-      if (size == 0 && !read_anyway) continue;
-      const uint64_t room = size + appetites[layer] * points;
-      if (size > rest.size() || room > std::numeric_limits<uint32_t>::max()) damaged();
-      if (layer == 0 && size == 0 && points > 1) damaged();
+  /// LASzip takes memory for the layers before it reads them.
+  void check_layers(ByteSpan stored) const {
+    const size_t sizes_start = record_size_ + sizeof(uint32_t), layers = layer_count(header_);
+    if (stored.size() < sizes_start + layers * sizeof(uint32_t)) damaged();
+    ByteSpan rest = stored.subspan(sizes_start + layers * sizeof(uint32_t));
+    for (size_t layer = 0; layer < layers; ++layer) {
+      const auto size = load<uint32_t>(&stored[sizes_start + layer * sizeof(uint32_t)]);
+      if (size > rest.size()) damaged();
       check_coder_start(rest.first(size));
-      store(&padded[size_position], static_cast<uint32_t>(room));
-      append(padded, rest.first(size));
-      padded.resize(padded.size() + room - size);
       rest = rest.subspan(size);
     }
-    if (!rest.empty()) damaged();
-    return padded;
-  }
-
-  void decode_bytes(ByteSpan rest, std::span<std::byte> records) const {
-    require_room(codec_);
-    const auto decompressor =
-        lazperf::build_las_decompressor(taking_from(rest), codec_.format, codec_.extra_bytes);
-    for (size_t at = 0; at < records.size(); at += codec_.record_size) {
-      decompressor->decompress(reinterpret_cast<char*>(&records[at]));
-    }
-    // A sound chunk is used up exactly.
     if (!rest.empty()) damaged();
   }
 
@@ -263,7 +249,7 @@ class Decoder {
     const std::array<Field, 3> axes = header_.axes();
     const std::array<double, 6> bounds = header_.get(LasHeader::bounds);
     bool inside = true;
-    for (size_t at = 0; at < records.size(); at += codec_.record_size) {
+    for (size_t at = 0; at < records.size(); at += record_size_) {
       for (size_t axis = 0; axis < 3; ++axis) {
         const double value = load<int32_t>(&records[at + 4 * axis]) * axes[axis].scale + axes[axis].offset;
         const double slack = std::abs(axes[axis].scale);
@@ -271,9 +257,9 @@ class Decoder {
       }
     }
     if (inside) return;
-    const Bytes again = compress_chunk(codec_, records);
+    const Bytes again = compress_records(header_, records);
     for (const size_t layer : {0, 1}) {
-      const size_t at = codec_.record_size + (1 + layer) * sizeof(uint32_t);
+      const size_t at = record_size_ + (1 + layer) * sizeof(uint32_t);
       // Writers differ in whether they store a layer whose field is constant.
       const auto size = load<uint32_t>(&stored[at]);
       const auto size_again = load<uint32_t>(&again[at]);
@@ -283,60 +269,43 @@ class Decoder {
 
   const InputFile& file_;
   LasHeader header_;
-  Codec codec_;
+  size_t record_size_;
+  std::vector<Item> items_;
+  Compressor compressor_;
+  uint32_t chunk_points_;
 };
 
 }  // namespace
 
-void require_laz(std::string_view action, const std::filesystem::path& path, int point_format,
-                 int64_t extra_bytes) {
-  if (has_waveforms(point_format)) {
-    fail(ErrorCode::unsupported,
-         "cannot {} {}: the waveform point format {} is supported as LAS but not as LAZ", action,
-         path.string(), point_format);
-  }
-  if (extra_bytes > most_extra_bytes) {
+void require_laz(std::string_view action, const std::filesystem::path& path, const LasHeader& header) {
+  require_laszip(action, path);
+  if (const int extra_bytes = extra_bytes_of(header); extra_bytes > most_extra_bytes) {
     fail(ErrorCode::unsupported,
          "cannot {} {}: {} extra bytes a point are supported as LAS, but only {} as LAZ", action,
          path.string(), extra_bytes, most_extra_bytes);
   }
 }
 
-StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description) {
-  const uint64_t count = header.point_count();
-  const Decoder decoder(file, header);
-  const uint32_t chunk_points = decoder.check_description(description);
-  StoredPoints points{
-      {}, header.get(LasHeader::points_start), [decoder](const Block& chunk, std::span<std::byte> records) {
-        decoder.decode(chunk, records);
-      }};
-  if (count != 0 || points.end != file.size())
-    points.blocks = decoder.read_table(chunk_points, count, points.end);
+StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description,
+                           uint64_t limit) {
+  const Decoder decoder(file, header, description);
+  StoredPoints points{{}, limit, std::bind_front(&Decoder::decode, decoder)};
+  points.blocks = decoder.find_chunks(points.end);
   return points;
 }
 
 Vlr describe_compression(const LasHeader& header, const Vlr* source) {
-  const Codec codec(header);
-  Bytes payload(position::items);
-  store(payload.data(), codec.compressor());
-  store(&payload[4], std::array<std::uint8_t, 4>{3, 4, 3, 0});  // The LASzip release that this matches.
-  append(payload, codec.items());
-  Vlr vlr = source != nullptr ? *source : Vlr::make("laszip encoded", 22204, "kpconv with laz-perf", payload);
-  std::byte* const settings = &vlr.bytes[Vlr::header_size(false)];
-  store(settings + position::chunk_points, written_chunk_points);
-  store(settings + position::index_records, std::array<int64_t, 2>{-1, -1});
+  const Compressor compressor = is_layered(header) ? Compressor::layered : Compressor::pointwise;
+  const std::vector<Item> items = items_of(header);
+  const Bytes payload = description_of(compressor, items, written_chunk_points);
+  if (source == nullptr || load<Compressor>(source->payload().data()) != compressor ||
+      !std::ranges::equal(source->payload().subspan(position::items), std::as_bytes(std::span(items)))) {
+    return compression_vlr(payload);
+  }
+  Vlr vlr = *source;
+  std::copy(payload.begin() + position::chunk_points, payload.end(),
+            &vlr.bytes[Vlr::header_size(false) + position::chunk_points]);
   return vlr;
-}
-
-Bytes compress_records(const LasHeader& header, ByteSpan records) {
-  return compress_chunk(Codec(header), records);
-}
-
-Bytes chunk_table(const std::vector<uint32_t>& sizes) {
-  Bytes table(2 * sizeof(uint32_t));  // A version of 0, and the count.
-  store(&table[sizeof(uint32_t)], static_cast<uint32_t>(sizes.size()));
-  if (!sizes.empty()) lazperf::compress_chunk_table(appending_to(table), sizes);
-  return table;
 }
 
 }  // namespace kpconv::io

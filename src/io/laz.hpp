@@ -1,6 +1,6 @@
 #pragma once
 
-/// LASzip's compression of LAS records.
+/// Where a LAZ file's chunks lie, and the record that says how they are compressed.
 
 #include "io/las.hpp"
 
@@ -8,8 +8,7 @@ namespace kpconv::io {
 
 /// Throws `unsupported` if this build cannot compress or decompress such records. `action` is "read" or
 /// "write".
-void require_laz(std::string_view action, const std::filesystem::path& path, int point_format,
-                 int64_t extra_bytes);
+void require_laz(std::string_view action, const std::filesystem::path& path, const LasHeader& header);
 
 struct StoredPoints {
   std::vector<Block> blocks;
@@ -17,8 +16,9 @@ struct StoredPoints {
   std::function<void(const Block&, std::span<std::byte> records)> read;
 };
 
-/// `description` is the payload of the file's compression VLR.
-StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description);
+/// `description` is the payload of the file's compression VLR. The points end by byte `limit`.
+StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description,
+                           uint64_t limit);
 
 /// The points in each chunk that is written, but the last.
 constexpr uint32_t written_chunk_points = 50000;
@@ -26,10 +26,5 @@ constexpr uint32_t written_chunk_points = 50000;
 /// The compression VLR for what `compress_records` makes. It keeps what it can of the source's, if there is
 /// one.
 Vlr describe_compression(const LasHeader& header, const Vlr* source);
-
-Bytes compress_records(const LasHeader& header, ByteSpan records);
-
-/// What follows the chunks.
-Bytes chunk_table(const std::vector<uint32_t>& sizes);
 
 }  // namespace kpconv::io

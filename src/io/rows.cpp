@@ -184,7 +184,7 @@ void write_packed(const Threads& threads, OutputFile& file, const CloudData& bat
 
 void RoundedFields::look_at(const Threads& threads, const CloudData& batch) {
   for (const Column& column : batch.columns()) {
-    if (!is_long_integer(column.plain_type())) continue;
+    if (!column.is_long()) continue;
     if (range_of(threads, batch.size(), [&](int64_t row) { return std::abs(column[row]); }).high >= 0x1p53)
       names_.insert(column.field.name);
   }
@@ -192,7 +192,7 @@ void RoundedFields::look_at(const Threads& threads, const CloudData& batch) {
 
 void RoundedFields::warn(const Output& output) const {
   for (const std::string& name : names_)
-    output.warn("rounds the field {} to the 53 bits of a double", excerpt(name));
+    output.warn("rounds the field {} to the 53 bits of a double; LAS and text keep it whole", excerpt(name));
 }
 
 }  // namespace kpconv::io

@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include <limits>
 
 #include "io/rows.hpp"
@@ -11,15 +13,25 @@ namespace {
 struct Content {
   Range range;
   bool has_words = false;
+  bool all_integers = true;  ///< Each is spelt as one, and fits 64 bits.
 
   bool has_numbers() const { return range.low <= range.high; }
 };
 
-Scalar narrowest_type(std::string_view name, const Range& range) {
+std::optional<int64_t> integer_in(std::string_view cell) {
+  cell = unquoted(cell);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  return error == std::errc() && end == cell.data() + cell.size() ? std::optional(value) : std::nullopt;
+}
+
+Scalar narrowest_type(std::string_view name, const Content& content) {
+  const Range& range = content.range;
   for (const Scalar type : {Scalar::uint8, Scalar::uint16, Scalar::int32}) {
     if (range.fits({.type = type}) && (type == Scalar::int32 || !same_name(name, class_name))) return type;
   }
-  return Scalar::float64;
+  // Nanoseconds since 1970 have more digits than a double.
+  return content.all_integers && std::max(-range.low, range.high) >= 0x1p53 ? Scalar::int64 : Scalar::float64;
 }
 
 class Reader {
@@ -49,6 +61,7 @@ class Reader {
           const std::optional<double> value = layout_.dialect.number(cells[column]);
           contents[column].range.include(value.value_or(NAN));
           contents[column].has_words |= !value && !is_missing(cells[column]);
+          contents[column].all_integers = contents[column].all_integers && integer_in(cells[column]);
         }
       });
       of_worker[chunk.worker] = contents;
@@ -60,6 +73,7 @@ class Reader {
       for (const std::vector<Content>& part : of_worker) {
         content.range.include(part[column].range);
         content.has_words |= part[column].has_words;
+        content.all_integers &= part[column].all_integers;
       }
       // Among measurements a word is a fault, which decoding reports with its line.
       const bool measured = is_color(name) || same_name(name, "intensity") || same_name(name, class_name);
@@ -73,7 +87,7 @@ class Reader {
         continue;
       }
       field_columns_.push_back(column);
-      fields_.push_back({name, narrowest_type(name, content.range), record_size});
+      fields_.push_back({name, narrowest_type(name, content), record_size});
       record_size += size_of(fields_.back().type);
     }
     header.fields = fields_;
@@ -91,8 +105,13 @@ class Reader {
                has_mark ? "--decimal and --columns" : "--columns");
       };
       for (int axis = 0; axis < 3; ++axis) rows.points(row, axis) = value_of(axes_[axis], false);
-      for (size_t i = 0; i < fields_.size(); ++i)
-        fields_[i].set(rows.records.row(row), value_of(field_columns_[i], true));
+      for (size_t i = 0; i < fields_.size(); ++i) {
+        if (fields_[i].type == Scalar::int64) {
+          store(&rows.records(row, fields_[i].position), integer_in(cells[field_columns_[i]]).value_or(0));
+        } else {
+          fields_[i].set(rows.records.row(row), value_of(field_columns_[i], true));
+        }
+      }
     });
   }
 

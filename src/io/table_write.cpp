@@ -126,7 +126,6 @@ class NewTable final : public Sink {
   }
 
   void write(const CloudData& batch) override {
-    rounded_.look_at(threads_, batch);
     const std::vector<Column> columns = batch.columns();
     write_rows(threads_, file_, batch.size(), [&](Chunk chunk, Bytes& bytes) {
       const auto add = [&](double value, Scalar type) {
@@ -139,18 +138,24 @@ class NewTable final : public Sink {
           const double value = batch.points(row, axis);
           add(value, batch.single_precision && std::abs(value) < 512 ? Scalar::float32 : Scalar::float64);
         }
-        for (const size_t i : kept_) add(columns[i][row], columns[i].plain_type());
+        for (const size_t i : kept_) {
+          if (!columns[i].is_long()) {
+            add(columns[i][row], columns[i].plain_type());
+          } else if (const std::byte* stored = columns[i].bytes_of(row);
+                     columns[i].field.type == Scalar::int64) {
+            append(bytes, as_bytes(fmt::format("{}{}", load<int64_t>(stored), separator_)));
+          } else {
+            append(bytes, as_bytes(fmt::format("{}{}", load<uint64_t>(stored), separator_)));
+          }
+        }
         bytes.back() = std::byte{'\n'};
       }
     });
   }
 
-  void finish() override { rounded_.warn(output_); }
-
  private:
   char separator_;
   std::vector<size_t> kept_;  ///< Among the cloud's columns.
-  RoundedFields rounded_;
 };
 
 std::unique_ptr<Sink> create(const Output& output, const CloudData& first, OutputFile& file) {

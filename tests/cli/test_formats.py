@@ -16,9 +16,7 @@ PACKED_AS_OTHERS = {"red", "green", "blue", "intensity"}  # LAS stretches these 
 
 def samples():
     with shared("data/formats/expected.tsv").open() as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
-    # Compressed waveforms are refused, by name.
-    return [row for row in rows if row["file"] != "laz_pf10_waveform.laz"]
+        return list(csv.DictReader(table, delimiter="\t"))
 
 
 def relabel(sample, *outputs):
@@ -47,8 +45,6 @@ def check_against_source(fields, source, extension):
 def test_every_sample_is_read_back_equal(extension):
     for sample in samples():
         name, count = sample["file"], int(sample["points"])
-        if extension == ".laz" and any(f"format {n};" in sample["note"] for n in (4, 5, 9, 10)):
-            continue
         print(name)
         relabel(sample, "out" + extension)
         # Text to text keeps the source's spelling, which the library's own tests cover.

@@ -90,3 +90,15 @@ def test_header_bounds_are_a_hint(bounds):
         path.write_bytes(data[:179] + struct.pack("<4d", *bounds) + data[211:])
     assert "warning" not in segment("in", "again").stderr
     assert all(np.array_equal(labels_of(f"again/{n}.las"), labels_of(f"all/{n}.las")) for n in range(2))
+
+
+def test_a_header_that_only_its_last_points_contradict():
+    cloud, _ = scan()
+    cloud = cloud[np.argsort(cloud.x, kind="stable")]
+    assert are_joined(
+        cloud[np.arange(len(cloud)) < 45000], moved(cloud[np.arange(len(cloud)) >= 45000], 0, 0, 0)
+    )
+    data = Path("in/0.las").read_bytes()
+    Path("in/0.las").write_bytes(data[:179] + struct.pack("<d", cloud.x[20000]) + data[187:])
+    segment("in", "again")
+    assert all(np.array_equal(labels_of(f"again/{n}.las"), labels_of(f"all/{n}.las")) for n in range(2))

@@ -262,3 +262,13 @@ def test_evaluate_needs_the_same_order_but_not_the_same_place():
     )
     for moved in (points + 500, points / 0.3048, points @ [[0.8, 0.6, 0], [-0.6, 0.8, 0], [0, 0, 1]]):
         assert evaluate("truth.ply", write_ply("b.ply", moved.tolist(), labels))["mean_iou"] == 1
+
+
+def test_nineteen_digits_pass_through_las_and_other_text():
+    times = [str(1700000000123456789 + row) for row in range(len(PATCH))]
+    rows = [f"{x},{y},{z},{time}\n" for (x, y, z), time in zip(PATCH, times, strict=True)]
+    Path("in.csv").write_text("".join(["x,y,z,nanoseconds\n", *rows]))
+    kpconv("segment", "in.csv", "-o", "out.las", *MODEL)
+    assert list(map(str, laspy.read("out.las").nanoseconds)) == times
+    kpconv("segment", "out.las", "-o", "out.xyz", *MODEL)
+    assert [line.split()[-1] for line in Path("out.xyz").read_text().splitlines()[1:]] == times

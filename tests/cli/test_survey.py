@@ -145,7 +145,9 @@ def test_degrees_without_a_crs_are_refused_unless_a_unit_is_given():
 def test_options_that_miss_are_named():
     assert "count as class 0" in kpconv("segment", write_ply("bare.ply"), "-o", "a.ply", "--only", "1").stderr
     assert segment("bare.ply", "-o", "a.ply", "--only", "1", "--confidence")["unlabelled"] == len(PATCH)
-    assert "keeps probabilities" in kpconv("segment", "a.ply", "-o", "b.ply").stderr
+    segment("a.ply", "-o", "refreshed.ply")
+    segment("bare.ply", "-o", "asked.ply", "--confidence")
+    assert Path("refreshed.ply").read_bytes() == Path("asked.ply").read_bytes()
     text = Path(write_ply("cc.ply", labels=[9, 1] * 50)).read_text()
     Path("cc.ply").write_text(text.replace("classification", "scalar_Classification"))
     assert segment("cc.ply", "-o", "c.ply", "--keep", "9")["kept"] == 50

@@ -352,6 +352,18 @@ def test_other_classes_get_a_new_head():
     refused("train", "a.las", "-o", "./first", *further, status=2, says="is the input")
 
 
+def test_fine_tuning_shows_what_it_forgot():
+    short = ["--radius", "4", "--validation", write_steps("held.las", [2, 6]), *LEVEL]
+    kpconv("train", write_steps("a.las", [2, 6]), "-o", "first", "--steps", "80", *short, *SMALL)
+    further = ["--from", "first", "--device", "cpu", "--points-per-step", "2000", "--steps", "1"]
+    shown = kpconv("train", "a.las", "-o", "second", *further, *short[2:]).stdout
+    scores = np.array(re.findall(r"IoU ([\d.]+)% before, ([\d.]+)% after", shown), float)
+    for model, shown_ious in zip(["first", "second"], scores.T, strict=True):
+        kpconv("segment", "held.las", "-o", "out.las", "--model", model, "--device", "cpu")
+        ious = [100 * entry["iou"] for entry in evaluate("held.las", "out.las")["classes"]]
+        assert shown_ious == pytest.approx(ious, abs=0.06)
+
+
 @pytest.mark.parametrize("name", ["mixed", "kpconvx", "geotransformer_backbone"])
 def test_an_imported_model_is_trained_further(name):
     source = shared(f"golden/networks/{name}")

@@ -10,8 +10,8 @@ set_source_files_properties(kernels.cpp PROPERTIES
 set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
 set_source_files_properties(tensor_core.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-find_package(LAZPERF QUIET)
-target_compile_definitions(test_emulation PRIVATE KPCONV_HAS_LAZ=$<BOOL:${LAZPERF_FOUND}>)
+find_package(LASzip QUIET)
+target_compile_definitions(test_emulation PRIVATE KPCONV_HAS_LAZ=$<BOOL:${LASzip_FOUND}>)
 
 # Whatever this build's architectures are, these compile the tensor-core instructions too.
 if(KPCONV_HAS_CUDA)

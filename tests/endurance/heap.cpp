@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "endurance/in_laszip.hpp"
+
 namespace {
 
 std::atomic<int64_t> live_bytes{0};
@@ -19,7 +21,9 @@ thread_local bool exempt = false;
 
 void* take(size_t bytes) {
   if (bytes >= smallest_counted && !exempt) {
-    if (const int64_t number = ++count; number >= first_failure && number <= last_failure) return nullptr;
+    if (const int64_t number = ++count; number >= first_failure && number <= last_failure && !in_laszip()) {
+      return nullptr;
+    }
   }
   void* const block = std::malloc(bytes + 1);
   live_bytes += static_cast<int64_t>(malloc_usable_size(block));

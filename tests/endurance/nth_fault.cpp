@@ -23,6 +23,8 @@
 
 #define REAL(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
 
+#include "in_laszip.hpp"
+
 namespace {
 
 using Main = int (*)(int, char**, char**);
@@ -43,11 +45,8 @@ bool has_room() {
   return false;
 }
 
-bool has_memory(const void* caller) {
-  if (fault != "malloc" || ++steps != fault_at) return true;
-  // laz-perf does not check; see docs/limits.md.
-  if (Dl_info from; dladdr(caller, &from) != 0 && std::strstr(from.dli_fname, "lazperf") != nullptr)
-    return true;
+bool has_memory() {
+  if (fault != "malloc" || ++steps != fault_at || in_laszip()) return true;
   errno = ENOMEM;
   return false;
 }
@@ -105,13 +104,11 @@ void* __libc_malloc(size_t bytes);
 void* __libc_calloc(size_t count, size_t bytes);
 void* __libc_realloc(void* block, size_t bytes);
 
-void* malloc(size_t bytes) noexcept {
-  return has_memory(__builtin_return_address(0)) ? __libc_malloc(bytes) : nullptr;
-}
+void* malloc(size_t bytes) noexcept { return has_memory() ? __libc_malloc(bytes) : nullptr; }
 void* calloc(size_t count, size_t bytes) noexcept {
-  return has_memory(__builtin_return_address(0)) ? __libc_calloc(count, bytes) : nullptr;
+  return has_memory() ? __libc_calloc(count, bytes) : nullptr;
 }
 void* realloc(void* block, size_t bytes) noexcept {
-  return has_memory(__builtin_return_address(0)) ? __libc_realloc(block, bytes) : nullptr;
+  return has_memory() ? __libc_realloc(block, bytes) : nullptr;
 }
 }

@@ -21,10 +21,10 @@ def test_a_parent_project(cmake, tmp_path):
         "-DKPCONV_CUDA=OFF",
         "-DKPCONV_PRECOMPILE_HEADERS=ON",
     ]
-    run(cmake, "-S", tmp_path, "-B", build, "-GNinja", *options, "-DCMAKE_DISABLE_FIND_PACKAGE_LAZPERF=ON")
+    run(cmake, "-S", tmp_path, "-B", build, "-GNinja", *options, "-DCMAKE_DISABLE_FIND_PACKAGE_LASzip=ON")
     run(cmake, "--build", build, "--parallel", len(os.sched_getaffinity(0)))
 
     run(BUILD / "bin/make_village", tmp_path / "village.las")
     run(BUILD / "bin/kpconv", "subsample", "village.las", "-o", "small.las", "--cell", "4", cwd=tmp_path)
     assert "building: " in run(build / "app", "small.las", "out.las", cwd=tmp_path).stdout
-    assert "laz-perf" in run(build / "app", "small.las", "out.laz", cwd=tmp_path, status=1).stderr
+    assert "LASzip" in run(build / "app", "small.las", "out.laz", cwd=tmp_path, status=1).stderr

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "io/fixtures.hpp"
+#include "io/laz_chunk_table.hpp"
 
 namespace kpconv::test {
 
@@ -24,16 +25,16 @@ std::size_t first_chunk(const std::string& laz) { return number_at<uint32_t>(laz
 
 #if !KPCONV_HAS_LAZ
 TEST_CASE_METHOD(Files, "a build without LAZ says how to add it") {
-  check_unwritable(cloud_of({1, 2, 3}), "out.laz", {"no LAZ", "laz-perf"});
+  check_unwritable(cloud_of({1, 2, 3}), "out.laz", {"no LAZ", "LASzip"});
   std::string bytes = LasFile().bytes();
   bytes[104] = '\x80';
-  check_refused("in.laz", bytes, {"no LAZ", "laz-perf"}, ErrorCode::unsupported);
+  check_refused("in.laz", bytes, {"no LAZ", "LASzip"}, ErrorCode::unsupported);
 }
 #endif
 
 TEST_CASE_METHOD(Files, "LAS comes back from LAZ byte for byte") {
   need_laz();
-  for (const int format : {0, 1, 2, 3, 6, 7, 8}) {
+  for (const int format : {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
     for (const int count : {0, 1, 300}) {
       INFO("point format " << format << ", " << count << " points");
       LasFile las{.minor_version = 4, .point_format = format, .extra_bytes = count % 7, .padding = "??"};
@@ -65,12 +66,20 @@ TEST_CASE_METHOD(Files, "LAZ from a writer that could not seek has its table's p
   CHECK(written(read("in.laz", streamed), "out.laz") == laz);
 }
 
-TEST_CASE_METHOD(Files, "the waveform formats are refused as LAZ by name") {
-  need_laz();
-  for (const int format : {4, 5, 9, 10}) {
-    check_unwritable(read(LasFile{.minor_version = 4, .point_format = format}), "out.laz",
-                     {"waveform point format " + std::to_string(format), "LAS"});
-  }
+TEST_CASE("a chunk table gives back sizes of any width, and takes exactly its own bytes") {
+  std::mt19937 random(3);
+  std::vector<uint32_t> sizes{0, 0x80000000, 0, 1, 1, ~0U};
+  // Long enough for the odds to be halved.
+  while (sizes.size() < 100000)
+    sizes.push_back(sizes.back() + (random() >> (sizes.size() % 2 ? 31 : random() % 32)));
+  const io::Bytes table = io::encode_chunk_table(sizes);
+  io::ByteSpan coded = io::ByteSpan(table).subspan(8);
+  io::ByteSpan cut = coded.first(coded.size() - 1);
+  CHECK_FALSE(io::decode_chunk_table(cut, sizes.size(), false).has_value());
+  const auto decoded =
+      io::decode_chunk_table(coded, sizes.size(), false).value_or(std::vector<io::ChunkSize>());
+  CHECK(std::ranges::equal(decoded, sizes, {}, &io::ChunkSize::bytes));
+  CHECK(coded.empty());
 }
 
 TEST_CASE_METHOD(Files, "LAZ that is cut anywhere is refused") {
@@ -126,7 +135,7 @@ TEST_CASE_METHOD(Files, "a LAZ chunk that claims far more points than its layers
 // Under a memory checker this shows that the decoder stays inside its buffers.
 TEST_CASE_METHOD(Files, "LAZ with any damage gives its points or an error") {
   need_laz();
-  const std::string sound = sound_laz(*this, GENERATE(3, 8), 200);
+  const std::string sound = sound_laz(*this, GENERATE(3, 5, 8, 10), 200);
   std::minstd_rand random(2);
   int refused = 0;
   for (int trial = 0; trial < 150; ++trial) {

@@ -87,11 +87,6 @@ TEST_CASE_METHOD(Files, "LAZ and COPC samples are read and written back") {
   need_laz();
   for (const Sample& sample : samples({".laz"})) {
     INFO(sample.name);
-    if (contains(sample.name, "waveform")) {
-      check_error(ErrorCode::unsupported, {"waveform point format 10"},
-                  [&] { read_sample(*this, sample.name); });
-      continue;
-    }
     Cloud cloud = read_sample(*this, sample.name);
     check_count_and_bounds(cloud, sample);
     if (!contains(sample.name, "copc")) CHECK((written(cloud, "out.laz") == read_file(sample.path())));

@@ -19,7 +19,7 @@ def test_from_a_folder(environment, clone):
     environment.install(clone)
     run("rm", "-rf", clone)
     environment.check_labelling()
-    assert (environment.package / "share/doc/kpconv/licences/laz-perf/COPYING").exists()
+    assert (environment.package / "share/doc/kpconv/licences/laszip/COPYING").exists()
 
 
 def test_from_git(environment):
@@ -35,6 +35,6 @@ def test_a_missing_library_is_named(environment, clone):
     assert "sudo apt-get install g++" in said
 
 
-def test_without_laz_perf_it_says_what_to_do(environment, clone):
-    (clone / "scripts/requirements/conda-lazperf.txt").write_text("laz-perf=0.0.0\n")
-    assert "CMAKE_DISABLE_FIND_PACKAGE_LAZPERF=ON" in environment.install(clone, status=1).stderr
+def test_without_laszip_it_says_what_to_do(environment, clone):
+    (clone / "scripts/requirements/conda-laszip.txt").write_text("laszip=0.0.0\n")
+    assert "CMAKE_DISABLE_FIND_PACKAGE_LASzip=ON" in environment.install(clone, status=1).stderr

@@ -15,7 +15,7 @@ LICENSED_BY = {
     "libcrypto": "openssl",
     "libfmt": "fmt",
     "libhwy": "libhwy1",
-    "liblazperf": "laz-perf",
+    "liblaszip": "laszip",
     "liblzf": "liblzf",
     "libtbb": "tbb",
     "libzip": "libzip",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fail.hpp"
 #include "pipeline/survey/job.hpp"
 
 namespace kpconv::survey {
@@ -15,8 +16,8 @@ Piles piles_of(Job& job, int index, const std::function<bool(const Place&)>& wan
         job.ledger.spend(file, reading * batch.size());
       });
   if (!file.extent.box.empty() && !file.extent.box.widened(job.network->info.cell).holds(box)) {
-    job.context.warn(file.paths.input.string() +
-                     " has points outside the bounds in its header, which its neighbours' labels may miss");
+    if (job.inputs.trusts_headers()) throw WrongBounds();
+    fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
   }
   return piles;
 }

@@ -7,26 +7,6 @@
 #include "pipeline/read_options.hpp"
 
 namespace kpconv::survey {
-namespace {
-
-/// The header's, unless the first block of points shows them wrong. Bounds that are too wide only cost time.
-std::optional<Bounds> trusted_bounds(CloudReader& reader) try {
-  const std::optional<Bounds> stated = reader.stated_bounds();
-  const std::optional<Cloud> block = stated ? reader.next(1) : std::nullopt;
-  if (!stated || !block) return {};
-  const Box box = Box{{stated->min[0], stated->min[1]}, {stated->max[0], stated->max[1]}}.widened(0.1);
-  const View<const double> points = block->points();
-  for (int64_t row = 0; row < points.rows; ++row) {
-    if (!box.holds(points(row, 0), points(row, 1))) return {};
-  }
-  return stated;
-} catch (const Error& error) {
-  // A damaged file still has a place, where its neighbours must know that it is missing.
-  if (error.code() != ErrorCode::invalid_file) throw;
-  return reader.stated_bounds();
-}
-
-}  // namespace
 
 CloudReader Inputs::open(const SurveyFile& file) const {
   CloudReader reader(context_, file.input, options_.reading);
@@ -38,17 +18,19 @@ Extent Inputs::extent(const SurveyFile& file, const std::string& stamp, bool may
   const std::string key = stamp + text_of(options_.reading);
   if (const std::optional<Extent> known = may_join ? records_.extent(file, key) : std::nullopt) return *known;
   CloudReader reader = open(file);
-  Extent extent{.points = reader.size(), .crs = io::horizontal_code(reader.header().crs())};
+  Extent extent{.points = reader.size(),
+                .crs = io::horizontal_code(reader.header().crs()),
+                .has_scores = rules_.has_scores(reader.header())};
   // A driving scan's origin is its scanner.
   const bool driving = reader.header().format().starts_with("KITTI");
   if (!may_join || (driving && options_.joining == Joining::adjacent)) return extent;
-  const std::optional<Bounds> stated = trusted_bounds(reader);
+  const std::optional<Bounds> stated = trusts_headers_ ? reader.stated_bounds() : std::nullopt;
   if (const std::optional<Bounds> bounds = stated ? stated : reader.measure_bounds()) {
     const double metres = reader.header().units().horizontal;
     extent.box = {{bounds->min[0] * metres, bounds->min[1] * metres},
                   {bounds->max[0] * metres, bounds->max[1] * metres}};
   }
-  if (!stated && !driving) records_.keep(file, key, extent);
+  if (!stated && !driving && !extent.has_scores) records_.keep(file, key, extent);
   return extent;
 }
 

@@ -7,10 +7,20 @@
 
 namespace kpconv::survey {
 
+/// Thrown when a file has points outside the bounds that the job was planned by.
+struct WrongBounds : std::exception {};
+
 class Inputs {
  public:
-  Inputs(Context& context, const SurveyOptions& options, const Rules& rules, const Records& records)
-      : context_(context), options_(options), rules_(rules), records_(records) {}
+  Inputs(Context& context, const SurveyOptions& options, const Rules& rules, const Records& records,
+         bool trusts_headers)
+      : context_(context),
+        options_(options),
+        rules_(rules),
+        records_(records),
+        trusts_headers_(trusts_headers) {}
+
+  bool trusts_headers() const { return trusts_headers_; }
 
   /// Throws if the model cannot label the file.
   CloudReader open(const SurveyFile& file) const;
@@ -30,6 +40,7 @@ class Inputs {
   const SurveyOptions& options_;
   const Rules& rules_;
   const Records& records_;
+  bool trusts_headers_;
 };
 
 }  // namespace kpconv::survey

@@ -98,13 +98,14 @@ std::vector<FileReport> run(Job& job) {
 
 }  // namespace
 
-Job::Job(Context& caller, const Model& model, const Survey& survey, const SurveyOptions& chosen)
+Job::Job(Context& caller, const Model& model, const Survey& survey, const SurveyOptions& chosen,
+         bool trusts_headers)
     : context(state_of(caller)),
       options(chosen),
       network(network_of(model)),
       rules(context.threads, model.info(), options),
       records(survey.records),
-      inputs(caller, options, rules, records),
+      inputs(caller, options, rules, records, trusts_headers),
       ledger(context, options),
       shelf(folder_of(survey.files[0].output)),
       store(context.threads, shelf, grid_of(*network, options.segment, options.height), model.info()),
@@ -132,12 +133,18 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
   if (survey.files.empty()) return {};
 
   const WarningsOnce warnings(state_of(context).options);
-  Job job(context, model, survey, options);
   std::error_code error;
   const fs::path folder = folder_of(survey.records);
   if (!survey.records.empty() && !fs::create_directories(folder, error) && error)
     fail(ErrorCode::io, "cannot make the folder {}: {}", folder.string(), error.message());
-  return run(job);
+  try {
+    Job job(context, model, survey, options, true);
+    return run(job);
+  } catch (const WrongBounds&) {
+    // The tool that wrote one wrong header probably wrote them all.
+    Job job(context, model, survey, options, false);
+    return run(job);
+  }
 } catch (const DiskFull& error) {
   if (survey.records.empty()) throw;
   fail(ErrorCode::io, "{}; make room and repeat the job{}, which keeps the files that are finished",

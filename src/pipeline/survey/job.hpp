@@ -11,7 +11,8 @@
 namespace kpconv::survey {
 
 struct Job {
-  Job(Context& caller, const Model& model, const Survey& survey, const SurveyOptions& chosen);
+  Job(Context& caller, const Model& model, const Survey& survey, const SurveyOptions& chosen,
+      bool trusts_headers);
 
   /// The squares whose piles get a file's points meet this. Headers round their bounds.
   Box margin_of(const File& file) const {

@@ -38,6 +38,7 @@ std::vector<int> arrange(Job& job) {
     file.stamp = stamp_of(file.paths.input);
     errors.push_back(attempt([&] { file.extent = job.inputs.extent(file.paths, file.stamp, may_join); }));
     boxes.push_back(file.extent.box);
+    if (file.extent.has_scores) job.rules.keep_scores();
   }
   const double cell = job.network->info.cell;
   // Few files are compared at a time, and a survey's samples would add up.

@@ -23,7 +23,8 @@ std::string settings_of(const SurveyOptions& options);
 struct Extent {
   int64_t points = 0;
   Box box;
-  int crs = 0;  ///< The EPSG code of its horizontal system, or 0.
+  int crs = 0;              ///< The EPSG code of its horizontal system, or 0.
+  bool has_scores = false;  ///< An earlier job's confidence or probabilities. Such an extent is not kept.
 };
 
 /// What a job signs its outputs with.

@@ -60,11 +60,11 @@ void Rules::check_output(const detail::ContextState& context, const Cloud& heade
   header.check_writable(file.output, written);
   if (header.class_field().empty() && !(options_.keep.empty() && options_.only.empty()))
     context.warn(file.input.string() + " has no field 'classification', so all its points count as class 0");
-  if ((!options_.confidence && header.has_field(confidence_name)) ||
-      (!options_.probabilities && header.has_field(probability_name(model_.classes[0])))) {
-    context.warn(file.output.string() +
-                 " keeps probabilities that describe its input's labels, not the new ones");
-  }
+}
+
+bool Rules::has_scores(const Cloud& header) const {
+  const auto is_there = [&](const ClassInfo& entry) { return header.has_field(probability_name(entry)); };
+  return header.has_field(confidence_name) || std::ranges::any_of(model_.classes, is_there);
 }
 
 std::vector<bool> Rules::skipped(const Cloud& batch, std::span<const int32_t> classes) const {
@@ -116,7 +116,8 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
   std::vector<int32_t> classes = classes_of(batch);
   const std::vector<bool> left_out = skipped(batch, classes);
   std::vector<int64_t> counts(codes_.size());
-  std::vector<double> field(options_.confidence ? size : 0);
+  const bool confidence = keeps_scores_ && (options_.confidence || batch.has_field(confidence_name));
+  std::vector<double> field(confidence ? size : 0);
   for (size_t row = 0; row < size; ++row) {
     const int32_t winner = winners[row];
     if (left_out[row] || protects(classes[row]) || (winner >= 0 && codes_[winner] < 0)) {
@@ -127,7 +128,7 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
     } else {
       classes[row] = codes_[winner];
       ++counts[winner];
-      if (options_.confidence) field[row] = probabilities[row * width + winner];
+      if (confidence) field[row] = probabilities[row * width + winner];
     }
   }
   for (size_t index = 0; index < codes_.size(); ++index) {
@@ -136,12 +137,13 @@ void Rules::apply(Cloud& batch, std::span<const Shelf::Item> results, FileReport
 
   batch.set_classification(classes);
   if (options_.height) batch.set_field(height_name, heights, FieldType::float32, "height above the ground");
-  if (options_.confidence)
+  if (confidence)
     batch.set_field(confidence_name, field, FieldType::float32, "probability of the point's class");
-  for (int64_t index = 0; options_.probabilities && index < width; ++index) {
+  for (int64_t index = 0; index < width; ++index) {
+    const ClassInfo& entry = model_.classes[index];
+    if (!options_.probabilities && !batch.has_field(probability_name(entry))) continue;
     field.resize(size);
     for (size_t row = 0; row < size; ++row) field[row] = probabilities[row * width + index];
-    const ClassInfo& entry = model_.classes[index];
     batch.set_field(probability_name(entry), field, FieldType::float32, description_of(entry));
   }
 }

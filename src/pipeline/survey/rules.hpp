@@ -15,9 +15,12 @@ class Rules {
   /// Throws `invalid_argument` for options that do not suit the model.
   Rules(const Threads& threads, const ModelInfo& model, const SurveyOptions& options);
 
-  Extras extras() const {
-    return {options_.confidence || options_.probabilities ? std::ssize(codes_) : 0, options_.height};
-  }
+  Extras extras() const { return {keeps_scores_ ? std::ssize(codes_) : 0, options_.height}; }
+
+  /// Whether a file has a confidence or probabilities. They would describe its old labels, so they are
+  /// written anew, for which `keep_scores` must be called before any labelling.
+  bool has_scores(const Cloud& header) const;
+  void keep_scores() { keeps_scores_ = true; }
 
   /// Throws if a file cannot be labelled by the model, or not be written. Warns of options that miss.
   void check_input(const Cloud& header) const;
@@ -38,6 +41,7 @@ class Rules {
   const ModelInfo& model_;
   const SurveyOptions& options_;
   std::vector<int32_t> codes_;  ///< What each class is written as.
+  bool keeps_scores_ = options_.confidence || options_.probabilities;
 };
 
 }  // namespace kpconv::survey
