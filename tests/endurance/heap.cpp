@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 
@@ -22,6 +23,7 @@ thread_local bool exempt = false;
 void* take(size_t bytes) {
   if (bytes >= smallest_counted && !exempt) {
     if (const int64_t number = ++count; number >= first_failure && number <= last_failure && !in_laszip()) {
+      errno = ENOMEM;
       return nullptr;
     }
   }
