@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(kpconv VERSION 0.1.0 DESCRIPTION "Kernel point convolution on point clouds" LANGUAGES CXX)
 
 option(KPCONV_CUDA "Build the CUDA back end where nvcc is found" ON)
-option(KPCONV_BUILD_PROGRAM "Build the kpconv program" ${PROJECT_IS_TOP_LEVEL})
+option(KPCONV_FORMATS "Build clouds and their files, and labelling and training, which need them" ON)
+option(KPCONV_BUILD_PROGRAM "Build the kpconv program, if there are formats" ${PROJECT_IS_TOP_LEVEL})
 option(KPCONV_BUILD_EXAMPLES "Build the examples" OFF)
 option(KPCONV_BUILD_TESTS "Build the tests" OFF)
 option(KPCONV_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -22,10 +23,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib>)
 
 set(KPCONV_BUNDLED_MODEL ${PROJECT_SOURCE_DIR}/models/airborne.safetensors)
 
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-find_package(TBB REQUIRED)
-
 # How all of the project's own C++ is compiled.
 add_library(kpconv_options INTERFACE)
 target_compile_features(kpconv_options INTERFACE cxx_std_20)
@@ -43,26 +40,24 @@ if(KPCONV_PRECOMPILE_HEADERS)
   endforeach()
 endif()
 
-# The tests link these objects directly, to reach what the shared library hides.
-add_library(kpconv_objects OBJECT)
-set_target_properties(kpconv_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(kpconv_objects PUBLIC include src)
-target_compile_definitions(kpconv_objects PRIVATE KPCONV_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kpconv_objects PUBLIC kpconv_options fmt::fmt TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
-
 if(SKBUILD_PROJECT_NAME STREQUAL PROJECT_NAME)
   set(KPCONV_WHEEL ON)
   include(cmake/pip.cmake)
 endif()
 include(cmake/cuda.cmake)
-foreach(part core cpu gpu cuda opencl ops net io pipeline c)
-  add_subdirectory(src/${part})
+include(cmake/floors.cmake)
+set(floors core cpu gpu cuda opencl ops net c)
+if(KPCONV_FORMATS)
+  list(APPEND floors io label survey train)
+endif()
+foreach(floor ${floors})
+  add_subdirectory(src/${floor})
 endforeach()
+list(TRANSFORM floors PREPEND kpconv_ OUTPUT_VARIABLE KPCONV_FLOORS)
 
 add_library(kpconv SHARED)
 add_library(kpconv::kpconv ALIAS kpconv)
-target_link_libraries(kpconv PRIVATE kpconv_objects)
+target_link_libraries(kpconv PRIVATE ${KPCONV_FLOORS})
 target_compile_features(kpconv INTERFACE cxx_std_17)
 target_include_directories(kpconv INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -70,7 +65,10 @@ set_target_properties(kpconv PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${P
 target_link_options(kpconv PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_property(TARGET kpconv PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
-if(KPCONV_BUILD_PROGRAM OR KPCONV_BUILD_TESTS)
+if(NOT KPCONV_FORMATS AND (KPCONV_BUILD_EXAMPLES OR KPCONV_BUILD_TESTS OR KPCONV_BUILD_BENCHMARKS))
+  message(FATAL_ERROR "The examples, tests and benchmarks need KPCONV_FORMATS.")
+endif()
+if(KPCONV_FORMATS AND (KPCONV_BUILD_PROGRAM OR KPCONV_BUILD_TESTS))
   add_subdirectory(cli)
 endif()
 if(KPCONV_BUILD_EXAMPLES OR KPCONV_BUILD_TESTS)

@@ -8,7 +8,7 @@ file(GLOB topics CONFIGURE_DEPENDS topics/*.cpp)
 target_sources(kpconv_benchmark PRIVATE ${topics})
 target_include_directories(kpconv_benchmark PRIVATE .)
 target_link_libraries(kpconv_benchmark PRIVATE
-  kpconv_objects benchmark::benchmark nanoflann::nanoflann PkgConfig::openblas)
+  ${KPCONV_FLOORS} benchmark::benchmark nanoflann::nanoflann PkgConfig::openblas)
 
 # The peers get every advantage, unless the binary is to run elsewhere. The library is built as users get it.
 option(KPCONV_NATIVE_PEERS "Build the benchmark's peers for this processor" ON)

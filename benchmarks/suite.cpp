@@ -7,7 +7,7 @@
 #include "core/context_state.hpp"
 #include "core/views.hpp"
 #include "gpu/memory_pool.hpp"
-#include "net/model_file.hpp"
+#include "net/file/model_file.hpp"
 #include "training_step.hpp"
 
 namespace kpconv::bench {

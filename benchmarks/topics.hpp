@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "net/safetensors.hpp"
+#include "net/file/safetensors.hpp"
 #include "suite.hpp"
 #include "timing.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/train/learner.hpp"
 #include "suite.hpp"
+#include "train/learner.hpp"
 
 namespace kpconv::bench {
 

@@ -8,7 +8,7 @@
 
 #include <kpconv/kpconv.hpp>
 
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 
 namespace kpconv::bench {
 

@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(kpconv_program

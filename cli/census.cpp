@@ -12,9 +12,9 @@ namespace {
 
 using Point = std::array<double, 3>;
 
-constexpr size_t most_squares = 1 << 16;
+constexpr size_t max_squares = 1 << 16;
 /// With fewer, squares are empty by chance and the area comes out too small.
-constexpr size_t least_points_in_a_square = 8;
+constexpr size_t min_points_in_a_square = 8;
 constexpr size_t patch_points = 1 << 20;
 constexpr int highest_code = 65535;
 
@@ -27,13 +27,13 @@ class Footprint {
                         std::floor((point[1] - corner_[1]) / side_)};
     if (square == last_) return;
     squares_.insert(last_ = square);
-    while (squares_.size() > most_squares) coarsen();
+    while (squares_.size() > max_squares) coarsen();
   }
 
   /// Nothing if the points are too few to tell.
   std::optional<double> area(size_t points) {
     // The four squares round the corner never join.
-    while (squares_.size() > 4 && squares_.size() * least_points_in_a_square > points && std::isfinite(side_))
+    while (squares_.size() > 4 && squares_.size() * min_points_in_a_square > points && std::isfinite(side_))
       coarsen();
     if (squares_.size() <= 4 || !std::isfinite(side_ * side_)) return std::nullopt;
     return static_cast<double>(squares_.size()) * side_ * side_;

@@ -42,12 +42,3 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 message(STATUS "kpconv: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
-
-set_target_properties(kpconv_objects PROPERTIES
-  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Static CUDA_VISIBILITY_PRESET hidden
-  CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_SEPARABLE_COMPILATION OFF)
-target_compile_options(kpconv_objects PRIVATE
-  # Rounding as on the CPU, whatever flags a parent project gives its own kernels.
-  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>
-  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:--Werror=all-warnings>)
-target_link_libraries(kpconv_objects PUBLIC CUDA::cudart_static)

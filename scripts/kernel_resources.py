@@ -68,14 +68,14 @@ def compile_kernels(nvcc: str, source: Path, architecture: int) -> dict[str, Ker
     for report in reports:
         mangled = re.match(r"_ZN6kpconv3gpu(\d+)(\w+)", report["symbol"])
         name = mangled[2][: int(mangled[1])] if mangled else report["symbol"]
-        if architecture < 80 and name.startswith(("split_", "fast_")):
+        if architecture < 80 and name.startswith(("tf32x3_", "tf32_")):
             continue
         shared = sum(map(int, re.findall(r"(\d+) bytes smem", report["rest"])))
         local = max(int(report["stack"]), int(report["spill"]))
-        kernels[name] = Kernel(tuning("group_size"), int(report["registers"]), shared, local)
+        kernels[name] = Kernel(tuning("block_size"), int(report["registers"]), shared, local)
     for search in filter(None, map(kernels.get, ("find_neighbors", "select_in_tree"))):
         # Its launch sets both; this is for the widest rows.
-        search.threads = tuning("search_group_size")
+        search.threads = tuning("search_block_size")
         search.shared_bytes += 8 * tuning("search_slots") * (search.threads + 1)
     if sums := kernels.get("sum_depthwise_weights"):
         sums.shared_bytes += 4 * tuning("depthwise_points") * sums.threads

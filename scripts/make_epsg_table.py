@@ -1,4 +1,4 @@
-"""Writes src/io/epsg_table.inc from PROJ's database, so that the library needs no data files.
+"""Writes src/io/crs/epsg_table.inc from PROJ's database, so that the library needs no data files.
 
 Run it after a change to pyproj's version in scripts/requirements/test.txt.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 import pyproj
 from pyproj.database import get_database_metadata, get_units_map, query_crs_info
 
-TABLE = Path(__file__).resolve().parents[1] / "src/io/epsg_table.inc"
+TABLE = Path(__file__).resolve().parents[1] / "src/io/crs/epsg_table.inc"
 # GeoTIFF's keys hold no higher code, and PROJ lists a few of its own there.
 LAST_CODE = 32766
 

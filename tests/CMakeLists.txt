@@ -7,9 +7,9 @@ target_compile_options(kpconv_test_support PRIVATE -O0)
 target_compile_definitions(kpconv_test_support PRIVATE KPCONV_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(kpconv_test_support PUBLIC Catch2::Catch2 Eigen3::Eigen kpconv_options)
 
-# The linker takes from an archive only what each test program needs.
+# The tests reach what the shared library hides. The linker takes from an archive only what each needs.
 add_library(kpconv_internals STATIC)
-target_link_libraries(kpconv_internals PUBLIC kpconv_objects)
+target_link_libraries(kpconv_internals PUBLIC ${KPCONV_FLOORS})
 
 # kpconv_add_test_program(NAME SOURCE...) builds bin/test_NAME and makes each of its cases a test.
 include(Catch)

@@ -1,3 +1,5 @@
-target_sources(kpconv_objects PRIVATE
-  arguments.cpp cloud.cpp context.cpp graph.cpp layers.cpp model.cpp results.cpp scores.cpp search.cpp
-  survey.cpp training.cpp)
+if(KPCONV_FORMATS)
+  kpconv_add_floor(c USES ops)
+else()
+  kpconv_add_floor(c USES ops WITHOUT cloud.cpp scores.cpp segment.cpp survey.cpp training.cpp)
+endif()

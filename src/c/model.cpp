@@ -1,5 +1,5 @@
 #include "c/handles.hpp"
-#include "ops/arguments.hpp"
+#include "core/fail.hpp"
 
 using namespace kpconv;
 using namespace kpconv::c;
@@ -8,17 +8,6 @@ namespace {
 
 View<const float> points_in(const kpconv_matrix* points) { return view(points, "the points"); }
 View<const float> features_in(const kpconv_matrix* features) { return view(features, "the features"); }
-
-/// `cloud` is a `Cloud` or bare points.
-template <class Points>
-void segment(const Call& call, const Model& model, const Points& cloud, int64_t size,
-             const kpconv_segment_options* options, const kpconv_matrix* labels) {
-  const View<int32_t> out = view<int32_t>(labels, "the labels");
-  require(out.memory == Memory::host, "the labels must be in host memory");
-  check_matrix(state_of(call).backend(), out, "the labels", size, 1);
-  const std::vector<int32_t> codes = model.segment(call, cloud, segment_options(options));
-  call->copy(view_of(codes), out);
-}
 
 GradientOptions gradient_options(const kpconv_gradient_options* given) {
   const auto options = read_options(given);
@@ -69,11 +58,6 @@ kpconv_status kpconv_model_cells(const kpconv_model* model, const kpconv_doubles
                      [&](Storage& storage) { return storage.list<kpconv_doubles>(model_of(model).cells()); });
 }
 
-kpconv_status kpconv_model_calibrate(kpconv_context* context, const kpconv_model* model,
-                                     const kpconv_cloud* cloud, kpconv_model** calibrated) {
-  return give_handle(calibrated, [&] { return model_of(model).calibrate(Call(context), cloud_of(cloud)); });
-}
-
 kpconv_status kpconv_model_forward(kpconv_context* context, const kpconv_model* model,
                                    const kpconv_matrix* points, const kpconv_matrix* features,
                                    const kpconv_int64s* lengths, const kpconv_matrix* out) {
@@ -96,23 +80,6 @@ kpconv_status kpconv_model_compute(kpconv_context* context, const kpconv_model* 
                                  storage.matrix(std::move(layer.points)),
                                  storage.list<kpconv_int64s>(layer.lengths)};
     });
-  });
-}
-
-kpconv_status kpconv_model_segment(kpconv_context* context, const kpconv_model* model,
-                                   const kpconv_cloud* cloud, const kpconv_segment_options* options,
-                                   const kpconv_matrix* labels) {
-  return guarded([&] {
-    segment(Call(context), model_of(model), cloud_of(cloud), cloud_of(cloud).size(), options, labels);
-  });
-}
-
-kpconv_status kpconv_model_segment_points(kpconv_context* context, const kpconv_model* model,
-                                          const kpconv_matrix* points, const kpconv_segment_options* options,
-                                          const kpconv_matrix* labels) {
-  return guarded([&] {
-    const auto given = view<const double>(points, "the points");
-    segment(Call(context), model_of(model), given, given.rows, options, labels);
   });
 }
 

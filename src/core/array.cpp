@@ -37,8 +37,8 @@ class HeapAllocator final : public Allocator {
 void* allocate_matrix(Allocator& allocator, std::int64_t rows, std::int64_t cols, std::size_t element_size) {
   require(rows >= 0 && cols >= 0, "an array cannot have the shape [{}, {}]", rows, cols);
   if (rows == 0 || cols == 0) return nullptr;
-  constexpr std::int64_t most_bytes = std::int64_t{1} << 46;
-  if (cols > most_bytes / static_cast<std::int64_t>(element_size) / rows) {
+  constexpr std::int64_t max_bytes = std::int64_t{1} << 46;
+  if (cols > max_bytes / static_cast<std::int64_t>(element_size) / rows) {
     fail(ErrorCode::out_of_memory, "an array of shape [{}, {}] is too large for any memory", rows, cols);
   }
   return allocator.allocate(rows * cols * element_size);

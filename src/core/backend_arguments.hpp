@@ -37,7 +37,7 @@ struct Search {
 /// Whether a row must be nearest first. Either way it holds the nearest, then -1, in an order that repeats.
 enum class RowOrder { nearest_first, any };
 
-/// `[kernel_size, inputs, outputs]` weights in the layout that the back end's products read.
+/// `[kernel_size, inputs, outputs]` weights in the layout that the back end's GEMMs read.
 struct PackedWeights {
   Array<float> data;
   int64_t kernel_size = 0;
@@ -45,7 +45,7 @@ struct PackedWeights {
   int64_t outputs = 0;
 };
 
-/// What happens to a product on its way out: `y = leaky_relu(y + bias + residual, negative_slope)`.
+/// What happens to a GEMM on its way out: `y = leaky_relu(y + bias + residual, negative_slope)`.
 struct Epilogue {
   View<const float> bias;             ///< `[1, Cout]`. Optional.
   View<const float> residual;         ///< `[·, Cout]`. Optional; it may be the output itself.
@@ -88,7 +88,7 @@ struct Target {
   bool add = false;
 };
 
-/// What makes a product add to a target.
+/// What makes a GEMM add to a target.
 inline Epilogue epilogue_of(Target target) {
   return {.residual = target.add ? target.values : View<float>()};
 }

@@ -4,9 +4,9 @@
 
 #include "core/views.hpp"
 #include "cpu/arena.hpp"
-#include "cpu/feature_kernels.hpp"
-#include "cpu/geometry_kernels.hpp"
-#include "cpu/row_kernels.hpp"
+#include "cpu/convolution/feature_kernels.hpp"
+#include "cpu/geometry/geometry_kernels.hpp"
+#include "cpu/layers/row_kernels.hpp"
 
 namespace kpconv::cpu {
 

@@ -6,7 +6,7 @@
 
 namespace kpconv::cpu::tuning {
 
-/// The block of a product that stays in registers, beside a row of weights and one broadcast feature.
+/// The block of a GEMM that stays in registers, beside a row of weights and one broadcast feature.
 struct RegisterBlock {
   int rows;
   int vectors;
@@ -24,7 +24,7 @@ constexpr int narrow_block_rows = 8;
 constexpr int64_t narrow_tile_rows = 64;
 constexpr int64_t wide_tile_rows = 192;
 constexpr int64_t wide_tile_channels = 64;
-constexpr int64_t most_tile_edges = 16384;
+constexpr int64_t max_tile_edges = 16384;
 
 /// Edges that no kernel point can reach are dropped first, if they are over a quarter of this many.
 constexpr int64_t sampled_edges = 256;
@@ -33,9 +33,9 @@ constexpr int64_t sampled_edges = 256;
 constexpr int64_t reversed_piece_edges = 8192;
 
 /// The weights' gradient is summed in blocks of rows, each with a copy of its own.
-constexpr int64_t least_block_rows = 256;
-constexpr int64_t most_blocks = 256;
-constexpr int64_t most_block_floats = int64_t{8} << 20;
+constexpr int64_t min_block_rows = 256;
+constexpr int64_t max_blocks = 256;
+constexpr int64_t max_block_floats = int64_t{8} << 20;
 constexpr int64_t block_rows_per_channel = 8;
 
 /// To reach this many blocks, they may be as many times shorter.
@@ -55,10 +55,10 @@ constexpr int64_t linear_tile_columns = 128;
 constexpr int64_t prefetched_rows = 12;
 
 /// From this many inputs on, a layer's weights are unlikely to be in the cache.
-constexpr int64_t streamed_depth = 128;
+constexpr int64_t streamed_k = 128;
 
 /// Up to this many inputs, computing all influences costs less than finding those that are not zero.
-constexpr int64_t most_dense_inputs = 8;
+constexpr int64_t max_dense_inputs = 8;
 
 /// With too few tiles for the threads, a convolution's outputs are split into groups no narrower than this.
 constexpr int64_t narrowest_column_group = 128;
@@ -74,12 +74,12 @@ constexpr int64_t folded_channels = 128;
 constexpr int64_t rows_per_sum = 4;
 
 /// A sum over all rows has at most this many blocks, which one thread joins.
-constexpr int64_t most_sum_blocks = 128;
+constexpr int64_t max_sum_blocks = 128;
 
 /// The side of a tile of `aᵀ b`, the rows that it takes at a time, and the fewest rows that are summed apart.
 constexpr int64_t transposed_tile = 64;
 constexpr int64_t transposed_step = 64;
-constexpr int64_t least_transposed_rows = 256;
+constexpr int64_t min_transposed_rows = 256;
 
 /// The side of a square that is transposed in the first cache.
 constexpr int64_t transposed_square = 16;
@@ -88,13 +88,13 @@ constexpr int64_t transposed_square = 16;
 constexpr int64_t loss_rows = 64;
 
 /// Multiply-adds that are worth waking a thread for.
-constexpr int64_t least_task_work = 1 << 18;
+constexpr int64_t min_task_work = 1 << 18;
 
-constexpr int most_radix_bits = 11;
+constexpr int max_radix_bits = 11;
 
 /// Items that one thread sorts on its own: enough to pay for their histograms, and few enough for its cache.
-constexpr int64_t least_bucket = 4096;
-constexpr int64_t most_bucket = 16384;
+constexpr int64_t min_bucket = 4096;
+constexpr int64_t max_bucket = 16384;
 
 /// A cell with more candidates than this is first searched with a smaller radius.
 constexpr int64_t crowded_candidates(int64_t cap) { return 256 + 24 * cap; }
@@ -113,8 +113,8 @@ constexpr float sampled_share = 0.7F;
 constexpr float radius_margin = 1.15F;
 
 /// How many grids, each twice as wide or half as wide, are tried before the trees.
-constexpr int most_wider_grids = 6;
-constexpr int most_narrower_grids = 16;
+constexpr int max_wider_grids = 6;
+constexpr int max_narrower_grids = 16;
 
 /// The most candidates that a nearest-neighbour query tests. Few queries may together cost as much as a grid.
 constexpr int64_t nearest_candidates(int64_t count, int64_t queries, int64_t supports) {

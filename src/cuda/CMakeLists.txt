@@ -1,6 +1,17 @@
-if(KPCONV_HAS_CUDA)
-  target_sources(kpconv_objects PRIVATE
-    cuda_runtime.cpp cuda_staging.cpp device_scope.cpp kernels.cu primitives.cu provider.cpp status.cpp)
-else()
-  target_sources(kpconv_objects PRIVATE absent.cpp)
+if(NOT KPCONV_HAS_CUDA)
+  kpconv_add_floor(cuda USES gpu)
+  set_property(TARGET kpconv_cuda PROPERTY SOURCES absent.cpp)
+  return()
 endif()
+
+kpconv_add_floor(cuda USES gpu WITHOUT absent.cpp)
+file(GLOB_RECURSE device_code CONFIGURE_DEPENDS *.cu)
+target_sources(kpconv_cuda PRIVATE ${device_code})
+set_target_properties(kpconv_cuda PROPERTIES
+  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Static CUDA_VISIBILITY_PRESET hidden
+  CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_SEPARABLE_COMPILATION OFF)
+target_compile_options(kpconv_cuda PRIVATE
+  # Rounding as on the CPU, whatever flags a parent project gives its own kernels.
+  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>
+  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:--Werror=all-warnings>)
+target_link_libraries(kpconv_cuda PUBLIC CUDA::cudart_static)

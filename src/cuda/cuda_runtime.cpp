@@ -9,7 +9,7 @@
 #include "cuda/device_code.hpp"
 #include "cuda/device_scope.hpp"
 #include "cuda/status.hpp"
-#include "gpu/slices.hpp"
+#include "gpu/sub_launches.hpp"
 
 namespace kpconv::cuda {
 namespace {
@@ -40,8 +40,8 @@ std::optional<int64_t> watched_lanes(int device) {
   return watched != 0 ? std::optional(int64_t{64} * processors) : std::nullopt;
 }
 
-/// A device has one `slice_start`, so its contexts take turns. Devices that share a lock only lose time.
-std::mutex& slice_lock(int device) {
+/// A device has one `first_block`, so its contexts take turns. Devices that share a lock only lose time.
+std::mutex& first_block_lock(int device) {
   static std::array<std::mutex, 16> locks;
   return locks[device % locks.size()];
 }
@@ -101,28 +101,28 @@ class CudaRuntime final : public gpu::Runtime {
     return attributes.ptxVersion >= 80;
   }
 
-  void launch(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments arguments) override {
+  void launch(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments arguments) override {
     void* addresses[gpu::Arguments::capacity] = {};
     for (int i = 0; i < arguments.count(); ++i) addresses[i] = arguments.address(i);
     const DeviceScope scope(device_);
     const auto run = [&](dim3 grid) {
-      check(cudaLaunchKernel(kernel_address(kernel), grid, dim3(groups.threads), addresses,
-                             groups.scratch_bytes, stream_),
+      check(cudaLaunchKernel(kernel_address(kernel), grid, dim3(config.threads), addresses,
+                             config.scratch_bytes, stream_),
             "launch", gpu::kernel_names[static_cast<size_t>(kernel)]);
     };
-    const dim3 whole(checked_count(groups.count));
+    const dim3 whole(checked_count(config.blocks));
     if (!watched_lanes_) return run(whole);
-    const gpu::Slices slices(groups, *watched_lanes_);
-    if (slices.count() == 1) return run(whole);
+    const gpu::SubLaunches parts(config, *watched_lanes_);
+    if (parts.count() == 1) return run(whole);
 
-    for (int64_t slice = 0; slice < slices.count(); ++slice) {
-      const std::lock_guard turn(slice_lock(device_));
-      const auto start = static_cast<unsigned>(slices.start(slice));
-      check(cudaMemcpyToSymbolAsync(slice_start_symbol(), &start, sizeof(start), 0, cudaMemcpyHostToDevice,
+    for (int64_t part = 0; part < parts.count(); ++part) {
+      const std::lock_guard turn(first_block_lock(device_));
+      const auto start = static_cast<unsigned>(parts.start(part));
+      check(cudaMemcpyToSymbolAsync(first_block_symbol(), &start, sizeof(start), 0, cudaMemcpyHostToDevice,
                                     stream_),
             "split a launch");
-      run(dim3(1, slices.size(slice)));
-      // Slices are long, so this costs little. It also keeps a driver from batching them into one.
+      run(dim3(1, parts.size(part)));
+      // Sub-launches are long, so this costs little. It also keeps a driver from batching them into one.
       synchronize();
     }
   }

@@ -6,10 +6,10 @@ namespace kpconv::cuda {
 namespace {
 
 /// Less than this crosses the bus in the time that a second copy and an event would cost.
-constexpr size_t fewest_overlapped_bytes = size_t{128} << 10;
+constexpr size_t min_overlapped_bytes = size_t{128} << 10;
 
-/// Twins lie outside the pool, and a small card cannot spare many.
-constexpr int most_twins = 8;
+/// Mirrors lie outside the pool, and a small card cannot spare many.
+constexpr int max_mirrors = 8;
 
 }  // namespace
 
@@ -37,24 +37,24 @@ std::byte* CudaStaging::pin_chunk() {
 }
 
 // Not from the pool, whose blocks are free only in the work stream's order.
-std::byte* CudaStaging::twin_of(const std::byte* chunk) {
+std::byte* CudaStaging::mirror_of(const std::byte* chunk) {
   const auto found = std::ranges::find(chunks_, chunk, [](const Chunk& each) { return each.pinned.get(); });
-  if (found - chunks_.begin() >= most_twins) return nullptr;
-  auto& twin = found->twin;
+  if (found - chunks_.begin() >= max_mirrors) return nullptr;
+  auto& mirror = found->mirror;
   void* block = nullptr;
-  if (!twin && allocated(cudaMalloc(&block, chunk_bytes))) twin = {block, {device_}};
-  return static_cast<std::byte*>(twin.get());
+  if (!mirror && allocated(cudaMalloc(&block, chunk_bytes))) mirror = {block, {device_}};
+  return static_cast<std::byte*>(mirror.get());
 }
 
 void CudaStaging::send(const std::byte* chunk, Piece piece, void* buffer) {
   constexpr const char* action = "copy to the GPU";
   const DeviceScope scope(device_);
   std::byte* to = static_cast<std::byte*>(buffer) + piece.offset;
-  std::byte* twin = piece.bytes < fewest_overlapped_bytes ? nullptr : twin_of(chunk);
-  if (twin == nullptr) {
+  std::byte* mirror = piece.bytes < min_overlapped_bytes ? nullptr : mirror_of(chunk);
+  if (mirror == nullptr) {
     return check(cudaMemcpyAsync(to, piece.pinned, piece.bytes, cudaMemcpyHostToDevice, stream_), action);
   }
-  std::byte* landing = twin + (piece.pinned - chunk);
+  std::byte* landing = mirror + (piece.pinned - chunk);
   check(cudaMemcpyAsync(landing, piece.pinned, piece.bytes, cudaMemcpyHostToDevice, copy_stream_.get()),
         action);
   // A wait is for the record before it, so one event serves every piece.

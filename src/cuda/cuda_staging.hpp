@@ -8,7 +8,7 @@
 namespace kpconv::cuda {
 
 /// Queued work may still use an upload's destination, above all a block fresh from the pool. So a large
-/// upload crosses the bus on a stream of its own, into its chunk's twin on the device, and the work stream
+/// upload crosses the bus on a stream of its own, into its chunk's mirror on the device, and the work stream
 /// moves it from there when its turn comes.
 class CudaStaging final : public gpu::Staging {
  public:
@@ -19,14 +19,14 @@ class CudaStaging final : public gpu::Staging {
  private:
   struct Chunk {
     Owned<void*, cudaFreeHost> pinned;
-    Owned<void*, cudaFree> twin;  ///< Made at the chunk's first large upload, if the device has room.
+    Owned<void*, cudaFree> mirror;  ///< Made at the chunk's first large upload, if the device has room.
   };
 
   std::byte* pin_chunk() override;
   void send(const std::byte* chunk, Piece piece, void* buffer) override;
   void fetch(const void* buffer, Piece piece) override;
   void wait_for_queue() override;
-  std::byte* twin_of(const std::byte* chunk);
+  std::byte* mirror_of(const std::byte* chunk);
 
   int device_;
   cudaStream_t stream_;

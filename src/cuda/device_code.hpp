@@ -14,8 +14,8 @@ namespace kpconv::cuda {
 /// What `cudaLaunchKernel` takes.
 const void* kernel_address(gpu::Kernel kernel);
 
-/// The kernels' `slice_start`, as `cudaMemcpyToSymbolAsync` takes it.
-const void* slice_start_symbol();
+/// The kernels' `first_block`, as `cudaMemcpyToSymbolAsync` takes it.
+const void* first_block_symbol();
 
 /// The lowest compute capability that the kernels were compiled for, such as 75.
 int oldest_architecture();

@@ -9,7 +9,7 @@ namespace kpconv::gpu {
 #include "gpu/kernels/all.cl"
 }  // namespace kpconv::gpu
 
-#include "cuda/tensor_product.cuh"
+#include "cuda/tensor_gemm.cuh"
 
 namespace kpconv::cuda {
 
@@ -20,7 +20,7 @@ const void* kernel_address(gpu::Kernel kernel) {
   return addresses[static_cast<std::size_t>(kernel)];
 }
 
-const void* slice_start_symbol() { return &gpu::slice_start; }
+const void* first_block_symbol() { return &gpu::first_block; }
 
 int oldest_architecture() { return std::min({__CUDA_ARCH_LIST__}) / 10; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels' dialect in CUDA C++. Its twin is src/opencl/prelude.cl.
+// The kernels' dialect in CUDA C++. Its counterpart is src/opencl/prelude.cl.
 
 #include <cuda_runtime.h>
 
@@ -13,8 +13,8 @@
 #define WITH_VARIANT_KERNELS
 #define WITH_TRAINING_KERNELS
 
-// Saying how many groups share an SM sets a thread's registers; left to itself, ptxas spills to fit more.
-#define KERNEL_SHARING(threads, groups) __global__ __launch_bounds__(threads, groups)
+// Saying how many blocks share an SM sets a thread's registers; left to itself, ptxas spills to fit more.
+#define KERNEL_SHARING(threads, blocks) __global__ __launch_bounds__(threads, blocks)
 #define KERNEL(threads) KERNEL_SHARING(threads, 4)
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
@@ -33,14 +33,14 @@ using int64 = std::int64_t;
 using uint64 = std::uint64_t;
 using uint = unsigned int;
 
-// A whole launch runs along x. A slice of a split launch runs along y, from this group on. Each translation
+// A whole launch runs along x. A sub-launch runs along y, from this block on. Each translation
 // unit would have its own, so every kernel belongs in that of kernels.cu.
-__constant__ uint slice_start;
+__constant__ uint first_block;
 
 FUNCTION int thread_index() { return static_cast<int>(threadIdx.x); }
-FUNCTION int64 group_index() { return gridDim.y == 1 ? blockIdx.x : slice_start + blockIdx.y; }
-FUNCTION int64 item_index() { return group_index() * blockDim.x + threadIdx.x; }
-FUNCTION void group_barrier() { __syncthreads(); }
+FUNCTION int64 block_index() { return gridDim.y == 1 ? blockIdx.x : first_block + blockIdx.y; }
+FUNCTION int64 item_index() { return block_index() * blockDim.x + threadIdx.x; }
+FUNCTION void block_barrier() { __syncthreads(); }
 
 FUNCTION void atomic_minimum(int* target, int value) { atomicMin(target, value); }
 FUNCTION void atomic_set_bits(uint* target, uint bits) { atomicOr(target, bits); }

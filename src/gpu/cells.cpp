@@ -26,7 +26,7 @@ Cells GpuBackend::reverse_table(View<const int32_t> table, int64_t support_count
 
 void GpuBackend::pool_cells(const Cells& cells, Reduction reduction, View<const float> features, Target out) {
   launch(Kernel::pool_cells,
-         covering_quads(out.values, divide_up(cells.members.size(), std::max<int64_t>(cells.count, 1))),
+         covering_float4s(out.values, divide_up(cells.members.size(), std::max<int64_t>(cells.count, 1))),
          table_arguments(cells), row_count(out.values), int{reduction == Reduction::max},
          int{reduction == Reduction::mean}, features, layer_size(out.values.cols), target_arguments(out));
 }
@@ -45,27 +45,27 @@ void GpuBackend::pool_cells_backward(const Cells& cells, View<const int32_t> cel
                                      View<const float> gradient, Target out) {
   Array<int32_t> winners;
   if (reduction == Reduction::max) winners = find_winners(cells, cells.count, Padding::ignored, features);
-  launch(Kernel::pool_cells_backward, covering_quads(out.values), cell_of_rows, static_cast<int>(cells.count),
-         winners, reduction == Reduction::mean ? cells.starts.data() : nullptr, gradient,
-         row_count(out.values), layer_size(out.values.cols), target_arguments(out));
+  launch(Kernel::pool_cells_backward, covering_float4s(out.values), cell_of_rows,
+         static_cast<int>(cells.count), winners, reduction == Reduction::mean ? cells.starts.data() : nullptr,
+         gradient, row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::max_pool_backward(View<const float> features, View<const int32_t> table,
                                    const Cells& readers, Padding padding, View<const float> gradient,
                                    Target out) {
-  launch(Kernel::max_pool_backward, covering_quads(out.values, readers_of_support(table, features.rows)),
+  launch(Kernel::max_pool_backward, covering_float4s(out.values, readers_of_support(table, features.rows)),
          table_arguments(readers), find_winners(table, table.rows, padding, features), gradient,
          row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::global_average_backward(View<const float> gradient, CloudStarts starts, Target out) {
   const DeviceBatch batch = upload_starts({out.values, starts});
-  launch(Kernel::global_average_backward, covering_quads(out.values), batch.starts, batch.clouds, gradient,
+  launch(Kernel::global_average_backward, covering_float4s(out.values), batch.starts, batch.clouds, gradient,
          row_count(out.values), layer_size(out.values.cols), target_arguments(out));
 }
 
 void GpuBackend::copy_columns(View<const float> from, int64_t first_column, Target out) {
-  launch(Kernel::copy_columns, covering_quads(out.values), from, first_column, row_count(out.values),
+  launch(Kernel::copy_columns, covering_float4s(out.values), from, first_column, row_count(out.values),
          layer_size(out.values.cols), target_arguments(out));
 }
 

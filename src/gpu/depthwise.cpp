@@ -2,7 +2,7 @@
 
 #include "gpu/gpu_backend.hpp"
 #include "gpu/kernel_arguments.hpp"
-#include "gpu/row_blocks.hpp"
+#include "gpu/row_partition.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -33,7 +33,7 @@ ClosestLinks GpuBackend::link_closest(const KernelGeometry& geometry) {
 }
 
 void GpuBackend::convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) {
-  launch(Kernel::convolve_depthwise, covering_quads(out, layer.geometry.table.cols),
+  launch(Kernel::convolve_depthwise, covering_float4s(out, layer.geometry.table.cols),
          table_arguments(layer.geometry.table), link_arguments(links), attention_arguments(layer),
          layer.features, layer.weights,
          output_arguments(nullptr, {.bias = layer.bias, .negative_slope = layer.negative_slope}, out));
@@ -49,22 +49,22 @@ void GpuBackend::convolve_depthwise_backward(const Depthwise& layer, const Close
                                  layer.features, channels, gradient, kernel_size);
 
   if (out.weights.present()) {
-    const RowBlocks blocks(row_count(table), channels);
-    const auto partials = allocate<float>(int64_t{blocks.parts} * kernel_size, channels);
+    const RowPartition partition(row_count(table), channels);
+    const auto partials = allocate<float>(int64_t{partition.parts} * kernel_size, channels);
     for (int first_point = 0; first_point < kernel_size; first_point += depthwise_points) {
       const int points = std::min<int>(kernel_size - first_point, depthwise_points);
-      Groups groups = blocks.groups(table.cols);
-      groups.scratch_bytes = sizeof(float) * points * group_size;
-      launch(Kernel::sum_depthwise_weights, groups, blocks.arguments(), inputs, first_point, points,
+      LaunchConfig config = partition.config(table.cols);
+      config.scratch_bytes = sizeof(float) * points * block_size;
+      launch(Kernel::sum_depthwise_weights, config, partition.arguments(), inputs, first_point, points,
              partials);
     }
-    add_partials(partials, blocks.parts, out.weights);
+    add_partials(partials, partition.parts, out.weights);
   }
   if (out.attention.present()) {
-    Groups groups = covering(table.rows * heads_of(layer));
-    groups.instructions +=
+    LaunchConfig config = covering(table.rows * heads_of(layer));
+    config.instructions +=
         instructions_per_visit * table.cols * divide_up(channels, int64_t{4} * std::max(heads_of(layer), 1));
-    launch(Kernel::attention_gradient, groups, inputs, layer.weights, row_count(table), out.attention);
+    launch(Kernel::attention_gradient, config, inputs, layer.weights, row_count(table), out.attention);
   }
   if (out.features.values.present()) {
     const int64_t entries = table.rows * table.cols;
@@ -72,7 +72,7 @@ void GpuBackend::convolve_depthwise_backward(const Depthwise& layer, const Close
     launch(Kernel::reverse_links, covering(entries), table_arguments(table), link_arguments(links),
            readers->members, readers->starts, static_cast<int>(readers->count), link_arguments(reversed));
     launch(Kernel::convolve_depthwise,
-           covering_quads(out.features.values, readers_of_support(table, readers->count)),
+           covering_float4s(out.features.values, readers_of_support(table, readers->count)),
            table_arguments(*readers), link_arguments(reversed), attention_arguments(layer), gradient,
            layer.weights, output_arguments(nullptr, epilogue_of(out.features), out.features.values));
   }

@@ -102,8 +102,8 @@ class GpuBackend final : public Backend {
   class Tree;
 
   template <class... Values>
-  void launch(Kernel kernel, Groups groups, const Values&... values) {
-    if (groups.count > 0) runtime_->launch(kernel, groups, Arguments(values...));
+  void launch(Kernel kernel, LaunchConfig config, const Values&... values) {
+    if (config.blocks > 0) runtime_->launch(kernel, config, Arguments(values...));
   }
 
   DeviceBatch upload_starts(const Batch& batch);
@@ -111,29 +111,29 @@ class GpuBackend final : public Backend {
   std::span<const int32_t> read_back(const Array<int32_t>& values);
   void copy_on_device(View<const std::byte> from, View<std::byte> to);
 
-  /// The first call for each shape of tile compares its tensor-core kernels with their twins.
-  Product product_for(int64_t outputs);
-  Product gradient_product(size_t shape);
-  /// `wanted` if `run` gives the same arrays with it as with the portable product.
+  /// The first call for each shape of tile compares its tensor-core kernels with their reference kernels.
+  GemmKind gemm_for(int64_t outputs);
+  GemmKind gradient_gemm(size_t shape);
+  /// `wanted` if `run` gives the same arrays with it as with the portable GEMM.
   template <class Run>
-  Product check_against_twins(Product wanted, const char* kernels, int columns, const Run& run);
+  GemmKind check_against_reference(GemmKind wanted, const char* kernels, int columns, const Run& run);
 
-  Array<float> pack(Product product, View<const float> matrix, Packing packing);
-  PackedWeights pack_weights_for(Product product, View<const float> weights, int64_t kernel_size);
+  Array<float> pack(GemmKind gemm, View<const float> matrix, Packing packing);
+  PackedWeights pack_weights_for(GemmKind gemm, View<const float> weights, int64_t kernel_size);
   Array<int32_t> count_divisors(const Convolution& convolution);
   /// With `readers` it runs over the reversed table, from features at the queries to the supports.
-  void convolve_with(Product product, const Convolution& convolution, View<float> out,
+  void convolve_with(GemmKind gemm, const Convolution& convolution, View<float> out,
                      const Cells* readers = nullptr);
-  void linear_with(Product product, View<const float> features, const PackedWeights& weights,
+  void linear_with(GemmKind gemm, View<const float> features, const PackedWeights& weights,
                    const Epilogue& epilogue, View<float> out);
   struct Layer;
   template <class... Leading>
   void launch_layer(Kernel kernel, const Layer& layer, const Leading&... leading);
 
   /// A layer without kernel points is a linear one.
-  void weight_gradient_with(Product product, const Convolution& layer, View<const float> gradient,
+  void weight_gradient_with(GemmKind gemm, const Convolution& layer, View<const float> gradient,
                             View<float> out);
-  void offset_gradient_with(Product product, const Convolution& layer, View<const float> transposed_weights,
+  void offset_gradient_with(GemmKind gemm, const Convolution& layer, View<const float> transposed_weights,
                             View<const float> gradient, View<float> out);
   /// `partials` is `parts` stacked matrices of the shape of `out`.
   void add_partials(const Array<float>& partials, int64_t parts, View<float> out);
@@ -147,8 +147,8 @@ class GpuBackend final : public Backend {
   std::unique_ptr<Runtime> runtime_;
   std::shared_ptr<detail::Allocator> allocator_;
   ContextOptions options_;
-  std::array<std::optional<Product>, tile_shapes.size()> products_;
-  std::array<std::optional<Product>, gradient_shapes.size()> gradient_products_;
+  std::array<std::optional<GemmKind>, tile_shapes.size()> gemms_;
+  std::array<std::optional<GemmKind>, gradient_shapes.size()> gradient_gemms_;
   ForkWatch since_opened_;
   // Kept between calls, so that a warm one allocates nothing on the host either.
   std::vector<std::byte> staged_rows_;

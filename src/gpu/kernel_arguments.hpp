@@ -11,12 +11,12 @@
 
 namespace kpconv::gpu {
 
-/// Enough groups for a thread on each quad of a matrix. Each thread visits about `visits` rows.
+/// Enough blocks for a thread on each float4 of a matrix. Each thread visits about `visits` rows.
 template <class T>
-Groups covering_quads(View<T> matrix, int64_t visits = 1) {
-  Groups groups = covering(matrix.rows * divide_up(matrix.cols, 4));
-  groups.instructions = std::max(groups.instructions, instructions_per_visit * visits);
-  return groups;
+LaunchConfig covering_float4s(View<T> matrix, int64_t visits = 1) {
+  LaunchConfig config = covering(matrix.rows * divide_up(matrix.cols, 4));
+  config.instructions = std::max(config.instructions, instructions_per_visit * visits);
+  return config;
 }
 
 /// The usual length of a row of a table's reverse, generously.
@@ -24,7 +24,7 @@ inline int64_t readers_of_support(View<const int32_t> table, int64_t support_cou
   return 2 * divide_up(table.rows * table.cols, std::max<int64_t>(support_count, 1));
 }
 
-/// About how many rows of features or offsets a row of a convolution visits in one step.
+/// About how many rows of features or offsets a row of a convolution visits in one K tile.
 inline int64_t visits_of(const Convolution& layer, const Cells* readers = nullptr) {
   const int64_t edges = readers == nullptr ? layer.geometry.table.cols
                                            : readers_of_support(layer.geometry.table, readers->count);

@@ -34,15 +34,15 @@
   X(pack_weights) \
   X(flag_positive_rows) \
   X(count_flagged_neighbors) \
-  X(add_slices) \
+  X(reduce_split_k) \
   KPCONV_LAYER_KERNELS(X, )
 
-#define KPCONV_LAYER_KERNELS(X, product) \
-  X(product##linear_16) X(product##convolve_16) \
-  X(product##linear_32) X(product##convolve_32) \
-  X(product##linear_64) X(product##convolve_64) \
-  X(product##linear_128) X(product##convolve_128) \
-  X(product##linear_256) X(product##convolve_256)
+#define KPCONV_LAYER_KERNELS(X, gemm) \
+  X(gemm##linear_16) X(gemm##convolve_16) \
+  X(gemm##linear_32) X(gemm##convolve_32) \
+  X(gemm##linear_64) X(gemm##convolve_64) \
+  X(gemm##linear_128) X(gemm##convolve_128) \
+  X(gemm##linear_256) X(gemm##convolve_256)
 
 // What only the variants of the rigid network need.
 #define KPCONV_VARIANT_KERNELS(X) \
@@ -57,13 +57,13 @@
   X(normalize_rows) \
   KPCONV_GENERAL_KERNELS(X, )
 
-#define KPCONV_GENERAL_KERNELS(X, product) \
-  X(product##general_convolve_16) X(product##general_convolve_32) X(product##general_convolve_64) \
-  X(product##general_convolve_128) X(product##general_convolve_256)
+#define KPCONV_GENERAL_KERNELS(X, gemm) \
+  X(gemm##general_convolve_16) X(gemm##general_convolve_32) X(gemm##general_convolve_64) \
+  X(gemm##general_convolve_128) X(gemm##general_convolve_256)
 
 // What only training needs.
 #define KPCONV_TRAINING_KERNELS(X) \
-  X(add_weight_slices) \
+  X(reduce_weight_split_k) \
   X(divide_rows) \
   X(transpose_matrices) \
   X(reverse_links) \
@@ -84,20 +84,20 @@
   X(adam_step) \
   KPCONV_GRADIENT_KERNELS(X, )
 
-#define KPCONV_GRADIENT_KERNELS(X, product) \
-  X(product##weight_gradient_32) X(product##weight_gradient_64) X(product##weight_gradient_128) \
-  X(product##offset_gradient_64)
+#define KPCONV_GRADIENT_KERNELS(X, gemm) \
+  X(gemm##weight_gradient_32) X(gemm##weight_gradient_64) X(gemm##weight_gradient_128) \
+  X(gemm##offset_gradient_64)
 
-// With those of cuda/tensor_product.cuh, which come last.
+// With those of cuda/tensor_gemm.cuh, which come last.
 #define KPCONV_ALL_KERNELS(X) \
   KPCONV_GPU_KERNELS(X) \
   KPCONV_VARIANT_KERNELS(X) \
   KPCONV_TRAINING_KERNELS(X) \
   X(pack_fragments) \
-  KPCONV_LAYER_KERNELS(X, split_) \
-  KPCONV_GENERAL_KERNELS(X, split_) \
-  KPCONV_GRADIENT_KERNELS(X, split_) \
-  KPCONV_LAYER_KERNELS(X, fast_)
+  KPCONV_LAYER_KERNELS(X, tf32x3_) \
+  KPCONV_GENERAL_KERNELS(X, tf32x3_) \
+  KPCONV_GRADIENT_KERNELS(X, tf32x3_) \
+  KPCONV_LAYER_KERNELS(X, tf32_)
 // clang-format on
 
 namespace kpconv::gpu {

@@ -11,12 +11,12 @@ void GpuBackend::convolve_backward(const Convolution& convolution, View<const fl
   Array<float> divided;
   if (convolution.count_normalized) {
     divided = allocate<float>(gradient.rows, gradient.cols);
-    launch(Kernel::divide_rows, covering_quads(gradient), gradient, row_count(gradient),
+    launch(Kernel::divide_rows, covering_float4s(gradient), gradient, row_count(gradient),
            layer_size(gradient.cols), count_divisors(convolution), divided);
     gradient = divided;
   }
   if (out.weights.present()) {
-    weight_gradient_with(gradient_product(gradient_shape(gradient.cols)), convolution, gradient, out.weights);
+    weight_gradient_with(gradient_gemm(gradient_shape(gradient.cols)), convolution, gradient, out.weights);
   }
   if (!out.features.values.present() && !out.offsets.present()) return;
 
@@ -24,8 +24,8 @@ void GpuBackend::convolve_backward(const Convolution& convolution, View<const fl
   auto transposed = allocate<float>(kernel_size * gradient.cols, convolution.features.cols);
   transpose(weights, kernel_size, transposed);
   if (out.offsets.present()) {
-    offset_gradient_with(gradient_product(gradient_shape(GRADIENT_COLUMNS)), convolution, transposed,
-                         gradient, out.offsets);
+    offset_gradient_with(gradient_gemm(gradient_shape(GRADIENT_COLUMNS)), convolution, transposed, gradient,
+                         out.offsets);
   }
   if (out.features.values.present()) {
     const PackedWeights packed = pack_weights(transposed, kernel_size);
@@ -34,56 +34,57 @@ void GpuBackend::convolve_backward(const Convolution& convolution, View<const fl
     reversed.weights = &packed;
     reversed.count_normalized = false;
     reversed.epilogue = epilogue_of(out.features);
-    convolve_with(product_for(packed.outputs), reversed, out.features.values, readers);
+    convolve_with(gemm_for(packed.outputs), reversed, out.features.values, readers);
   }
 }
 
 void GpuBackend::multiply_transposed(View<const float> a, View<const float> b, View<float> out) {
-  weight_gradient_with(gradient_product(gradient_shape(b.cols)), {.features = a}, b, out);
+  weight_gradient_with(gradient_gemm(gradient_shape(b.cols)), {.features = a}, b, out);
 }
 
-void GpuBackend::weight_gradient_with(Product product, const Convolution& layer, View<const float> gradient,
+void GpuBackend::weight_gradient_with(GemmKind gemm, const Convolution& layer, View<const float> gradient,
                                       View<float> out) {
   if (out.rows == 0 || out.cols == 0) return;
   const GradientShape& shape = gradient_shapes[gradient_shape(gradient.cols)];
-  const int depth = STEP_DEPTH(shape.columns);
-  const int steps = static_cast<int>(divide_up(layer_size(gradient.rows), depth));
-  // Each step is packed as a kernel point would be, which keeps the queries in order.
-  const auto packed = pack(product, gradient, {shape.columns, depth, step_units, steps});
+  const int gemm_k = TILE_K(shape.columns);
+  const int k_tiles = static_cast<int>(divide_up(layer_size(gradient.rows), gemm_k));
+  // Each K tile is packed as a kernel point would be, which keeps the queries in order.
+  const auto packed = pack(gemm, gradient, {shape.columns, gemm_k, k_tile_units, k_tiles});
 
   const int inputs = layer_size(layer.features.cols);
-  const int layer_steps = packing_of(GRADIENT_COLUMNS, out.rows / inputs, inputs).steps;
-  const int slice_rows = layer_steps * TILE_ROWS(GRADIENT_COLUMNS);
-  const int64_t tiles = layer_steps * divide_up(out.cols, shape.columns);
-  const int slice_steps = std::min<int>(slice_steps_of(tiles, steps), most_gradient_steps);
-  const int slices = slices_of(steps, slice_steps);
+  const int layer_k_tiles = packing_of(GRADIENT_COLUMNS, out.rows / inputs, inputs).k_tiles;
+  const int split_rows = layer_k_tiles * TILE_ROWS(GRADIENT_COLUMNS);
+  const int64_t tiles = layer_k_tiles * divide_up(out.cols, shape.columns);
+  const int split_k_tiles = std::min<int>(split_k_tiles_of(tiles, k_tiles), max_gradient_k_tiles);
+  const int splits = splits_of(k_tiles, split_k_tiles);
 
-  auto sums = allocate<float>(int64_t{slices} * slice_rows, round_up(out.cols, 4));
-  launch(shape.weights[static_cast<size_t>(product)],
-         {.count = tiles * slices, .instructions = slice_steps * step_cost(shape.columns, visits_of(layer))},
+  auto sums = allocate<float>(int64_t{splits} * split_rows, round_up(out.cols, 4));
+  launch(shape.weights[static_cast<size_t>(gemm)],
+         {.blocks = tiles * splits,
+          .instructions = split_k_tiles * k_tile_cost(shape.columns, visits_of(layer))},
          edge_arguments(layer.geometry), kernel_point_arguments(layer), row_count(gradient), layer.features,
-         inputs, packed, steps, slice_steps,
-         output_arguments(nullptr, {}, View<float>(sums.data(), slice_rows, sums.cols(), Memory::device)));
-  launch(Kernel::add_weight_slices, covering_quads(out, slices), sums, slices, slice_rows, inputs, out,
+         inputs, packed, k_tiles, split_k_tiles,
+         output_arguments(nullptr, {}, View<float>(sums.data(), split_rows, sums.cols(), Memory::device)));
+  launch(Kernel::reduce_weight_split_k, covering_float4s(out, splits), sums, splits, split_rows, inputs, out,
          row_count(out), layer_size(out.cols));
 }
 
-void GpuBackend::offset_gradient_with(Product product, const Convolution& layer,
+void GpuBackend::offset_gradient_with(GemmKind gemm, const Convolution& layer,
                                       View<const float> transposed_weights, View<const float> gradient,
                                       View<float> out) {
   const int64_t kernel_size = layer.geometry.kernel_points.rows;
   const int outputs = layer_size(gradient.cols);
-  const int point_steps = packing_of(GRADIENT_COLUMNS, 1, outputs).steps;
-  const auto packed =
-      pack(product, transposed_weights,
-           {GRADIENT_COLUMNS, outputs, point_steps * step_units, layer_size(kernel_size * point_steps)});
+  const int point_k_tiles = packing_of(GRADIENT_COLUMNS, 1, outputs).k_tiles;
+  const auto packed = pack(
+      gemm, transposed_weights,
+      {GRADIENT_COLUMNS, outputs, point_k_tiles * k_tile_units, layer_size(kernel_size * point_k_tiles)});
   const int64_t cost =
-      point_steps * step_cost(GRADIENT_COLUMNS, 0) + step_cost(GRADIENT_COLUMNS, visits_of(layer));
-  launch(offset_gradient_kernels[static_cast<size_t>(product)],
-         {.count = divide_up(out.rows, TILE_ROWS(GRADIENT_COLUMNS)) * kernel_size,
+      point_k_tiles * k_tile_cost(GRADIENT_COLUMNS, 0) + k_tile_cost(GRADIENT_COLUMNS, visits_of(layer));
+  launch(offset_gradient_kernels[static_cast<size_t>(gemm)],
+         {.blocks = divide_up(out.rows, TILE_ROWS(GRADIENT_COLUMNS)) * kernel_size,
           .instructions = divide_up(layer.features.cols, GRADIENT_COLUMNS) * cost},
          edge_arguments(layer.geometry), kernel_point_arguments(layer), layer.features,
-         layer_size(layer.features.cols), gradient, row_count(out), outputs, packed, point_steps, out);
+         layer_size(layer.features.cols), gradient, row_count(out), outputs, packed, point_k_tiles, out);
 }
 
 void GpuBackend::transpose(View<const float> matrices, int64_t count, View<float> out) {

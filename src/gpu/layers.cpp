@@ -17,7 +17,7 @@ struct GpuBackend::Layer {
   int64_t visits = 0;
 };
 
-// A coarse level has too few tiles to fill a GPU. Slices of the depth repeat none of the aggregation, as
+// A coarse level has too few tiles to fill a GPU. Splits of K repeat none of the aggregation, as
 // narrower tiles would, and their sums take a few megabytes at most.
 template <class... Leading>
 void GpuBackend::launch_layer(Kernel kernel, const Layer& layer, const Leading&... leading) {
@@ -25,60 +25,59 @@ void GpuBackend::launch_layer(Kernel kernel, const Layer& layer, const Leading&.
   const int columns = shape_of(layer.weights).columns;
   const int64_t tiles = divide_up(out.rows, TILE_ROWS(columns)) * divide_up(out.cols, columns);
   if (tiles == 0) return;
-  const int steps = packing_of(columns, layer.weights.kernel_size, layer.weights.inputs).steps;
-  const int slice_steps = slice_steps_of(tiles, steps);
-  const int slices = slices_of(steps, slice_steps);
+  const int k_tiles = packing_of(columns, layer.weights.kernel_size, layer.weights.inputs).k_tiles;
+  const int split_k_tiles = split_k_tiles_of(tiles, k_tiles);
+  const int splits = splits_of(k_tiles, split_k_tiles);
 
-  const Groups groups{.count = tiles * slices,
-                      .instructions = slice_steps * step_cost(columns, layer.visits)};
-  const auto product = std::tuple(layer.features, layer_size(layer.weights.inputs), layer.weights.data.data(),
-                                  steps, slice_steps);
+  const LaunchConfig config{.blocks = tiles * splits,
+                            .instructions = split_k_tiles * k_tile_cost(columns, layer.visits)};
+  const auto gemm = std::tuple(layer.features, layer_size(layer.weights.inputs), layer.weights.data.data(),
+                               k_tiles, split_k_tiles);
   const auto output = output_arguments(layer.divisors, layer.epilogue, out);
-  if (slices == 1) return launch(kernel, groups, leading..., product, output);
+  if (splits == 1) return launch(kernel, config, leading..., gemm, output);
 
-  auto sums = allocate<float>(slices * out.rows, round_up(out.cols, 4));
-  const View<float> first_slice(sums.data(), out.rows, sums.cols(), Memory::device);
-  launch(kernel, groups, leading..., product, output_arguments(nullptr, {}, first_slice));
-  launch(Kernel::add_slices, covering(out.rows * sums.cols() / 4), sums, slices, output);
+  auto sums = allocate<float>(splits * out.rows, round_up(out.cols, 4));
+  const View<float> first_split(sums.data(), out.rows, sums.cols(), Memory::device);
+  launch(kernel, config, leading..., gemm, output_arguments(nullptr, {}, first_split));
+  launch(Kernel::reduce_split_k, covering(out.rows * sums.cols() / 4), sums, splits, output);
 }
 
 PackedWeights GpuBackend::pack_weights(View<const float> weights, int64_t kernel_size) {
-  return pack_weights_for(product_for(weights.cols), weights, kernel_size);
+  return pack_weights_for(gemm_for(weights.cols), weights, kernel_size);
 }
 
 void GpuBackend::linear(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
                         View<float> out) {
-  linear_with(product_for(weights.outputs), features, weights, epilogue, out);
+  linear_with(gemm_for(weights.outputs), features, weights, epilogue, out);
 }
 
 void GpuBackend::convolve(const Convolution& convolution, View<float> out) {
-  convolve_with(product_for(convolution.weights->outputs), convolution, out);
+  convolve_with(gemm_for(convolution.weights->outputs), convolution, out);
 }
 
-PackedWeights GpuBackend::pack_weights_for(Product product, View<const float> weights, int64_t kernel_size) {
+PackedWeights GpuBackend::pack_weights_for(GemmKind gemm, View<const float> weights, int64_t kernel_size) {
   PackedWeights packed{.kernel_size = kernel_size,
                        .inputs = kernel_size == 0 ? 0 : weights.rows / kernel_size,
                        .outputs = weights.cols};
-  packed.data = pack(product, weights, packing_of(shape_of(packed).columns, kernel_size, packed.inputs));
+  packed.data = pack(gemm, weights, packing_of(shape_of(packed).columns, kernel_size, packed.inputs));
   return packed;
 }
 
-Array<float> GpuBackend::pack(Product product, View<const float> matrix, Packing packing) {
+Array<float> GpuBackend::pack(GemmKind gemm, View<const float> matrix, Packing packing) {
   const int columns = packing.columns;
-  auto packed =
-      allocate<float>(divide_up(matrix.cols, columns) * packing.steps * STEP_DEPTH(columns), columns);
+  auto packed = allocate<float>(divide_up(matrix.cols, columns) * packing.k_tiles * TILE_K(columns), columns);
   const int64_t size = packed.size();
   launch(Kernel::pack_weights, covering(size), matrix, matrix.rows, packing.inputs, packing.units,
-         layer_size(matrix.cols), packing.steps, columns, size, packed);
-  if (product == Product::portable) return packed;
+         layer_size(matrix.cols), packing.k_tiles, columns, size, packed);
+  if (gemm == GemmKind::portable) return packed;
   auto fragments = allocate<float>(packed.rows(), columns);
   launch(Kernel::pack_fragments, covering(size / 4), packed, columns, size / 4, fragments);
   return fragments;
 }
 
-void GpuBackend::linear_with(Product product, View<const float> features, const PackedWeights& weights,
+void GpuBackend::linear_with(GemmKind gemm, View<const float> features, const PackedWeights& weights,
                              const Epilogue& epilogue, View<float> out) {
-  launch_layer(shape_of(weights).linear[static_cast<size_t>(product)], {features, weights, epilogue, out});
+  launch_layer(shape_of(weights).linear[static_cast<size_t>(gemm)], {features, weights, epilogue, out});
 }
 
 Array<int32_t> GpuBackend::count_divisors(const Convolution& convolution) {
@@ -92,14 +91,14 @@ Array<int32_t> GpuBackend::count_divisors(const Convolution& convolution) {
   return divisors;
 }
 
-void GpuBackend::convolve_with(Product product, const Convolution& convolution, View<float> out,
+void GpuBackend::convolve_with(GemmKind gemm, const Convolution& convolution, View<float> out,
                                const Cells* readers) {
   const PackedWeights& weights = *convolution.weights;
   const Array<int32_t> divisors =
       convolution.count_normalized ? count_divisors(convolution) : Array<int32_t>();
   const bool general = readers != nullptr || convolution.offsets.present();
   const TileShape& shape = shape_of(weights);
-  launch_layer((general ? shape.general_convolve : shape.convolve)[static_cast<size_t>(product)],
+  launch_layer((general ? shape.general_convolve : shape.convolve)[static_cast<size_t>(gemm)],
                {convolution.features, weights, convolution.epilogue, out, divisors.data(),
                 visits_of(convolution, readers)},
                edge_arguments(convolution.geometry, readers), kernel_point_arguments(convolution));

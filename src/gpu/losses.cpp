@@ -8,20 +8,20 @@
 namespace kpconv::gpu {
 
 void GpuBackend::add_partials(const Array<float>& partials, int64_t parts, View<float> out) {
-  const int64_t quads = out.rows * divide_up(out.cols, 4);
-  const int across = quads < partial_quads ? 1 : partial_quads;
-  launch(Kernel::add_partials, {divide_up(quads, across)}, partials, layer_size(parts), across,
-         row_count(out), layer_size(out.cols), out);
+  const int64_t vecs = out.rows * divide_up(out.cols, 4);
+  const int across = vecs < partial_float4s ? 1 : partial_float4s;
+  launch(Kernel::add_partials, {divide_up(vecs, across)}, partials, layer_size(parts), across, row_count(out),
+         layer_size(out.cols), out);
 }
 
 void GpuBackend::cross_entropy(View<const float> logits, View<const int32_t> labels,
                                View<const float> class_weights, View<float> loss, View<float> gradient) {
-  Groups groups = covering(logits.rows);
-  groups.instructions += instructions_per_visit * logits.cols;
-  const auto partials = allocate<float>(groups.count);
-  launch(Kernel::cross_entropy, groups, logits, row_count(logits), layer_size(logits.cols), labels,
+  LaunchConfig config = covering(logits.rows);
+  config.instructions += instructions_per_visit * logits.cols;
+  const auto partials = allocate<float>(config.blocks);
+  launch(Kernel::cross_entropy, config, logits, row_count(logits), layer_size(logits.cols), labels,
          class_weights.data, gradient, partials);
-  add_partials(partials, groups.count, loss);
+  add_partials(partials, config.blocks, loss);
 }
 
 // The gradient of `fit` needs the number of rows that are not empty, so it finds the neighbours a second
@@ -31,15 +31,15 @@ void GpuBackend::deformation_loss(const KernelGeometry& geometry, View<const flo
                                   Target offset_gradient) {
   const auto inputs =
       std::tuple(geometry_arguments(geometry, offsets), row_count(geometry.table), repulse_extent);
-  Groups groups = covering(geometry.table.rows * geometry.kernel_points.rows);
-  groups.instructions = instructions_per_visit * (geometry.table.cols + geometry.kernel_points.rows);
-  const auto partials = allocate<float>(groups.count, 3);
-  launch(Kernel::sum_deformation, groups, inputs, partials);
+  LaunchConfig config = covering(geometry.table.rows * geometry.kernel_points.rows);
+  config.instructions = instructions_per_visit * (geometry.table.cols + geometry.kernel_points.rows);
+  const auto partials = allocate<float>(config.blocks, 3);
+  launch(Kernel::sum_deformation, config, inputs, partials);
   auto totals = allocate<float>(1, 3);
-  add_partials(partials, groups.count, totals);
+  add_partials(partials, config.blocks, totals);
 
-  if (groups.count == 0 || !offset_gradient.values.present()) groups.count = 1;
-  launch(Kernel::finish_deformation, groups, inputs, totals, scale, terms.data,
+  if (config.blocks == 0 || !offset_gradient.values.present()) config.blocks = 1;
+  launch(Kernel::finish_deformation, config, inputs, totals, scale, terms.data,
          target_arguments(offset_gradient));
 }
 

@@ -15,7 +15,7 @@ constexpr size_t mebibyte = size_t{1} << 20;
 
 /// Work of ever-changing sizes leaves blocks that nothing fits. They go once they hold this many times the
 /// most that was ever in use.
-constexpr size_t most_idle_per_peak = 4;
+constexpr size_t max_idle_per_peak = 4;
 constexpr size_t negligible_idle_bytes = 64 * mebibyte;
 
 /// Four sizes to each doubling, which wastes at most a fifth of a block.
@@ -57,7 +57,7 @@ void* MemoryPool::allocate(size_t bytes) {
 }
 
 void* MemoryPool::add_block(size_t bytes, SizeClass& size_class) {
-  if (idle_bytes_ > std::max(most_idle_per_peak * peak_bytes_, negligible_idle_bytes)) free_idle_blocks();
+  if (idle_bytes_ > std::max(max_idle_per_peak * peak_bytes_, negligible_idle_bytes)) free_idle_blocks();
   size_class.idle.reserve(std::bit_ceil(size_class.blocks + 1));
   const auto try_to_allocate = [&] {
     return used_bytes_ + idle_bytes_ + bytes <= capacity_ ? allocate_block(bytes) : nullptr;

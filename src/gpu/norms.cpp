@@ -2,7 +2,7 @@
 
 #include "gpu/gpu_backend.hpp"
 #include "gpu/kernel_arguments.hpp"
-#include "gpu/row_blocks.hpp"
+#include "gpu/row_partition.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -24,10 +24,10 @@ auto norm_arguments(const Normalization& norm, int64_t channels) {
                     norm.negative_slope);
 }
 
-/// A group of threads for each group of channels.
-Groups finishing(const RowBlocks& blocks, int64_t channels, int size) {
-  return {.count = channels / size,
-          .instructions = instructions_per_visit * size * divide_up(blocks.parts, group_size)};
+/// A block for each group of channels.
+LaunchConfig finishing(const RowPartition& partition, int64_t channels, int size) {
+  return {.blocks = channels / size,
+          .instructions = instructions_per_visit * size * divide_up(partition.parts, block_size)};
 }
 
 }  // namespace
@@ -35,12 +35,12 @@ Groups finishing(const RowBlocks& blocks, int64_t channels, int size) {
 void GpuBackend::measure_groups(View<const float> features, View<float> moments) {
   if (features.cols == 0) return;
   const int size = channels_per_group(features.cols, moments);
-  const RowBlocks blocks(row_count(features), divide_up(features.cols, 4));
-  const auto pairs = allocate<float>(round_up(features.cols, 4) * blocks.parts, 2);
+  const RowPartition partition(row_count(features), divide_up(features.cols, 4));
+  const auto pairs = allocate<float>(round_up(features.cols, 4) * partition.parts, 2);
   for (const bool second_round : {false, true}) {
-    launch(Kernel::sum_deviations, blocks.groups(), blocks.arguments(), features, layer_size(features.cols),
-           second_round ? moments.data : nullptr, size, pairs);
-    launch(Kernel::finish_moments, finishing(blocks, features.cols, size), pairs, blocks.parts, size,
+    launch(Kernel::sum_deviations, partition.config(), partition.arguments(), features,
+           layer_size(features.cols), second_round ? moments.data : nullptr, size, pairs);
+    launch(Kernel::finish_moments, finishing(partition, features.cols, size), pairs, partition.parts, size,
            values_per_group(features.rows, size), int{second_round}, moments);
   }
 }
@@ -53,7 +53,7 @@ void GpuBackend::track_moments(View<const float> moments, int64_t rows, float mo
 }
 
 void GpuBackend::normalize(const Normalization& norm, View<float> out) {
-  launch(Kernel::normalize_rows, covering_quads(out), norm_arguments(norm, out.cols), norm.bias.data,
+  launch(Kernel::normalize_rows, covering_float4s(out), norm_arguments(norm, out.cols), norm.bias.data,
          norm.residual, out, row_count(out));
 }
 
@@ -69,15 +69,15 @@ void GpuBackend::normalize_backward(const Normalization& norm, View<const float>
   auto means = allocate<float>(through_moments ? 2 : 0, norm.moments.cols);
   if (through_moments || out.weight.present() || out.bias.present()) {
     const int size = through_moments ? channels_per_group(channels, norm.moments) : 1;
-    const RowBlocks blocks(row_count(gradient), divide_up(channels, 4));
-    const auto pairs = allocate<float>(round_up(channels, 4) * blocks.parts, 2);
-    launch(Kernel::sum_norm_gradients, blocks.groups(), blocks.arguments(), inputs, pairs);
-    launch(Kernel::finish_norm_gradients, finishing(blocks, channels, size), pairs, blocks.parts, size,
+    const RowPartition partition(row_count(gradient), divide_up(channels, 4));
+    const auto pairs = allocate<float>(round_up(channels, 4) * partition.parts, 2);
+    launch(Kernel::sum_norm_gradients, partition.config(), partition.arguments(), inputs, pairs);
+    launch(Kernel::finish_norm_gradients, finishing(partition, channels, size), pairs, partition.parts, size,
            values_per_group(gradient.rows, size), norm.weight.data, out.weight.data, out.bias.data,
            means.view());
   }
   if (out.features.values.present() || out.residual.values.present()) {
-    launch(Kernel::normalize_backward, covering_quads(gradient), inputs, row_count(gradient), means.view(),
+    launch(Kernel::normalize_backward, covering_float4s(gradient), inputs, row_count(gradient), means.view(),
            target_arguments(out.features), target_arguments(out.residual));
   }
 }

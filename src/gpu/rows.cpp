@@ -18,7 +18,7 @@ int64_t GpuBackend::find_bad_row(View<const int32_t> table, int64_t support_coun
 
 void GpuBackend::max_pool(View<const float> features, View<const int32_t> table, Padding padding,
                           View<float> out) {
-  launch(Kernel::max_pool, covering_quads(out, table.cols), features, row_count(features),
+  launch(Kernel::max_pool, covering_float4s(out, table.cols), features, row_count(features),
          layer_size(features.cols), table, row_count(out), table.cols, int{padding == Padding::zero}, out);
 }
 

@@ -11,17 +11,17 @@
 
 namespace kpconv::gpu {
 
-/// The shape of a launch. It may run as several slices of its groups, so a kernel learns its place only from
-/// `group_index` and `item_index`, and no group waits for another.
-struct Groups {
-  int64_t count = 0;
-  int threads = group_size;     ///< As the kernel declares.
+/// The shape of a launch. It may run as several sub-launches of its blocks, so a kernel learns its place only
+/// from `block_index` and `item_index`, and no block waits for another.
+struct LaunchConfig {
+  int64_t blocks = 0;
+  int threads = block_size;     ///< As the kernel declares.
   size_t scratch_bytes = 0;     ///< For its SCRATCH_PARAMETER.
-  int64_t instructions = 8192;  ///< Roughly the most that a thread runs. It sizes the slices.
+  int64_t instructions = 8192;  ///< Roughly the most that a thread runs. It sizes the sub-launches.
 };
 
-/// Enough groups for a thread on each item.
-inline Groups covering(int64_t items) { return {divide_up(items, group_size)}; }
+/// Enough blocks for a thread on each item.
+inline LaunchConfig covering(int64_t items) { return {divide_up(items, block_size)}; }
 
 /// What CUDA and OpenCL each supply: one device's memory, and a queue that runs work in order. A buffer is
 /// opaque and is never offset. Nothing here is asked to do no work.
@@ -40,10 +40,10 @@ class Runtime {
   virtual void copy(const void* from, size_t bytes, void* to) = 0;
   virtual void synchronize() = 0;
 
-  /// Whether the kernels of cuda/tensor_product.cuh can run.
+  /// Whether the kernels of cuda/tensor_gemm.cuh can run.
   virtual bool has_tensor_cores() { return false; }
 
-  virtual void launch(Kernel kernel, Groups groups, Arguments arguments) = 0;
+  virtual void launch(Kernel kernel, LaunchConfig config, Arguments arguments) = 0;
 
   /// A stable sort by the lowest `bits` of the keys, from 1 to 32. The arrays may be exchanged for others.
   virtual void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) = 0;

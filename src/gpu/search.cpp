@@ -8,9 +8,9 @@ namespace kpconv::gpu {
 namespace {
 
 // A ring along z must hold a window of cells, and a key has room for a few bits below the bucket.
-constexpr int fewest_bucket_bits = 3 * grid_window_bits;
-constexpr int most_bucket_bits = 27;
-constexpr int fewest_spot_bits = 32 - most_bucket_bits;
+constexpr int min_bucket_bits = 3 * grid_window_bits;
+constexpr int max_bucket_bits = 27;
+constexpr int min_spot_bits = 32 - max_bucket_bits;
 
 // A wider cell than the radius is always right, and one this wide has a finite inverse. A step of the longest
 // reach has an infinite square, so no neighbour lies beyond it.
@@ -43,9 +43,9 @@ struct GpuBackend::Grid {
 
 GpuBackend::Grid GpuBackend::build_grid(const Search& search, int64_t cap, bool with_positions) {
   const int64_t count = search.supports.points.rows;
-  const int bucket_bits = std::clamp(bits_for(count), fewest_bucket_bits, most_bucket_bits);
+  const int bucket_bits = std::clamp(bits_for(count), min_bucket_bits, max_bucket_bits);
   // Sorts take whole bytes of a key at no extra cost.
-  const int key_bits = static_cast<int>(round_up(bucket_bits + fewest_spot_bits, 8));
+  const int key_bits = static_cast<int>(round_up(bucket_bits + min_spot_bits, 8));
   const int spot_bits = key_bits - bucket_bits;
   Grid grid{.queries = upload_starts(search.queries),
             .supports = upload_starts(search.supports),

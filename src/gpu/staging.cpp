@@ -22,7 +22,7 @@ void Staging::pin_first_chunks() {
 }
 
 bool Staging::add_upload_chunk() {
-  std::byte* chunk = upload_chunks_.size() < most_upload_chunks ? pin_chunk() : nullptr;
+  std::byte* chunk = upload_chunks_.size() < max_upload_chunks ? pin_chunk() : nullptr;
   if (chunk != nullptr) upload_chunks_.push_back(chunk);
   return chunk != nullptr;
 }

@@ -11,7 +11,7 @@ namespace kpconv::gpu {
 class Staging {
  public:
   static constexpr size_t chunk_bytes = size_t{4} << 20;
-  static constexpr size_t most_upload_chunks = 64;
+  static constexpr size_t max_upload_chunks = 64;
 
   explicit Staging(size_t chunk_size = chunk_bytes) : chunk_size_(chunk_size) {}
   Staging(const Staging&) = delete;

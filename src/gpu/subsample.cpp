@@ -10,9 +10,9 @@ namespace kpconv::gpu {
 Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) {
   const int count = row_count(batch.points);
   const DeviceBatch uploaded = upload_starts(batch);
-  const int groups = static_cast<int>(std::min<int64_t>(covering(count).count, bounds_groups));
-  const auto bounds = allocate<int32_t>(groups, 6);
-  launch(Kernel::cell_bounds, {groups}, batch.points, count, inverse_cell, groups, bounds);
+  const int blocks = static_cast<int>(std::min<int64_t>(covering(count).blocks, bounds_blocks));
+  const auto bounds = allocate<int32_t>(blocks, 6);
+  launch(Kernel::cell_bounds, {blocks}, batch.points, count, inverse_cell, blocks, bounds);
 
   const int64_t positions = batch.points.rows + 1;
   Cells cells{.members = allocate<int32_t>(count), .starts = allocate<int32_t>(positions)};
@@ -30,7 +30,7 @@ Cells GpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<
   int key_bits = 32;
   while (sorted_bits < key_bits) {
     for (; count > 0 && sorted_bits < key_bits; sorted_bits += 32) {
-      launch(Kernel::cell_keys, covering(count), uploaded.arguments(), inverse_cell, bounds, groups,
+      launch(Kernel::cell_keys, covering(count), uploaded.arguments(), inverse_cell, bounds, blocks,
              sorted_bits, keys, cells.members, summary);
       runtime_->sort_pairs(keys, cells.members, std::min(key_bits - sorted_bits, 32));
     }

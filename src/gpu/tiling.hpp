@@ -13,42 +13,42 @@
 namespace kpconv::gpu {
 
 /// Plain multiply-adds, or tensor cores with three TF32 products or with one.
-enum class Product : std::uint8_t { portable, split, fast };
+enum class GemmKind : std::uint8_t { portable, tf32x3, tf32 };
 
-/// A kernel for each `Product`.
-using Products = std::array<Kernel, 3>;
+/// A kernel for each `GemmKind`.
+using GemmKernels = std::array<Kernel, 3>;
 
 struct TileShape {
   int columns;
-  Products linear;
-  Products convolve;
-  Products general_convolve;
+  GemmKernels linear;
+  GemmKernels convolve;
+  GemmKernels general_convolve;
 };
 
 struct GradientShape {
   int columns;
-  Products weights;
+  GemmKernels weights;
 };
 
-#define KPCONV_PRODUCTS(name) \
-  Products { Kernel::name, Kernel::split_##name, Kernel::fast_##name }
-// Offsets and gradients keep float32's accuracy at any precision. Both tensor-core products read one layout.
+#define KPCONV_GEMM_KERNELS(name) \
+  GemmKernels { Kernel::name, Kernel::tf32x3_##name, Kernel::tf32_##name }
+// Offsets and gradients keep float32's accuracy at any precision. Both tensor-core GEMMs read one layout.
 #define KPCONV_EXACT(name) \
-  Products { Kernel::name, Kernel::split_##name, Kernel::split_##name }
-#define KPCONV_SHAPE(columns)                                                        \
-  TileShape {                                                                        \
-    columns, KPCONV_PRODUCTS(linear_##columns), KPCONV_PRODUCTS(convolve_##columns), \
-        KPCONV_EXACT(general_convolve_##columns)                                     \
+  GemmKernels { Kernel::name, Kernel::tf32x3_##name, Kernel::tf32x3_##name }
+#define KPCONV_SHAPE(columns)                                                                \
+  TileShape {                                                                                \
+    columns, KPCONV_GEMM_KERNELS(linear_##columns), KPCONV_GEMM_KERNELS(convolve_##columns), \
+        KPCONV_EXACT(general_convolve_##columns)                                             \
   }
 inline constexpr std::array tile_shapes{KPCONV_SHAPE(16), KPCONV_SHAPE(32), KPCONV_SHAPE(64),
                                         KPCONV_SHAPE(128), KPCONV_SHAPE(256)};
 inline constexpr std::array gradient_shapes{GradientShape{32, KPCONV_EXACT(weight_gradient_32)},
                                             GradientShape{64, KPCONV_EXACT(weight_gradient_64)},
                                             GradientShape{128, KPCONV_EXACT(weight_gradient_128)}};
-inline constexpr Products offset_gradient_kernels = KPCONV_EXACT(offset_gradient_64);
+inline constexpr GemmKernels offset_gradient_kernels = KPCONV_EXACT(offset_gradient_64);
 #undef KPCONV_SHAPE
 #undef KPCONV_EXACT
-#undef KPCONV_PRODUCTS
+#undef KPCONV_GEMM_KERNELS
 
 /// The narrowest of the shapes that holds a row, or the widest.
 template <class Shapes>
@@ -66,31 +66,31 @@ struct Packing {
   int columns;
   int inputs;
   int units;
-  int steps;
+  int k_tiles;
 };
 
 /// The tightest one.
 inline Packing packing_of(int columns, int64_t kernel_size, int64_t inputs) {
-  const int64_t unit_depth = STEP_DEPTH(columns) / step_units;
-  const int64_t units = divide_up(inputs, unit_depth);
+  const int64_t unit_k = TILE_K(columns) / k_tile_units;
+  const int64_t units = divide_up(inputs, unit_k);
   return {columns, layer_size(inputs), layer_size(units),
-          static_cast<int>(divide_up(layer_size(kernel_size * units * unit_depth), STEP_DEPTH(columns)))};
+          static_cast<int>(divide_up(layer_size(kernel_size * units * unit_k), TILE_K(columns)))};
 }
 
-/// The steps of a slice, so that there are about `wanted_groups` if the depth allows.
-inline int slice_steps_of(int64_t tiles, int steps) {
-  const int64_t most_slices =
-      std::max<int64_t>(std::min(wanted_groups / tiles, int64_t{steps} / fewest_slice_steps), 1);
-  return std::max(static_cast<int>(divide_up(steps, most_slices)), 1);
+/// The K tiles of a split, so that there are about `wanted_blocks` if K allows.
+inline int split_k_tiles_of(int64_t tiles, int k_tiles) {
+  const int64_t max_splits =
+      std::max<int64_t>(std::min(wanted_blocks / tiles, int64_t{k_tiles} / min_split_k_tiles), 1);
+  return std::max(static_cast<int>(divide_up(k_tiles, max_splits)), 1);
 }
 
-inline int slices_of(int steps, int slice_steps) {
-  return std::max(static_cast<int>(divide_up(steps, slice_steps)), 1);
+inline int splits_of(int k_tiles, int split_k_tiles) {
+  return std::max(static_cast<int>(divide_up(k_tiles, split_k_tiles)), 1);
 }
 
-/// Roughly a thread's instructions in one step, in which each row of the left tile visits `visits` rows.
-inline int64_t step_cost(int columns, int64_t visits) {
-  return TILE_ROWS(columns) * columns * STEP_DEPTH(columns) / group_size + instructions_per_visit * visits;
+/// Roughly a thread's instructions in one K tile, in which each row of the left tile visits `visits` rows.
+inline int64_t k_tile_cost(int columns, int64_t visits) {
+  return TILE_ROWS(columns) * columns * TILE_K(columns) / block_size + instructions_per_visit * visits;
 }
 
 }  // namespace kpconv::gpu

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t floats_in_box = 8;
 
 // Any order of a cloud's points is right, and for so few the sorts cost more than they save.
-constexpr int most_unsorted_points = 128;
+constexpr int max_unsorted_points = 128;
 
 // The levels that one launch adds to the tree.
 constexpr int levels_per_launch = 4;
@@ -23,7 +23,7 @@ constexpr int levels_per_launch = 4;
 // For a descent that visits some dozens of leaves.
 constexpr int64_t instructions_per_round = 32768;
 
-// What one launch of the sampling may take, since its groups cannot be cut short.
+// What one launch of the sampling may take, since its blocks cannot be cut short.
 constexpr int64_t sampling_instructions = int64_t{1} << 23;
 
 uint64_t limit_within(float radius) { return uint64_t{std::bit_cast<uint32_t>(radius * radius)} << 32; }
@@ -44,7 +44,7 @@ struct GpuBackend::Curve {
     const int word_bits[] = {3 * curve_low_digits, 3 * curve_middle_digits, 32, bits_for(batch.clouds - 1)};
     for (int word = 0; word <= curve_words && word_bits[word] > 0 && count > 0; ++word) {
       backend.launch(Kernel::curve_keys, covering(count), batch.arguments(), word, keys, order);
-      if (count <= most_unsorted_points) break;
+      if (count <= max_unsorted_points) break;
       backend.runtime_->sort_pairs(keys, order, word_bits[word]);
     }
     backend.launch(Kernel::tree_entries, covering(count), batch.points, count, order, entries);
@@ -92,11 +92,11 @@ class GpuBackend::Tree final : public PointIndex {
  private:
   /// Launches a kernel that begins with TREE_PARAMETERS.
   template <class... Rest>
-  void launch(Kernel kernel, Groups groups, const Batch& queries, uint64_t limit, const Rest&... rest) {
+  void launch(Kernel kernel, LaunchConfig config, const Batch& queries, uint64_t limit, const Rest&... rest) {
     // Taking the supports in their own order lets the threads of a warp go the same way.
     const bool same = same_view(queries.points, curve_.batch.points);
     const DeviceBatch uploaded = backend_.upload_starts(queries);
-    backend_.launch(kernel, groups, uploaded.arguments(), same ? curve_.order.data() : nullptr,
+    backend_.launch(kernel, config, uploaded.arguments(), same ? curve_.order.data() : nullptr,
                     curve_.batch.starts.data(), row_count(curve_.batch.points), curve_.entries, boxes_,
                     height_, limit, rest...);
   }
@@ -108,8 +108,9 @@ class GpuBackend::Tree final : public PointIndex {
   }
 
   void list(const Batch& queries, float radius, const int64_t* offsets, View<int32_t> out) {
-    const Groups groups{.count = covering(queries.points.rows).count, .instructions = instructions_per_round};
-    launch(Kernel::list_in_tree, groups, queries, limit_within(radius), offsets, out);
+    const LaunchConfig config{.blocks = covering(queries.points.rows).blocks,
+                              .instructions = instructions_per_round};
+    launch(Kernel::list_in_tree, config, queries, limit_within(radius), offsets, out);
   }
 
   GpuBackend& backend_;
@@ -131,15 +132,15 @@ void GpuBackend::farthest_points(const Batch& batch, std::span<const int64_t> fi
                                  View<int32_t> out) {
   if (out.rows == 0) return;
   const Curve curve(*this, batch);
-  int64_t most_points = 0;
-  int64_t most_samples = 0;
+  int64_t max_points = 0;
+  int64_t max_samples = 0;
   staged_integers_.clear();
   for (int64_t cloud = 0; cloud < batch.clouds(); ++cloud) {
     for (const int64_t value : {firsts[cloud], out_starts[cloud], out_starts[cloud + 1]}) {
       staged_integers_.push_back(static_cast<int32_t>(value));
     }
-    most_points = std::max(most_points, batch.starts[cloud + 1] - batch.starts[cloud]);
-    most_samples = std::max(most_samples, out_starts[cloud + 1] - out_starts[cloud]);
+    max_points = std::max(max_points, batch.starts[cloud + 1] - batch.starts[cloud]);
+    max_samples = std::max(max_samples, out_starts[cloud + 1] - out_starts[cloud]);
   }
   const auto plan = upload(*this, view_of(staged_integers_));
 
@@ -148,10 +149,10 @@ void GpuBackend::farthest_points(const Batch& batch, std::span<const int64_t> fi
   const auto boxes = allocate<float>(stretches, floats_in_box);
   const auto bids = allocate<uint64_t>(stretches);
   // A thread tests each of its boxes in about as many steps as a stretch has points, and narrows a few.
-  const int64_t instructions_per_sample = most_points / group_size + 4096;
+  const int64_t instructions_per_sample = max_points / block_size + 4096;
   const int64_t samples = divide_up(sampling_instructions, instructions_per_sample);
-  for (int64_t done = 0; done < most_samples; done += samples) {
-    launch(Kernel::take_farthest, {.count = batch.clouds(), .instructions = sampling_instructions},
+  for (int64_t done = 0; done < max_samples; done += samples) {
+    launch(Kernel::take_farthest, {.blocks = batch.clouds(), .instructions = sampling_instructions},
            curve.batch.arguments(), curve.entries, plan, static_cast<int>(done), static_cast<int>(samples),
            gaps, boxes, bids, out);
   }

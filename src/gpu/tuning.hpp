@@ -9,13 +9,13 @@ namespace kpconv::gpu {
 
 enum {
   // What every kernel fits in, and a device must offer.
-  group_size = 128,
-  most_local_bytes = 32 * 1024,
+  block_size = 128,
+  max_local_bytes = 32 * 1024,
 
   // A search thread selects up to `search_slots` neighbours in local memory, and fills a wider row in rounds.
-  search_group_size = 64,
+  search_block_size = 64,
   search_slots = 48,
-  search_slot_stride = search_group_size + 1,
+  search_slot_stride = search_block_size + 1,
 
   // A search grid keeps apart the cells of any cube with 2^grid_window_bits cells on a side.
   grid_window_bits = 3,
@@ -30,29 +30,29 @@ enum {
   tree_leaf = 8,
   sampling_stretch = 32,
 
-  // A thread fills one unit of a row of the left tile at a time, and a step of the product has this many.
-  step_units = 8,
-  most_unit_quads = 4,
+  // A thread fills one unit of a row of the left tile at a time, and a K tile of the GEMM has this many.
+  k_tile_units = 8,
+  max_unit_float4s = 4,
 
-  // Fewer tiles than this are cut into slices of their depth. It is three for each of an H100's 132 SMs, on
+  // Fewer tiles than this are cut into splits of K. It is three for each of an H100's 132 SMs, on
   // every device, so that the order of the sums depends on the layer's sizes alone.
-  wanted_groups = 396,
-  fewest_slice_steps = 4,
+  wanted_blocks = 396,
+  min_split_k_tiles = 4,
 
-  // A pass of the convolution covers this many kernel points, with two words of marks for each and each
+  // A pass of the convolution covers this many kernel points, with two words of masks for each and each
   // query.
   pass_kernel_points = 16,
-  mark_bits = 64,
+  mask_bits = 64,
 
-  // The most steps that one group adds to a weight gradient, which bounds its time and its rounding error.
-  most_gradient_steps = 256,
+  // The most K tiles that one block adds to a weight gradient, which bounds its time and its rounding error.
+  max_gradient_k_tiles = 256,
 
-  // A sum over all rows has up to `most_parts` blocks of them. A group takes up to `block_columns` of one,
-  // and a thread at least `fewest_strand_rows`. The group that adds the blocks' sums takes `partial_quads`.
-  most_parts = 1024,
-  block_columns = 32,
-  fewest_strand_rows = 16,
-  partial_quads = 4,
+  // A sum over all rows has up to `max_parts` parts of them. A block takes up to `part_columns` of one,
+  // and a thread at least `min_thread_rows`. The block that adds the parts' sums takes `partial_float4s`.
+  max_parts = 1024,
+  part_columns = 32,
+  min_thread_rows = 16,
+  partial_float4s = 4,
 
   // The kernel points for which a thread sums a depthwise weight gradient in one launch, in local memory.
   depthwise_points = 48,
@@ -63,10 +63,10 @@ enum {
   // watchdog.
   instructions_per_visit = 64,
 
-  // The most groups that measure a batch's bounds.
-  bounds_groups = 128,
+  // The most blocks that measure a batch's bounds.
+  bounds_blocks = 128,
 
-  // The columns that a group averages.
+  // The columns that a block averages.
   average_columns = 8,
 
   // OpenCL's scan and sort: the items of one thread, and the bits of one pass.
@@ -76,21 +76,22 @@ enum {
   sort_digits = 1 << sort_digit_bits,
 };
 
-// The shape of a tile that is 16, 32, 64, 128 or 256 columns wide. A unit is this many quads of channels,
+// The shape of a tile that is 16, 32, 64, 128 or 256 columns wide. A unit is this many float4s of channels,
 // which share the work of finding an edge's influence.
 #define TILE_ROWS(columns) ((columns) <= 128 ? 64 : 32)
-#define UNIT_QUADS(columns) ((columns) <= 32 ? 1 : (columns) <= 128 ? 2 : most_unit_quads)
-#define STEP_DEPTH(columns) (4 * UNIT_QUADS(columns) * step_units)
-// The tile whose steps are the rows of a weight gradient's tiles, and which finds the gradient of offsets.
+#define UNIT_FLOAT4S(columns) ((columns) <= 32 ? 1 : (columns) <= 128 ? 2 : max_unit_float4s)
+#define TILE_K(columns) (4 * UNIT_FLOAT4S(columns) * k_tile_units)
+// The tile whose K tiles are the rows of a weight gradient's tiles, and which finds the gradient of offsets.
 #define GRADIENT_COLUMNS 64
-// The groups that should fit one of CUDA's SMs: four leave a thread 128 registers, three 168 and two 255.
-#define TILE_GROUPS(columns) ((columns) <= 32 ? 4 : 3)
-#define ROOMY_TILE_GROUPS(columns) ((columns) <= 64 ? TILE_GROUPS(columns) : 2)
-// From sm_90 on, the widest portable layers may spill in 168. There they are only the tensor cores' twins.
+// The blocks that should fit one of CUDA's SMs: four leave a thread 128 registers, three 168 and two 255.
+#define TILE_BLOCKS(columns) ((columns) <= 32 ? 4 : 3)
+#define ROOMY_TILE_BLOCKS(columns) ((columns) <= 64 ? TILE_BLOCKS(columns) : 2)
+// From sm_90 on, the widest portable layers may spill in 168. There they are only the tensor cores' reference
+// kernels.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-#define PORTABLE_TILE_GROUPS ROOMY_TILE_GROUPS
+#define PORTABLE_TILE_BLOCKS ROOMY_TILE_BLOCKS
 #else
-#define PORTABLE_TILE_GROUPS TILE_GROUPS
+#define PORTABLE_TILE_BLOCKS TILE_BLOCKS
 #endif
 
 #ifdef __cplusplus

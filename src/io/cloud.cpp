@@ -2,7 +2,7 @@
 
 #include "core/views.hpp"
 #include "io/open_file.hpp"
-#include "io/text.hpp"
+#include "io/strings.hpp"
 #include "io/writer.hpp"
 
 namespace kpconv {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/open_file.hpp"
-#include "io/text.hpp"
+#include "io/strings.hpp"
 
 namespace kpconv::io {
 namespace {

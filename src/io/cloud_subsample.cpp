@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
+#include "io/crs/lengths.hpp"
 #include "io/formats.hpp"
-#include "io/lengths.hpp"
-#include "io/text.hpp"
+#include "io/strings.hpp"
 
 namespace kpconv {
 namespace {

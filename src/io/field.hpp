@@ -55,7 +55,7 @@ struct Range {
     *this = {std::min(low, other.low), std::max(high, other.high), whole && other.whole,
              has_nan || other.has_nan};
   }
-  bool within(double least, double most) const { return !has_nan && low >= least && high <= most; }
+  bool within(double minimum, double maximum) const { return !has_nan && low >= minimum && high <= maximum; }
   /// For a field without a scale.
   bool fits(const Field& field) const {
     return !is_integer(field.type) || (whole && (low > high || (field.holds(low) && field.holds(high))));

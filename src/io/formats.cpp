@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "io/text.hpp"
+#include "io/strings.hpp"
 
 namespace kpconv::io {
 namespace {

@@ -22,7 +22,7 @@ namespace kpconv::io {
 constexpr size_t longest_field_text = 32;
 
 /// For the records of a batch. Wide records that compress well would let a small file ask for gigabytes.
-constexpr int64_t most_batch_bytes = 256 << 20;
+constexpr int64_t max_batch_bytes = 256 << 20;
 
 /// Points that can be decoded without the others.
 struct Block {

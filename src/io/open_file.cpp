@@ -61,7 +61,7 @@ CloudData OpenFile::read_batch(const Threads& threads, size_t& block, int64_t po
   const int64_t record_size = std::max<int64_t>(contents_.header.records.cols(), 1);
   // A caller who asks for very many points means to hold them.
   constexpr int64_t usual_record_bytes = 256;
-  const int64_t bytes = std::max(most_batch_bytes, std::min(points, int64_t{1} << 40) * usual_record_bytes);
+  const int64_t bytes = std::max(max_batch_bytes, std::min(points, int64_t{1} << 40) * usual_record_bytes);
   return read(threads, block, std::min(points, bytes / record_size));
 }
 

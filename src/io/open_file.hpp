@@ -17,7 +17,7 @@ class OpenFile {
   /// Reads from `block` on: as many blocks as fit in `points`, and at least one if any is left. Moves `block`
   /// past them.
   CloudData read(const Threads& threads, size_t& block, int64_t points) const;
-  /// The same with fewer points where they would exceed `most_batch_bytes`.
+  /// The same with fewer points where they would exceed `max_batch_bytes`.
   CloudData read_batch(const Threads& threads, size_t& block, int64_t points) const;
   void for_each_batch(const Threads& threads, const Visit& visit) const;
 

@@ -22,10 +22,10 @@ void reject_endless_header(const InputFile& file, std::string_view last_line) {
   reject(file, "has no {} line in the {} bytes that a header may have", last_line, piece_bytes);
 }
 
-void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t most,
+void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t maximum,
                   std::string_view what) {
-  if (count > most)
-    refuse(output.path, "it would have {} {}, and at most {} are possible", count, what, most);
+  if (count > maximum)
+    refuse(output.path, "it would have {} {}, and at most {} are possible", count, what, maximum);
   if (text.size() >= piece_bytes)
     refuse(output.path, "its header would have {} bytes, and must be under {}", text.size(), piece_bytes);
   file.write(as_bytes(text));

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "io/formats.hpp"
-#include "io/text.hpp"
+#include "io/strings.hpp"
 
 namespace kpconv::io {
 
@@ -15,8 +15,8 @@ std::string read_start(const InputFile& file);
 /// Refuses a file whose start has no `last_line`.
 [[noreturn]] void reject_endless_header(const InputFile& file, std::string_view last_line);
 
-/// Refuses a header that could not be read again, by its length or by having over `most` of `what`.
-void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t most,
+/// Refuses a header that could not be read again, by its length or by having over `maximum` of `what`.
+void write_header(const Output& output, OutputFile& file, std::string_view text, size_t count, size_t maximum,
                   std::string_view what);
 
 /// A part of a file in memory.

@@ -3,7 +3,9 @@ find_path(KPCONV_OPENCL_INCLUDE_DIR CL/cl.h DOC "The folder that holds CL/cl.h")
 if(NOT KPCONV_OPENCL_INCLUDE_DIR)
   message(FATAL_ERROR "CL/cl.h was not found. Install the OpenCL headers (on Debian: opencl-headers).")
 endif()
-target_include_directories(kpconv_objects SYSTEM PUBLIC ${KPCONV_OPENCL_INCLUDE_DIR})
+
+kpconv_add_floor(opencl USES gpu)
+target_include_directories(kpconv_opencl SYSTEM PUBLIC ${KPCONV_OPENCL_INCLUDE_DIR})
 
 # The text of a file under src/ with its includes in place. A change to any of them regenerates the build.
 function(kpconv_read_kernels path result)
@@ -21,6 +23,4 @@ endfunction()
 kpconv_read_kernels(opencl/program.cl program_text)
 configure_file(program_text.cpp.in program_text.cpp @ONLY)
 
-target_sources(kpconv_objects PRIVATE
-  api.cpp opencl_runtime.cpp opencl_staging.cpp program.cpp program_cache.cpp provider.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/program_text.cpp)
+target_sources(kpconv_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/program_text.cpp)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
-#include "gpu/slices.hpp"
+#include "gpu/sub_launches.hpp"
 #include "opencl/opencl_staging.hpp"
 #include "opencl/program.hpp"
 
@@ -16,7 +16,7 @@ namespace {
 
 using gpu::Arguments;
 using gpu::covering;
-using gpu::Groups;
+using gpu::LaunchConfig;
 
 /// A GPU's arithmetic lanes, at the least. OpenCL cannot tell which drive a display, so all count as watched.
 std::optional<int64_t> watched_lanes(cl_device_id device) {
@@ -100,8 +100,8 @@ class OpenclRuntime final : public gpu::Runtime {
   OpenclRuntime(cl_device_id device, const std::string& device_id, const Program& program)
       : Runtime(std::make_shared<BufferPool>(device, device_id)),
         device_(device),
-        scan_groups_(program, device, "scan_groups"),
-        scan_add_groups_(program, device, "scan_add_groups"),
+        scan_blocks_(program, device, "scan_blocks"),
+        scan_add_blocks_(program, device, "scan_add_blocks"),
         sort_count_(program, device, "sort_count"),
         sort_move_(program, device, "sort_move"),
         watched_lanes_(watched_lanes(device)),
@@ -121,11 +121,11 @@ class OpenclRuntime final : public gpu::Runtime {
     });
   }
 
-  void launch(gpu::Kernel kernel, Groups groups, Arguments arguments) override {
+  void launch(gpu::Kernel kernel, LaunchConfig config, Arguments arguments) override {
     auto index = static_cast<size_t>(kernel);
     size_t part = 0;
     while (index >= part_names.at(part).size()) index -= part_names[part++].size();
-    enqueue(load(static_cast<Part>(part))[index], groups, arguments);
+    enqueue(load(static_cast<Part>(part))[index], config, arguments);
   }
 
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {
@@ -146,12 +146,12 @@ class OpenclRuntime final : public gpu::Runtime {
   }
 
   void exclusive_sum(Array<int32_t>& values) override {
-    const Groups groups = covering(divide_up(values.size(), gpu::scan_items));
-    auto totals = allocate<int32_t>(groups.count);
-    enqueue(scan_groups_, groups, Arguments(values, values.size(), totals));
-    if (groups.count == 1) return;
+    const LaunchConfig config = covering(divide_up(values.size(), gpu::scan_items));
+    auto totals = allocate<int32_t>(config.blocks);
+    enqueue(scan_blocks_, config, Arguments(values, values.size(), totals));
+    if (config.blocks == 1) return;
     exclusive_sum(totals);
-    enqueue(scan_add_groups_, covering(values.size()), Arguments(values, values.size(), totals));
+    enqueue(scan_add_blocks_, covering(values.size()), Arguments(values, values.size(), totals));
   }
 
  private:
@@ -164,32 +164,32 @@ class OpenclRuntime final : public gpu::Runtime {
     return kernels = std::move(all);
   }
 
-  void enqueue(const NamedKernel& kernel, Groups groups, Arguments arguments) {
-    kernel.require_scratch(groups.scratch_bytes);
+  void enqueue(const NamedKernel& kernel, LaunchConfig config, Arguments arguments) {
+    kernel.require_scratch(config.scratch_bytes);
     const auto set_argument = [&](int index, size_t size, const void* value) {
       check(api().clSetKernelArg(kernel.handle.get(), index, size, value), "pass an argument to",
             kernel.name);
     };
     for (int i = 0; i < arguments.count(); ++i) set_argument(i, arguments.size(i), arguments.address(i));
-    if (groups.scratch_bytes > 0) set_argument(arguments.count(), groups.scratch_bytes, nullptr);
+    if (config.scratch_bytes > 0) set_argument(arguments.count(), config.scratch_bytes, nullptr);
 
-    const auto run = [&](size_t first_group, size_t group_count) {
-      const size_t threads = groups.threads;
-      const size_t first_item = first_group * threads;
-      const size_t items = group_count * threads;
+    const auto run = [&](size_t first_block, size_t block_count) {
+      const size_t threads = config.threads;
+      const size_t first_item = first_block * threads;
+      const size_t items = block_count * threads;
       queue_.submit("launch", kernel.name, [&](cl_command_queue queue) {
         return api().clEnqueueNDRangeKernel(queue, kernel.handle.get(), 1, &first_item, &items, &threads, 0,
                                             nullptr, nullptr);
       });
     };
-    if (!watched_lanes_) return run(0, groups.count);
-    const gpu::Slices slices(groups, *watched_lanes_);
-    for (int64_t slice = 0; slice < slices.count(); ++slice) run(slices.start(slice), slices.size(slice));
+    if (!watched_lanes_) return run(0, config.blocks);
+    const gpu::SubLaunches parts(config, *watched_lanes_);
+    for (int64_t part = 0; part < parts.count(); ++part) run(parts.start(part), parts.size(part));
   }
 
   cl_device_id device_;
-  NamedKernel scan_groups_;
-  NamedKernel scan_add_groups_;
+  NamedKernel scan_blocks_;
+  NamedKernel scan_add_blocks_;
   NamedKernel sort_count_;
   NamedKernel sort_move_;
   std::array<std::vector<NamedKernel>, part_names.size()> shared_kernels_;

@@ -1,9 +1,9 @@
-// The kernels' dialect in OpenCL C 1.2. Its twin is src/cuda/prelude.cuh.
+// The kernels' dialect in OpenCL C 1.2. Its counterpart is src/cuda/prelude.cuh.
 
 #pragma OPENCL FP_CONTRACT OFF
 
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
-#define KERNEL_SHARING(threads, groups) KERNEL(threads)
+#define KERNEL_SHARING(threads, blocks) KERNEL(threads)
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -20,10 +20,10 @@
 #define uint64 ulong
 
 #define thread_index() ((int)get_local_id(0))
-// A slice of a split launch starts at an offset, which an item's number includes and a group's does not.
-#define group_index() ((int64)(get_group_id(0) + get_global_offset(0) / get_local_size(0)))
+// A sub-launch starts at an offset, which an item's number includes and a block's does not.
+#define block_index() ((int64)(get_group_id(0) + get_global_offset(0) / get_local_size(0)))
 #define item_index() ((int64)get_global_id(0))
-#define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define block_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 
 #define atomic_minimum atomic_min
 #define atomic_set_bits atomic_or

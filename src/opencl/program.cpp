@@ -15,14 +15,14 @@ constexpr const char* build_options = "-cl-std=CL1.2 -w";
 
 /// The first line that reports an error, or else the log's start.
 std::string_view first_error(std::string_view log) {
-  constexpr size_t most_characters = 500;
+  constexpr size_t max_characters = 500;
   const size_t error = std::min(log.find("error"), log.find("Error"));
   if (error != std::string_view::npos) {
     log.remove_prefix(log.rfind('\n', error) + 1);
     log = log.substr(0, log.find('\n'));
   }
   log = log.substr(0, log.find_last_not_of(" \r\n") + 1);
-  return log.empty() ? "its log is empty" : log.substr(0, most_characters);
+  return log.empty() ? "its log is empty" : log.substr(0, max_characters);
 }
 
 std::string cache_key(cl_device_id device, std::string_view text) {

@@ -12,7 +12,7 @@ namespace kpconv::opencl {
 namespace {
 
 constexpr size_t digest_length = 16;
-constexpr uint64_t most_file_bytes = uint64_t{1} << 30;
+constexpr uint64_t max_file_bytes = uint64_t{1} << 30;
 
 std::string digest(std::string_view bytes) {
   return fmt::format("{:0{}x}", std::hash<std::string_view>()(bytes), digest_length);
@@ -41,7 +41,7 @@ std::string CacheEntry::load() const {
   try {
     const InputFile file(path_);
     const size_t header = key_.size() + digest_length;
-    if (file.size() <= header || file.size() > most_file_bytes) return {};
+    if (file.size() <= header || file.size() > max_file_bytes) return {};
     std::string content(file.size(), '\0');
     file.read(0, std::as_writable_bytes(std::span(content)));
     const std::string binary = content.substr(header);

@@ -72,13 +72,13 @@ std::string shortcoming(cl_device_id device) {
     return "it has only OpenCL's embedded profile";
   }
   const auto threads = device_property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
-  if (threads < gpu::group_size) {
-    return fmt::format("its work-groups hold {} items, and {} are needed", threads, int{gpu::group_size});
+  if (threads < gpu::block_size) {
+    return fmt::format("its work-groups hold {} items, and {} are needed", threads, int{gpu::block_size});
   }
   const auto bytes = device_property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
-  if (bytes < gpu::most_local_bytes) {
+  if (bytes < gpu::max_local_bytes) {
     return fmt::format("it has {} bytes of local memory, and {} are needed", bytes,
-                       int{gpu::most_local_bytes});
+                       int{gpu::max_local_bytes});
   }
   return {};
 }

@@ -11,9 +11,9 @@ void check_shape(int64_t rows, int64_t cols, std::string_view name, int64_t want
     fail(ErrorCode::invalid_argument, "the shape of {} is [{}, {}], but must be [{}, {}]", name, rows, cols,
          text(wanted_rows), text(wanted_cols));
   }
-  constexpr int64_t most = std::numeric_limits<int32_t>::max() - 1024;
-  require(rows <= most && cols <= most, "the shape of {} is [{}, {}], but neither side may exceed {}", name,
-          rows, cols, most);
+  constexpr int64_t maximum = std::numeric_limits<int32_t>::max() - 1024;
+  require(rows <= maximum && cols <= maximum, "the shape of {} is [{}, {}], but neither side may exceed {}",
+          name, rows, cols, maximum);
 }
 
 float checked_length(double length, std::string_view name) {

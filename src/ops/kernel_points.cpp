@@ -14,14 +14,14 @@
 namespace kpconv {
 namespace {
 
-constexpr int64_t most_points = 65536;
+constexpr int64_t max_points = 65536;
 constexpr double mean_distance = 0.66;
 
 /// The search tries several starts and takes many steps, as far as this many pairs of points allow.
 constexpr int64_t pair_budget = 400'000;
-constexpr int64_t most_starts = 8;
+constexpr int64_t max_starts = 8;
 constexpr int64_t usual_steps = 300;
-constexpr int64_t least_steps = 30;
+constexpr int64_t min_steps = 30;
 
 using Point = std::array<double, 3>;
 using Points = std::vector<Point>;
@@ -118,8 +118,8 @@ Layout relax(Layout layout, const Rules& rules, int64_t steps) {
 
 Points spread(const Rules& rules) {
   const int64_t pairs = rules.count * rules.count / 2 + 1;
-  const int64_t starts = std::clamp<int64_t>(pair_budget / (pairs * usual_steps), 1, most_starts);
-  const int64_t steps = std::clamp(100 * pair_budget / pairs, least_steps, usual_steps);
+  const int64_t starts = std::clamp<int64_t>(pair_budget / (pairs * usual_steps), 1, max_starts);
+  const int64_t steps = std::clamp(100 * pair_budget / pairs, min_steps, usual_steps);
   Random random(0);
   Layout best;
   for (int64_t start = 0; start < starts; ++start) {
@@ -132,8 +132,8 @@ Points spread(const Rules& rules) {
 }
 
 void check_request(int64_t count, double radius, const KernelPointOptions& options) {
-  require(count >= 1 && count <= most_points, "a kernel must have from 1 to {} points, but {} were asked for",
-          most_points, count);
+  require(count >= 1 && count <= max_points, "a kernel must have from 1 to {} points, but {} were asked for",
+          max_points, count);
   checked_length(radius, "radius");
   require(options.noise >= 0 && options.noise <= 1, "the noise must be from 0 to 1, but is {}",
           options.noise);
@@ -177,8 +177,8 @@ Array<float> make_shell_kernel_points(const std::vector<int64_t>& shell_sizes, d
   require(!shell_sizes.empty() && shell_sizes[0] == 1, "the first shell must be the centre, with 1 point");
   Rules rules{0, options.fixed == FixedPoints::none ? FixedPoints::center : options.fixed};
   for (const int64_t size : shell_sizes) {
-    require(size >= 1 && size <= most_points, "a shell must have from 1 to {} points, but one has {}",
-            most_points, size);
+    require(size >= 1 && size <= max_points, "a shell must have from 1 to {} points, but one has {}",
+            max_points, size);
     rules.count += size;
   }
   check_request(rules.count, radius, options);

@@ -1,5 +1,5 @@
 kpconv_add_test_program(emulation
-  emulated_runtime.cpp geometry.cpp gradients.cpp kernels.cpp machine.cpp networks.cpp products.cpp tensor_core.cpp)
+  emulated_runtime.cpp geometry.cpp gradients.cpp kernels.cpp machine.cpp networks.cpp gemm.cpp tensor_core.cpp)
 target_link_libraries(test_emulation PRIVATE kpconv_oracle)
 
 # The CUDA text, compiled for the host against the headers in include/.

@@ -38,9 +38,9 @@ class EmulatedRuntime final : public gpu::Runtime {
   void synchronize() override {}
   bool has_tensor_cores() override { return card_.has_tensor_cores; }
 
-  void launch(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments arguments) override {
+  void launch(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments arguments) override {
     ++card_.launches[gpu::kernel_names[static_cast<size_t>(kernel)]];
-    run_kernel(kernel, groups, arguments, card_.core);
+    run_kernel(kernel, config, arguments, card_.core);
   }
 
   void sort_pairs(Array<uint32_t>& keys, Array<int32_t>& values, int bits) override {

@@ -19,11 +19,11 @@ TEST_CASE("deformable layers and gradients keep three products in every tile at 
     check_results(card.context, random_case(LayerKind::modulated, {70, 50, 9, 3, inputs, outputs}));
   }
   CHECK(card.warnings.empty());
-  // The portable kernels ran only as twins.
+  // The portable kernels ran only as reference kernels.
   const auto check_launches = [&](const std::string& kernel) {
     CAPTURE(kernel);
     CHECK(card.launches[kernel] == 1);
-    CHECK(card.launches["split_" + kernel] > 1);
+    CHECK(card.launches["tf32x3_" + kernel] > 1);
   };
   for (const auto& shape : gpu::tile_shapes)
     check_launches("general_convolve_" + std::to_string(shape.columns));
@@ -32,8 +32,8 @@ TEST_CASE("deformable layers and gradients keep three products in every tile at 
   check_launches("offset_gradient_64");
 }
 
-TEST_CASE("a gradient kernel with the wrong layout gives way to its twin") {
-  EmulatedGpu card(Precision::standard, Fault::b_depths_adjacent);
+TEST_CASE("a gradient kernel with the wrong layout gives way to its reference kernel") {
+  EmulatedGpu card(Precision::standard, Fault::b_k_adjacent);
   check_results(card.context, random_case(LayerKind::deformable, {40, 50, 9, 3, 5, 7}));
   for (const std::string columns : {"32", "64"}) {
     const auto names_shape = [&](const std::string& warning) {

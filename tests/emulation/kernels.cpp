@@ -9,7 +9,7 @@
 
 namespace kpconv::gpu {
 
-alignas(16) std::byte scratch_memory[most_local_bytes];
+alignas(16) std::byte scratch_memory[max_local_bytes];
 #undef SCRATCH
 #define SCRATCH(type, name) auto* const name = reinterpret_cast<type*>(scratch_memory)
 
@@ -26,7 +26,7 @@ void mma_m16n8k8(float4& c, const uint (&a)[4], const uint (&b)[2]) {
 
 }  // namespace kpconv::gpu
 
-#include "cuda/tensor_product.cuh"
+#include "cuda/tensor_gemm.cuh"
 
 namespace kpconv::emulation {
 namespace {
@@ -51,15 +51,16 @@ std::function<void()> bind_arguments(void (*kernel)(Parameters...), gpu::Argumen
 
 }  // namespace
 
-void run_kernel(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments& arguments, const TensorCore& core) {
+void run_kernel(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments& arguments,
+                const TensorCore& core) {
   using Binder = std::function<void()> (*)(gpu::Arguments&);
 #define KPCONV_BINDER(name) [](gpu::Arguments& given) { return bind_arguments(gpu::name, given); },
   static const Binder binders[] = {KPCONV_ALL_KERNELS(KPCONV_BINDER)};
 #undef KPCONV_BINDER
   const std::function<void()> call = binders[static_cast<size_t>(kernel)](arguments);
-  gridDim = {static_cast<unsigned>(groups.count), 1};
-  blockDim = {static_cast<unsigned>(groups.threads), 1};
-  for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(groups.threads, core, call);
+  gridDim = {static_cast<unsigned>(config.blocks), 1};
+  blockDim = {static_cast<unsigned>(config.threads), 1};
+  for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(config.threads, core, call);
 }
 
 }  // namespace kpconv::emulation

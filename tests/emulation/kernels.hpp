@@ -6,6 +6,7 @@
 namespace kpconv::emulation {
 
 /// Runs the CUDA text of a kernel, block by block. Throws if the arguments do not fit its parameters.
-void run_kernel(gpu::Kernel kernel, gpu::Groups groups, gpu::Arguments& arguments, const TensorCore& core);
+void run_kernel(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments& arguments,
+                const TensorCore& core);
 
 }  // namespace kpconv::emulation

@@ -20,8 +20,8 @@ struct Thread {
   State state = State::finished;
 };
 
-Thread all_threads[gpu::group_size];
-Registers* operands[gpu::group_size];
+Thread all_threads[gpu::block_size];
+Registers* operands[gpu::block_size];
 std::jmp_buf scheduler;
 int current = 0;
 const std::function<void()>* running_kernel = nullptr;

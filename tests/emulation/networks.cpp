@@ -22,7 +22,7 @@ void check_folder(const std::string& folder) {
   const Floats expected = example.floats("out_logits");
   check_close(found, expected);
   CHECK(card.warnings.empty());
-  CHECK(card.launches["split_convolve_16"] > 1);
+  CHECK(card.launches["tf32x3_convolve_16"] > 1);
   std::cout << folder << ": the largest error is "
             << (found - expected).cwiseAbs().maxCoeff() / expected.cwiseAbs().maxCoeff()
             << " of the largest logit\n";
@@ -50,7 +50,7 @@ TEST_CASE("the fast precision changes under 0.1% of a scan's labels") {
   for (size_t i = 0; i < found.size(); ++i) changed += found[i] != expected[i] ? 1 : 0;
   CHECK(1000 * changed < found.size());
   CHECK(card.warnings.empty());
-  CHECK(card.launches["fast_convolve_64"] > 1);
+  CHECK(card.launches["tf32_convolve_64"] > 1);
   std::cout << changed << " of " << found.size() << " labels differ from the CPU's\n";
 }
 

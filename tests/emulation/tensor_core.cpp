@@ -34,15 +34,14 @@ void TensorCore::mma_m16n8k8(std::span<Registers* const, lanes> warp) const {
   for (int lane = 0; lane < lanes; ++lane) {
     const Registers& registers = *warp[lane];
     const int group = lane >> 2;
-    const int in_group = lane % 4;
+    const int in_block = lane % 4;
     const bool swapped = fault == Fault::a_registers_swapped;
-    a[group][in_group] = factor(registers.a[0]);
-    a[group + 8][in_group] = factor(registers.a[swapped ? 2 : 1]);
-    a[group][in_group + 4] = factor(registers.a[swapped ? 1 : 2]);
-    a[group + 8][in_group + 4] = factor(registers.a[3]);
+    a[group][in_block] = factor(registers.a[0]);
+    a[group + 8][in_block] = factor(registers.a[swapped ? 2 : 1]);
+    a[group][in_block + 4] = factor(registers.a[swapped ? 1 : 2]);
+    a[group + 8][in_block + 4] = factor(registers.a[3]);
     for (int i = 0; i < 2; ++i) {
-      b[fault == Fault::b_depths_adjacent ? 2 * in_group + i : in_group + 4 * i][group] =
-          factor(registers.b[i]);
+      b[fault == Fault::b_k_adjacent ? 2 * in_block + i : in_block + 4 * i][group] = factor(registers.b[i]);
     }
     for (int i = 0; i < 4; ++i) element_of_c(lane, i) = registers.c[i];
   }

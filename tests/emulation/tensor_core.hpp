@@ -20,7 +20,7 @@ struct Registers {
 float cvt_rna_tf32(float value);
 
 /// Ways for the hardware to differ from what the kernels expect.
-enum class Fault { none, a_registers_swapped, b_depths_adjacent, c_columns_apart, two_bits_fewer };
+enum class Fault { none, a_registers_swapped, b_k_adjacent, c_columns_apart, two_bits_fewer };
 
 struct TensorCore {
   Fault fault = Fault::none;

@@ -18,10 +18,10 @@ int64_t resident_bytes() {
 }
 
 void check_growth(Context& context) {
-  constexpr int64_t most_points = 400;
+  constexpr int64_t max_points = 400;
   Dice dice(1);
-  const Floats points = dice.floats(most_points, 3, 2);
-  const Floats features = dice.floats(most_points, 2);
+  const Floats points = dice.floats(max_points, 3, 2);
+  const Floats features = dice.floats(max_points, 2);
   // Eight models take turns, and each is replaced by a copy now and then, as in a server.
   const auto model_of = [](uint64_t seed) {
     Dice own(seed);
@@ -29,18 +29,18 @@ void check_growth(Context& context) {
   };
   std::vector<Model> models;
   for (uint64_t seed = 0; seed < 8; ++seed) models.push_back(model_of(seed));
-  const auto run = [&](int passes, int64_t fewest_points) {
+  const auto run = [&](int passes, int64_t min_points) {
     for (int pass = 0; pass < passes; ++pass) {
       Model& model = models[pass % 8];
       if (pass % 101 == 0) model = model_of(pass % 8);
-      const int64_t count = fewest_points + dice.below(most_points - fewest_points + 1);
+      const int64_t count = min_points + dice.below(max_points - min_points + 1);
       const int64_t first_cloud = dice.below(count + 1);
       model.forward(context, {points.data(), count, 3},
                     {features.data(), count, std::ssize(model.info().features), 2},
                     {first_cloud, count - first_cloud});
     }
   };
-  run(200, most_points);
+  run(200, max_points);
   run(800, 0);
   const int64_t heap = bytes_in_use();
   const int64_t resident = resident_bytes();

@@ -30,13 +30,13 @@ class Sweep {
     Context context(options_);
     expected_ = outcome_of(context);
     const char* const wanted = std::getenv("KPCONV_TEST_FAULTS");
-    const int64_t most = wanted != nullptr ? std::stoll(wanted) : 16;
-    Dice dice(most);
+    const int64_t maximum = wanted != nullptr ? std::stoll(wanted) : 16;
+    Dice dice(maximum);
     int64_t failures = 0;
     for (const size_t smallest : {size_t{0}, large}) {
       fails(smallest, 0, 0);
       const int64_t count = Shortage::counted();
-      const int64_t stride = divide_up(count, most);
+      const int64_t stride = divide_up(count, maximum);
       for (int64_t before = 0; before < count; before += stride) {
         const int64_t first = before + 1 + dice.below(stride);
         failures += fails(smallest, first, dice.one_in(2) ? first : INT64_MAX) ? 1 : 0;

@@ -66,7 +66,7 @@ TEST_CASE_METHOD(WithFakeCuda, "faults: out of memory and then room again") {
   check_error(ErrorCode::out_of_memory, {"cuda:1", "close other programs"}, [&] { round_trip(context); });
   check_auto_moves_on("out of memory", "close other programs");
 
-  // Room for the array, and not for a chunk's twin.
+  // Room for the array, and not for a chunk's mirror.
   cuda.device_bytes_left = 2 << 20;
   cuda.pinned_bytes_left = 0;
   check_error(ErrorCode::out_of_memory, {"page-locked", "close other programs"},

@@ -13,10 +13,10 @@ namespace {
 constexpr size_t chunk_bytes = gpu::Staging::chunk_bytes;
 constexpr int64_t chunk_floats = chunk_bytes / sizeof(float);
 
-void launch(Context& context, gpu::Groups groups) {
+void launch(Context& context, gpu::LaunchConfig config) {
   dynamic_cast<gpu::GpuBackend&>(state_of(context).backend())
       .runtime()
-      .launch(gpu::Kernel::copy_rows, groups, gpu::Arguments());
+      .launch(gpu::Kernel::copy_rows, config, gpu::Arguments());
 }
 
 void check_holds(Context& context, const Array<float>& on_device, const Floats& expected) {
@@ -82,9 +82,9 @@ TEST_CASE_METHOD(WithFakeCuda, "transfers: with little pinned memory they take t
 TEST_CASE_METHOD(WithFakeCuda, "transfers: endless uploads pin a bounded amount") {
   const Floats values = random_floats(chunk_floats, 1, 1, 1);
   Context context("cuda");
-  for (size_t upload = 0; upload < gpu::Staging::most_upload_chunks + 10; ++upload)
+  for (size_t upload = 0; upload < gpu::Staging::max_upload_chunks + 10; ++upload)
     context.to_device(view(values));
-  CHECK(SIZE_MAX - cuda.pinned_bytes_left <= (gpu::Staging::most_upload_chunks + 1) * chunk_bytes);
+  CHECK(SIZE_MAX - cuda.pinned_bytes_left <= (gpu::Staging::max_upload_chunks + 1) * chunk_bytes);
 }
 
 TEST_CASE_METHOD(WithFakeCuda, "devices: the thread's own stays current and an array outlives its context") {
@@ -122,14 +122,14 @@ TEST_CASE_METHOD(WithFakeCuda, "watchdog: only a long launch under one is sliced
   CAPTURE(cuda.has_watchdog, count, instructions);
   cuda.kernels.clear();
   Context context("cuda");
-  launch(context, {.count = count, .instructions = instructions});
+  launch(context, {.blocks = count, .instructions = instructions});
   context.synchronize();
 
   int64_t next = 0;
   bool in_order = true;
-  for (const auto& [first, groups] : cuda.kernels) {
+  for (const auto& [first, config] : cuda.kernels) {
     in_order = in_order && first == next;
-    next += groups;
+    next += config;
   }
   CHECK(in_order);
   CHECK(next == count);

@@ -48,7 +48,7 @@ FakeCuda cuda;
 CUctx_st contexts[] = {{0}, {1}};
 std::map<const void*, Block, std::greater<>> blocks;
 std::set<cudaStream_t> streams;
-unsigned slice_start = 0;
+unsigned first_block = 0;
 
 void expect(bool condition, const char* misuse) {
   if (!condition) cuda.misuses.emplace_back(misuse);
@@ -264,17 +264,17 @@ cudaError_t FAKE(cudaMemcpyAsync)(void* to, const void* from, size_t bytes, cuda
 
 cudaError_t FAKE(cudaMemcpyToSymbolAsync)(const void* /*symbol*/, const void* from, size_t bytes,
                                           size_t offset, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
-  expect(bytes == sizeof(slice_start) && offset == 0, "a copy that does not fit slice_start");
+  expect(bytes == sizeof(first_block) && offset == 0, "a copy that does not fit slice_start");
   return enqueue("cudaMemcpyToSymbolAsync", stream,
-                 [start = *static_cast<const unsigned*>(from)] { slice_start = start; });
+                 [start = *static_cast<const unsigned*>(from)] { first_block = start; });
 }
 
-cudaError_t FAKE(cudaLaunchKernel)(const void* /*kernel*/, dim3 grid, dim3 /*group*/, void** /*arguments*/,
+cudaError_t FAKE(cudaLaunchKernel)(const void* /*kernel*/, dim3 grid, dim3 /*block*/, void** /*arguments*/,
                                    size_t /*scratch*/, cudaStream_t stream) {
   if (grid.x == 0 || grid.y == 0 || grid.y > 65535) return cudaErrorInvalidConfiguration;
   // As the prelude's group_index numbers them.
   return enqueue("cudaLaunchKernel", stream, [grid] {
-    cuda.kernels.emplace_back(grid.y == 1 ? 0 : slice_start, grid.y == 1 ? grid.x : grid.y);
+    cuda.kernels.emplace_back(grid.y == 1 ? 0 : first_block, grid.y == 1 ? grid.x : grid.y);
   });
 }
 

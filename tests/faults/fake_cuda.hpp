@@ -25,7 +25,7 @@ struct FakeCuda {
   /// Calls that fail, by name. "*" is every call that needs a working device.
   std::map<std::string, cudaError_t> faults;
 
-  /// The first group and the number of groups of each kernel that has run.
+  /// The first block and the number of blocks of each kernel that has run.
   std::vector<std::pair<int64_t, int64_t>> kernels;
   size_t bytes_uploaded = 0;
   int allocations = 0;

@@ -133,7 +133,7 @@ void mock_queues(opencl::Api& api) {
     if (const cl_int status = fault(queue, "clEnqueueNDRangeKernel")) return status;
     MockGpu& gpu = gpu_of(queue);
     gpu.work_queue = queue;
-    ++(offset != nullptr && *offset > 0 ? gpu.later_slices : gpu.launches);
+    ++(offset != nullptr && *offset > 0 ? gpu.later_sub_launches : gpu.launches);
     return real.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, rest...);
   };
   api.clFinish = [](cl_command_queue queue) {

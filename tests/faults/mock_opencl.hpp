@@ -32,7 +32,7 @@ struct MockGpu {
   std::atomic<int> buffers_made{0};
   std::atomic<int> buffers_released{0};
   std::atomic<int> launches{0};
-  std::atomic<int> later_slices{0};
+  std::atomic<int> later_sub_launches{0};
   /// Calls that blocked on the queue which last took a kernel.
   std::atomic<int> waits{0};
   std::atomic<cl_command_queue> work_queue{nullptr};

@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Cache, "cache: a program is compiled once for each source and d
 
 TEST_CASE_METHOD(Cache, "cache: the library's kernels work when restored") {
   const Context first("opencl:0");
-  // The twin of the first device has the same key.
+  // The counterpart of the first device has the same key.
   Context second("opencl:1");
   CHECK(gpus[0].source_builds == 1);
   CHECK(gpus[1].source_builds == 0);

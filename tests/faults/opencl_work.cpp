@@ -35,13 +35,13 @@ struct Pass {
 
 TEST_CASE_METHOD(Pass, "watchdog: sliced launches give the same bits") {
   gpus[0].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 96;
-  // So slow a device gets the smallest slices.
+  // So slow a device gets the smallest sub-launches.
   gpus[1].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 0;
   Context whole("opencl:0");
-  Context sliced("opencl:1");
-  check_equal(run(sliced), run(whole));
-  CHECK(gpus[0].later_slices == 0);
-  CHECK(gpus[1].later_slices > gpus[1].launches);
+  Context parted("opencl:1");
+  check_equal(run(parted), run(whole));
+  CHECK(gpus[0].later_sub_launches == 0);
+  CHECK(gpus[1].later_sub_launches > gpus[1].launches);
 }
 
 TEST_CASE("watchdog: sliced gradients have the same bits") {
@@ -49,14 +49,14 @@ TEST_CASE("watchdog: sliced gradients have the same bits") {
   gpus[0].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 96;
   gpus[1].numbers[CL_DEVICE_MAX_COMPUTE_UNITS] = 0;
   Context whole("opencl:0");
-  Context sliced("opencl:1");
+  Context parted("opencl:1");
   for (const LayerKind kind : {LayerKind::modulated, LayerKind::attentive}) {
     const ConvolutionCase layer = random_case(kind, {900, 700, 9, 15, 8, 4});
     const std::vector<Floats> expected = results_of(whole, layer);
-    const std::vector<Floats> found = results_of(sliced, layer);
+    const std::vector<Floats> found = results_of(parted, layer);
     for (size_t index = 0; index < found.size(); ++index) check_equal(found[index], expected[index]);
   }
-  CHECK(gpus[1].later_slices > 0);
+  CHECK(gpus[1].later_sub_launches > 0);
 }
 
 TEST_CASE_METHOD(Pass, "programs: variants and training are built on first use and may fail alone") {

@@ -14,16 +14,20 @@ target_include_directories(test_fuzz SYSTEM PRIVATE ${KPCONV_LIBZIP_INCLUDE_DIR}
 target_link_libraries(test_fuzz PRIVATE fuzz_targets)
 
 if(KPCONV_FUZZ_WITH)
-  # Only the readers, the writers and the executor are compiled again, which takes a third of the time.
-  get_target_property(sources kpconv_objects SOURCES)
-  list(FILTER sources INCLUDE REGEX "src/(core/|io/|net/|ops/arguments|pipeline/train/training_checkpoint)[a-z_/]*\\.cpp$")
-  list(FILTER sources EXCLUDE REGEX "/(png|graph|gradients|tape|differentiator[a-z_]*)\\.cpp$")
-  set_property(TARGET kpconv_objects PROPERTY SOURCES ${sources})
-  target_compile_options(kpconv_objects PRIVATE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-  target_compile_definitions(kpconv_objects PRIVATE _GLIBCXX_ASSERTIONS)
+  # Only the floors with parsers are compiled again, and of training only its checkpoints.
+  set(fuzzed kpconv_core kpconv_net kpconv_io kpconv_ops kpconv_train)
+  set_property(TARGET kpconv_ops PROPERTY SOURCES arguments.cpp)
+  set_property(TARGET kpconv_train PROPERTY SOURCES training_checkpoint.cpp)
+  get_target_property(sources kpconv_net SOURCES)
+  list(FILTER sources EXCLUDE REGEX "/(graph|gradients|tape|differentiator[a-z_]*)\\.cpp$")
+  set_property(TARGET kpconv_net PROPERTY SOURCES ${sources})
+  foreach(floor ${fuzzed})
+    target_compile_options(${floor} PRIVATE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+    target_compile_definitions(${floor} PRIVATE _GLIBCXX_ASSERTIONS)
+  endforeach()
   target_compile_options(fuzz_targets PRIVATE -fsanitize=address)
 
   add_executable(fuzz)
-  target_link_libraries(fuzz PRIVATE fuzz_entry_points fuzz_targets kpconv_objects ${KPCONV_FUZZ_WITH})
+  target_link_libraries(fuzz PRIVATE fuzz_entry_points fuzz_targets ${fuzzed} ${KPCONV_FUZZ_WITH})
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
 endif()

@@ -14,8 +14,8 @@ namespace kpconv::fuzz {
 namespace {
 
 /// A few bytes can rightly stand for more, which would only slow the search.
-constexpr std::int64_t most_points = 5000;
-constexpr std::size_t most_fields = 500;
+constexpr std::int64_t max_points = 5000;
+constexpr std::size_t max_fields = 500;
 
 constexpr std::array extensions{".las", ".laz", ".ply", ".pcd", ".xyz", ".txt", ".csv", ".pts", ".bin"};
 
@@ -76,7 +76,7 @@ void check_labelling(Workbench& bench, Cloud& cloud, const std::string& extensio
 bool check_cloud(Workbench& bench, const std::filesystem::path& path, const std::string& own,
                  std::size_t choice) {
   std::optional<CloudReader> reader = attempt([&] { return CloudReader(bench.context, path); });
-  if (!reader || reader->size() > most_points || reader->header().field_names().size() > most_fields)
+  if (!reader || reader->size() > max_points || reader->header().field_names().size() > max_fields)
     return false;
   std::optional<Cloud> cloud = attempt([&] { return Cloud::read(bench.context, path); });
   if (!cloud) return false;

@@ -9,7 +9,7 @@
 
 #include "fuzz/targets.hpp"
 
-extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t most);
+extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t maximum);
 
 namespace {
 
@@ -27,9 +27,9 @@ void gather(const std::string& key, Json& value, std::vector<Place>& places) {
     gather(value.is_object() ? item.key() : key + "[]", item.value(), places);
 }
 
-void mutate_bytes(std::string& text, size_t most) {
+void mutate_bytes(std::string& text, size_t maximum) {
   const size_t size = text.size();
-  text.resize(std::max(size + 1, most));
+  text.resize(std::max(size + 1, maximum));
   text.resize(LLVMFuzzerMutate(reinterpret_cast<std::uint8_t*>(text.data()), size, text.size()));
 }
 
@@ -59,10 +59,10 @@ void mutate_json(Json& root, std::minstd_rand& random) {
   }
 }
 
-void mutate_text(std::string& text, size_t most, std::minstd_rand& random) {
+void mutate_text(std::string& text, size_t maximum, std::minstd_rand& random) {
   const bool as_json = random() % 4 != 0 && text.starts_with('{') && std::ranges::count(text, '[') < 500;
   Json json = as_json ? Json::parse(text, nullptr, false) : Json();
-  if (!json.is_object()) return mutate_bytes(text, most);
+  if (!json.is_object()) return mutate_bytes(text, maximum);
   mutate_json(json, random);
   text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -70,21 +70,21 @@ void mutate_text(std::string& text, size_t most, std::minstd_rand& random) {
 }  // namespace
 
 /// Mostly changes only the text that stands before tensors, and keeps a safetensors header's length true.
-extern "C" size_t LLVMFuzzerCustomMutator(std::uint8_t* data, size_t size, size_t most, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(std::uint8_t* data, size_t size, size_t maximum, unsigned seed) {
   std::minstd_rand random(seed);
-  if (random() % 8 == 0) return LLVMFuzzerMutate(data, size, most);
+  if (random() % 8 == 0) return LLVMFuzzerMutate(data, size, maximum);
   std::string_view input(reinterpret_cast<const char*>(data), size);
   std::uint64_t length = size;
   if (size > sizeof length && input[sizeof length] == '{') std::memcpy(&length, data, sizeof length);
   const bool has_length = length < size;
   if (has_length) input.remove_prefix(sizeof length);
   std::string text(input.substr(0, has_length ? length : input.find(kpconv::fuzz::checkpoint_start)));
-  if (text.empty()) return LLVMFuzzerMutate(data, size, most);
+  if (text.empty()) return LLVMFuzzerMutate(data, size, maximum);
   const std::string rest(input.substr(text.size()));
-  mutate_text(text, most, random);
+  mutate_text(text, maximum, random);
   length = text.size();
   if (has_length) text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
-  return (text + rest).copy(reinterpret_cast<char*>(data), most);
+  return (text + rest).copy(reinterpret_cast<char*>(data), maximum);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {

@@ -8,9 +8,9 @@
 
 #include "core/reading.hpp"
 #include "fuzz/targets.hpp"
+#include "net/file/safetensors.hpp"
 #include "net/import/checkpoint.hpp"
-#include "net/safetensors.hpp"
-#include "pipeline/train/training_checkpoint.hpp"
+#include "train/training_checkpoint.hpp"
 
 namespace kpconv::fuzz {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// More would only slow the search.
-constexpr int64_t most_tensor_values = 4096;
+constexpr int64_t max_tensor_values = 4096;
 
 /// For the readers behind `Model::load`, which leave their messages to it.
 template <class Read>
@@ -62,7 +62,7 @@ std::optional<Tensor> tensor_named(std::string_view name) {
        next != end && (*next == '#' || *next == 'x');)
     next = std::from_chars(next + 1, end, tensor.shape.emplace_back()).ptr;
   const int64_t count = element_count(tensor.shape);
-  if (count < 0 || count > most_tensor_values) return std::nullopt;
+  if (count < 0 || count > max_tensor_values) return std::nullopt;
   for (int64_t i = 0; i < count; ++i) tensor.values.push_back(static_cast<float>(i % 5) / 8);
   return tensor;
 }

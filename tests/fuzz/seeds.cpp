@@ -6,9 +6,9 @@
 
 #include "fuzz/targets.hpp"
 #include "model_files/samples.hpp"
-#include "net/model_file.hpp"
-#include "pipeline/train/training_checkpoint.hpp"
+#include "net/file/model_file.hpp"
 #include "support/catch.hpp"
+#include "train/training_checkpoint.hpp"
 
 namespace kpconv::test {
 namespace {

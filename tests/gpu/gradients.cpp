@@ -13,13 +13,13 @@ void check_on_gpus(LayerKind kind, const LayerShape& shape) {
 
 }  // namespace
 
-TEST_CASE("gradients: more readers than marks and several slices of queries") {
+TEST_CASE("gradients: more readers than mask bits and several slices of queries") {
   using namespace gpu;
-  check_on_gpus(LayerKind::rigid, {2 * fewest_slice_steps * STEP_DEPTH(32) + 1, 2, 2, 1, 2, 2});
+  check_on_gpus(LayerKind::rigid, {2 * min_split_k_tiles * TILE_K(32) + 1, 2, 2, 1, 2, 2});
 }
 
-TEST_CASE("gradients: offsets with more inputs than a tile and more neighbours than marks") {
-  check_on_gpus(LayerKind::modulated, {2, 3, gpu::mark_bits + 1, 1, GRADIENT_COLUMNS + 1, 2});
+TEST_CASE("gradients: offsets with more inputs than a tile and more neighbours than mask bits") {
+  check_on_gpus(LayerKind::modulated, {2, 3, gpu::mask_bits + 1, 1, GRADIENT_COLUMNS + 1, 2});
 }
 
 TEST_CASE("gradients: a depthwise layer with more kernel points than one launch sums") {

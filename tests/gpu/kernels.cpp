@@ -62,11 +62,11 @@ Floats consecutive_floats(float start, int count) {
   return points;
 }
 
-void check_means(int cells, int most_members) {
+void check_means(int cells, int max_members) {
   std::mt19937 random(2);
   std::vector<float> positions;
   for (int cell = 0; cell < cells; ++cell)
-    positions.insert(positions.end(), 1 + random() % most_members, cell);
+    positions.insert(positions.end(), 1 + random() % max_members, cell);
   Floats points = Floats::Zero(std::ssize(positions), 3);
   std::ranges::copy(positions, points.col(0).begin());
   // The first member is 0, so the mean is the bare quotient. Columns run from subnormal to near the largest.
@@ -125,11 +125,11 @@ TEST_CASE("search: a radius of a few float steps misses and repeats no neighbour
 }
 
 TEST_CASE(
-    "convolve: more neighbours than marks and more kernel points than a pass and more rows than a tile") {
+    "convolve: more neighbours than mask bits and more kernel points than a pass and more rows than a tile") {
   const int kernel_size = gpu::pass_kernel_points + 1;
   const Floats queries = random_floats(TILE_ROWS(16) + 1, 3, 0.5F, 1);
   const Floats supports = random_floats(30, 3, 0.5F, 2);
-  const Ints neighbors = random_table(queries.rows(), gpu::mark_bits + 1, 30, 3);
+  const Ints neighbors = random_table(queries.rows(), gpu::mask_bits + 1, 30, 3);
   const Floats features = random_floats(30, 2, 1, 4);
   const Floats kernel = random_floats(kernel_size, 3, 0.6F, 5);
   for (const int outputs : {17, 65, 129}) {

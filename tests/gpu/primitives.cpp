@@ -46,7 +46,7 @@ void check_scan(int count) {
   });
 }
 
-constexpr int scanned_by_a_group = gpu::group_size * gpu::scan_items;
+constexpr int scanned_by_a_block = gpu::block_size * gpu::scan_items;
 
 }  // namespace
 
@@ -54,7 +54,7 @@ TEST_CASE("sort: is stable and reads only the bits asked for") {
   for (const int count : {1, gpu::sort_items + 1}) {
     for (const int bits : {1, 7, 32}) check_sort(count, bits);
   }
-  check_sort(gpu::group_size * gpu::sort_items + 1, 6);
+  check_sort(gpu::block_size * gpu::sort_items + 1, 6);
 }
 
 TEST_CASE("sort: a million keys", "[large]") {
@@ -62,12 +62,12 @@ TEST_CASE("sort: a million keys", "[large]") {
 }
 
 TEST_CASE("scan: within and across groups") {
-  for (const int count : {1, gpu::scan_items + 1, scanned_by_a_group, scanned_by_a_group + 1})
+  for (const int count : {1, gpu::scan_items + 1, scanned_by_a_block, scanned_by_a_block + 1})
     check_scan(count);
 }
 
 TEST_CASE("scan: three levels of groups", "[large]") {
-  check_scan(scanned_by_a_group * scanned_by_a_group + 5);
+  check_scan(scanned_by_a_block * scanned_by_a_block + 5);
 }
 
 TEST_CASE("copy: any strides on either side leave the gaps alone") {

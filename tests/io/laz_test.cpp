@@ -1,7 +1,7 @@
 #include <random>
 
 #include "io/fixtures.hpp"
-#include "io/laz_chunk_table.hpp"
+#include "io/las/chunk_table.hpp"
 
 namespace kpconv::test {
 

@@ -1,11 +1,11 @@
-#include "net/model_file.hpp"
+#include "net/file/model_file.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
 #include "model_files/samples.hpp"
-#include "net/safetensors.hpp"
+#include "net/file/safetensors.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {

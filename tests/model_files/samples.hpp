@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 #include "support/files.hpp"
 
 namespace kpconv::test {

@@ -1,4 +1,4 @@
-#include "net/pyramid.hpp"
+#include "net/run/pyramid.hpp"
 #include "networks/worked_network.hpp"
 #include "operators/devices.hpp"
 #include "ops/arguments.hpp"

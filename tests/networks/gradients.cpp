@@ -2,7 +2,7 @@
 #include <kpconv/gradients.hpp>
 #include <kpconv/graph.hpp>
 
-#include "net/safetensors.hpp"
+#include "net/file/safetensors.hpp"
 #include "operators/devices.hpp"
 #include "operators/matrices.hpp"
 #include "support/catch.hpp"

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/views.hpp"
-#include "net/passes.hpp"
+#include "net/run/passes.hpp"
 #include "networks/allocations.hpp"
 #include "networks/worked_network.hpp"
 #include "operators/devices.hpp"

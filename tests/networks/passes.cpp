@@ -1,10 +1,10 @@
 /// Fused programs against their graphs run node by node on the oracle.
 
-#include "net/passes.hpp"
+#include "net/run/passes.hpp"
 
 #include <algorithm>
 
-#include "net/model_file.hpp"
+#include "net/file/model_file.hpp"
 #include "operators/devices.hpp"
 #include "operators/oracle.hpp"
 #include "support/catch.hpp"

@@ -11,11 +11,11 @@ Floats exact_points(int64_t count, FixedPoints fixed = FixedPoints::center) {
 }
 
 float closest_pair(const Floats& points) {
-  float least = INFINITY;
+  float minimum = INFINITY;
   for (int64_t i = 0; i < points.rows(); ++i) {
-    for (int64_t j = 0; j < i; ++j) least = std::min(least, (points.row(i) - points.row(j)).norm());
+    for (int64_t j = 0; j < i; ++j) minimum = std::min(minimum, (points.row(i) - points.row(j)).norm());
   }
-  return least;
+  return minimum;
 }
 
 float mean_distance(const Floats& points, int64_t first) {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "net/safetensors.hpp"
+#include "net/file/safetensors.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {

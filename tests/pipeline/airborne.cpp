@@ -5,14 +5,14 @@
 #include <set>
 
 #include "core/views.hpp"
+#include "label/airborne/features.hpp"
+#include "label/airborne/fringes.hpp"
+#include "label/airborne/noise.hpp"
+#include "label/airborne/spikes.hpp"
+#include "label/airborne/strips.hpp"
+#include "label/airborne/wires.hpp"
+#include "label/terrain/ground_surface.hpp"
 #include "operators/matrices.hpp"
-#include "pipeline/airborne/features.hpp"
-#include "pipeline/airborne/fringes.hpp"
-#include "pipeline/airborne/noise.hpp"
-#include "pipeline/airborne/spikes.hpp"
-#include "pipeline/airborne/strips.hpp"
-#include "pipeline/airborne/wires.hpp"
-#include "pipeline/ground_surface.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {

@@ -1,4 +1,4 @@
-#include "pipeline/train/buildings.hpp"
+#include "train/data/buildings.hpp"
 
 #include <algorithm>
 

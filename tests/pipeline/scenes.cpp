@@ -4,10 +4,10 @@
 #include <map>
 
 #include "core/views.hpp"
-#include "pipeline/las_codes.hpp"
-#include "pipeline/train/scenes/scene.hpp"
-#include "pipeline/train/set_loss.hpp"
+#include "label/las_codes.hpp"
 #include "support/catch.hpp"
+#include "train/scenes/scene.hpp"
+#include "train/set_loss.hpp"
 
 namespace kpconv::test {
 

@@ -197,11 +197,11 @@ TEST_CASE("segment: warns once of absolute height and of estimated limits") {
 
 TEST_CASE("segment: reports progress and can be cancelled") {
   std::vector<int64_t> reports;
-  size_t most_reports = 100;
+  size_t max_reports = 100;
   Context context(ContextOptions{.device = "cpu", .on_progress = [&](int64_t done, int64_t total) {
                                    CHECK(total == 5000);
                                    reports.push_back(done);
-                                   return reports.size() < most_reports;
+                                   return reports.size() < max_reports;
                                  }});
   const Model model = bundled_model();
   model.segment(context, view(yard(5000)));
@@ -209,7 +209,7 @@ TEST_CASE("segment: reports progress and can be cancelled") {
   CHECK(std::ranges::is_sorted(reports));
   CHECK(reports.back() == 5000);
   reports.clear();
-  most_reports = 2;
+  max_reports = 2;
   check_error(ErrorCode::cancelled, {"cancelled"}, [&] { model.segment(context, view(yard(5000))); });
   CHECK(reports.size() == 2);
 }

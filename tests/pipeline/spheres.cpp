@@ -1,4 +1,4 @@
-#include "pipeline/spheres.hpp"
+#include "label/tiles/spheres.hpp"
 
 #include <algorithm>
 #include <set>
@@ -54,7 +54,7 @@ TEST_CASE("spheres: each holds the points within the radius, and each point has 
 }
 
 TEST_CASE("spheres: a group norm sees one sphere, not the tile") {
-  // Two floors, each with a shelf a metre above it. One tile would hold both.
+  // Two floors, each with a scratch store a metre above it. One tile would hold both.
   Floats local = random_floats(4000, 3, 14, 1);
   Codes expected;
   for (int64_t row = 0; row < local.rows(); ++row) {
@@ -98,10 +98,10 @@ TEST_CASE("spheres: KPConvX's labels depend on neither the threads nor what is f
 
 TEST_CASE("spheres: progress is reported and they can be cancelled") {
   std::vector<int64_t> reports;
-  size_t most_reports = 100;
+  size_t max_reports = 100;
   Context context(ContextOptions{.device = "cpu", .on_progress = [&](int64_t done, int64_t) {
                                    reports.push_back(done);
-                                   return reports.size() < most_reports;
+                                   return reports.size() < max_reports;
                                  }});
   const Doubles points = on_the_map(random_floats(1000, 3, 9, 1));
   const Model model = sign_model("1", true);
@@ -109,7 +109,7 @@ TEST_CASE("spheres: progress is reported and they can be cancelled") {
   CHECK(reports.size() == 1 + 8);
   CHECK(reports.back() == 1000);
   reports.clear();
-  most_reports = 3;
+  max_reports = 3;
   check_error(ErrorCode::cancelled, {"cancelled"}, [&] { model.segment(context, view(points)); });
   CHECK(reports.size() == 3);
 }

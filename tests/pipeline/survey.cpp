@@ -5,13 +5,13 @@
 #include <kpconv/survey.hpp>
 
 #include "core/random.hpp"
+#include "label/buffers/scratch_store.hpp"
+#include "label/tiles/tiles.hpp"
 #include "operators/matrices.hpp"
 #include "pipeline/sign_model.hpp"
-#include "pipeline/survey/records.hpp"
-#include "pipeline/survey/shelf.hpp"
-#include "pipeline/tiles.hpp"
 #include "support/catch.hpp"
 #include "support/files.hpp"
+#include "survey/records.hpp"
 
 namespace kpconv::test {
 namespace {
@@ -114,10 +114,10 @@ TEST_CASE("survey: parts do each file once, with the labels of the whole job") {
 TEST_CASE("survey: progress rises to the points, and a cancelled job resumes") {
   std::vector<int64_t> reports;
   int files = 0;
-  int most_files = 4;
+  int max_files = 4;
   Context context(ContextOptions{.device = "cpu", .on_progress = [&](int64_t done, int64_t total) {
                                    if (total > 0) reports.push_back(total - done);
-                                   return files < most_files;
+                                   return files < max_files;
                                  }});
   const CutSurvey cut(context, ground(900));
   const SurveyOptions options{.on_file = [&](const FileReport&) { ++files; }};
@@ -125,7 +125,7 @@ TEST_CASE("survey: progress rises to the points, and a cancelled job resumes") {
               [&] { segment_files(context, Model::load(), cut.survey, options); });
   CHECK(reports.front() == 900);
   reports.clear();
-  most_files = 100;
+  max_files = 100;
   const std::vector<FileReport> resumed = segment_files(context, Model::load(), cut.survey, options);
   CHECK(std::ranges::count(resumed, FileStatus::up_to_date, &FileReport::status) == 4);
   CHECK(std::ranges::count(resumed, FileStatus::labelled, &FileReport::status) == 5);
@@ -155,7 +155,7 @@ TEST_CASE("survey: a square with too many points is split, and a crowded one thi
   const TemporaryFolder folder;
   const double reach = GENERATE(100, 0.3);
   Doubles points =
-      (random_floats(SquareGrid().most_points + 1000, 3, 1, 1).cast<double>().array() + 1.001) * reach;
+      (random_floats(SquareGrid().max_points + 1000, 3, 1, 1).cast<double>().array() + 1.001) * reach;
   // Each cell of 0.25 lies on one side of 0, and the model gives the side.
   points.col(2) = points.col(2).unaryExpr([&](double z) { return z > reach ? 1.1 : -1.1; });
   Cloud(view(points)).write(context, folder / "in.ply");
@@ -198,13 +198,13 @@ TEST_CASE("survey: a kill just before or after an output appears leaves a true r
 
 TEST_CASE("survey: the shelf gives back what was put, and uses its room again") {
   const TemporaryFolder folder;
-  survey::Shelf shelf(folder / "", 1000);
+  survey::ScratchStore scratch(folder / "", 1000);
   Random random(1);
-  std::vector<std::pair<std::vector<std::byte>, survey::Shelf::Item>> items;
+  std::vector<std::pair<std::vector<std::byte>, survey::ScratchStore::Item>> items;
   for (int step = 0; step < 5000; ++step) {
     std::vector<std::byte> bytes(random.below(500));
     for (std::byte& value : bytes) value = static_cast<std::byte>(random.next());
-    items.emplace_back(bytes, shelf.put(bytes));
+    items.emplace_back(bytes, scratch.put(bytes));
     if (items.size() < 20) continue;
     const auto item = items.begin() + random.below(std::ssize(items));
     bytes.resize(item->second.size());
@@ -212,8 +212,8 @@ TEST_CASE("survey: the shelf gives back what was put, and uses its room again") 
     REQUIRE(bytes == item->first);
     items.erase(item);
   }
-  CHECK(shelf.file_size() > 0);
-  CHECK(shelf.file_size() < 20 * 500 * 2);
+  CHECK(scratch.file_size() > 0);
+  CHECK(scratch.file_size() < 20 * 500 * 2);
   CHECK(fs::is_empty(folder / ""));
 }
 

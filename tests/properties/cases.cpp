@@ -72,10 +72,10 @@ int64_t Stack::start(size_t cloud) const {
   return std::reduce(lengths.begin(), lengths.begin() + static_cast<int64_t>(cloud));
 }
 
-Stack awkward_stack(Dice& dice, int most) {
+Stack awkward_stack(Dice& dice, int maximum) {
   Stack stack;
   for (int clouds = dice.from(1, 4); clouds > 0; --clouds)
-    add(stack, awkward_cloud(dice, dice.from(0, dice.among({0, 3, most / 8, most, most}))));
+    add(stack, awkward_cloud(dice, dice.from(0, dice.among({0, 3, maximum / 8, maximum, maximum}))));
   return stack;
 }
 

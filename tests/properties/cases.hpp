@@ -42,9 +42,9 @@ struct Stack {
   }
 };
 
-/// One to four clouds, about 4 across, of up to `most` points: empty ones, lines, planes, lattices and heaps
-/// of copies, some far from the origin, and some with points that are huge or not finite.
-Stack awkward_stack(Dice& dice, int most);
+/// One to four clouds, about 4 across, of up to `maximum` points: empty ones, lines, planes, lattices and
+/// heaps of copies, some far from the origin, and some with points that are huge or not finite.
+Stack awkward_stack(Dice& dice, int maximum);
 
 /// Queries for those clouds: their own points, or some of them and points nearby.
 Stack queries_for(Dice& dice, const Stack& supports);

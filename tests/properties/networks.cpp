@@ -8,12 +8,12 @@
 namespace kpconv::test {
 namespace {
 
-constexpr int most_points = 120;
+constexpr int max_points = 120;
 
 struct Pass {
   Pass(Dice& dice, const Wishes& wishes)
       : model(random_model(dice, wishes)),
-        stack(awkward_stack(dice, most_points)),
+        stack(awkward_stack(dice, max_points)),
         features(dice.floats(stack.points.rows(), std::ssize(model.info().features))) {}
 
   std::vector<LayerOutput> layers(Context& context, const std::vector<std::string>& names = {}) const {
@@ -65,7 +65,7 @@ Order keeping_order_in_cells(Order order, const Array<int32_t>& cell_of_point) {
 // places.
 TEST_CASE("a network follows a permutation, except through ties at a limit and the rounding of means") {
   for_each_seed(30, [](Dice& dice) {
-    const Pass pass(dice, {.finest_limit = most_points});
+    const Pass pass(dice, {.finest_limit = max_points});
     const Order shuffled = shuffled_order(dice, pass.stack.lengths);
     on_every_backend([&](Context& context) {
       const auto coarse =

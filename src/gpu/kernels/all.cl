@@ -1,7 +1,7 @@
 // Every shared kernel, in the dialect that src/cuda/prelude.cuh and src/opencl/prelude.cl define.
 //
 // A matrix is a pointer and a stride in elements; an absent one is null. No multiply-add is fused unless it
-// goes through `multiply_add`. All threads of a group reach every barrier.
+// goes through `multiply_add`. All threads of a block reach every barrier.
 //
 // Each WITH_ macro stands for a list of gpu/kernel_list.hpp. CUDA defines all three, and an OpenCL program
 // one.
@@ -15,7 +15,7 @@
 #include "gpu/kernels/links.cl"
 #include "gpu/kernels/tiles.cl"
 #include "gpu/kernels/epilogue.cl"
-#include "gpu/kernels/tile_product.cl"
+#include "gpu/kernels/tile_gemm.cl"
 #include "gpu/kernels/edges.cl"
 #include "gpu/kernels/aggregate.cl"
 
@@ -46,7 +46,7 @@
 // clang-format on
 
 #define PASTE(name, columns) name##columns
-#define PRODUCT(name) name
+#define GEMM(name) name
 #define LAYER_NAME(name, columns) PASTE(name, columns)
-#define LAYER_GROUPS PORTABLE_TILE_GROUPS
+#define LAYER_BLOCKS PORTABLE_TILE_BLOCKS
 #include "gpu/kernels/layer_widths.cl"

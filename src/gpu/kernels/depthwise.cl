@@ -1,7 +1,7 @@
 // KPConvD and KPConvX.
 
 // A thread for each entry.
-KERNEL(group_size)
+KERNEL(block_size)
 void link_closest(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, GLOBAL int* link_points,
                   GLOBAL float* link_influences) {
   const int64 row = item_index() / width;
@@ -20,34 +20,34 @@ void link_closest(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, GLOBAL int
 }
 
 FUNCTION float4 load_gates(GLOBAL const float* scores, int head_size, int channel, int channels) {
-  const float4 quad = load_grouped(scores, head_size, channel, channels);
-  if (head_size % 4 == 0) return splat(sigmoid(quad.x));
-  return make_float4(sigmoid(quad.x), sigmoid(quad.y), sigmoid(quad.z), sigmoid(quad.w));
+  const float4 vec = load_grouped(scores, head_size, channel, channels);
+  if (head_size % 4 == 0) return splat(sigmoid(vec.x));
+  return make_float4(sigmoid(vec.x), sigmoid(vec.y), sigmoid(vec.z), sigmoid(vec.w));
 }
 
-// A thread for each quad. Over a reversed table and its links, it gives the features' gradient.
-KERNEL(group_size)
+// A thread for each float4. Over a reversed table and its links, it gives the features' gradient.
+KERNEL(block_size)
 void convolve_depthwise(TABLE_PARAMETERS, LINK_PARAMETERS, ATTENTION_PARAMETERS, GLOBAL const float* features,
                         int64 features_stride, GLOBAL const float* weights, int64 weights_stride,
                         OUTPUT_PARAMETERS) {
-  const Quad quad = quad_of_item(outputs);
-  if (quad.row >= rows) return;
-  GLOBAL const int* entries = row_entries(TABLE_ARGUMENTS, quad.row);
-  const int length = row_length(TABLE_ARGUMENTS, quad.row);
-  const int64 first_link = row_starts ? (int64)row_starts[quad.row] : quad.row * width;
+  const Float4Index vec = float4_of_item(outputs);
+  if (vec.row >= rows) return;
+  GLOBAL const int* entries = row_entries(TABLE_ARGUMENTS, vec.row);
+  const int length = row_length(TABLE_ARGUMENTS, vec.row);
+  const int64 first_link = row_starts ? (int64)row_starts[vec.row] : vec.row * width;
   float4 sum = splat(0.0f);
   for (int slot = 0; slot < length; ++slot) {
     const int point = link_points[first_link + slot];
     const int entry = entries[slot];
     if (point < 0) continue;
-    float4 term = times(load_quad(features, features_stride, entry, quad),
-                        load_quad(weights, weights_stride, point, quad));
+    float4 term = times(load_float4_at(features, features_stride, entry, vec),
+                        load_float4_at(weights, weights_stride, point, vec));
     if (attention) {
       GLOBAL const float* scores =
-          attention + (row_starts ? entry : quad.row) * attention_stride + point * heads;
-      term = times(term, load_gates(scores, head_size, quad.channel, outputs));
+          attention + (row_starts ? entry : vec.row) * attention_stride + point * heads;
+      term = times(term, load_gates(scores, head_size, vec.channel, outputs));
     }
     sum = multiply_add(link_influences[first_link + slot], term, sum);
   }
-  store_outputs(quad.row, quad.channel, sum, OUTPUT_ARGUMENTS);
+  store_outputs(vec.row, vec.channel, sum, OUTPUT_ARGUMENTS);
 }

@@ -2,7 +2,7 @@
 
 // The links of a reversed table, with a thread for each of its members. A row that names a support twice has
 // the same link both times.
-KERNEL(group_size)
+KERNEL(block_size)
 void reverse_links(TABLE_PARAMETERS, LINK_PARAMETERS, GLOBAL const int* readers,
                    GLOBAL const int* reader_starts, int support_count, GLOBAL int* reversed_points,
                    GLOBAL float* reversed_influences) {
@@ -23,15 +23,15 @@ void reverse_links(TABLE_PARAMETERS, LINK_PARAMETERS, GLOBAL const int* readers,
 
 // The partial sums of the weights' gradient, `[parts, kernel_size, channels]`, for `points` kernel points. A
 // thread has one channel, and a sum in local memory for each of the points.
-KERNEL(group_size)
-void sum_depthwise_weights(BLOCK_PARAMETERS, DEPTHWISE_PARAMETERS, int first_point, int points,
+KERNEL(block_size)
+void sum_depthwise_weights(PARTITION_PARAMETERS, DEPTHWISE_PARAMETERS, int first_point, int points,
                            GLOBAL float* partials SCRATCH_PARAMETER(float, point_sums)) {
   SCRATCH(float, point_sums);
-  const Strand strand = strand_of_thread(BLOCK_ARGUMENTS);
-  const int channel = strand.column;
+  const ThreadRows own = rows_of_thread(PARTITION_ARGUMENTS);
+  const int channel = own.column;
   LOCAL float* sums = point_sums + thread_index();
-  for (int point = 0; point < points; ++point) sums[point * group_size] = 0.0f;
-  for (int64 row = strand.first_row; row < strand.end_row && channel < channels; row += strand.row_step) {
+  for (int point = 0; point < points; ++point) sums[point * block_size] = 0.0f;
+  for (int64 row = own.first_row; row < own.end_row && channel < channels; row += own.row_step) {
     const float flow = gradient[row * gradient_stride + channel];
     for (int slot = 0; slot < width; ++slot) {
       const int point = link_points[row * width + slot];
@@ -39,23 +39,23 @@ void sum_depthwise_weights(BLOCK_PARAMETERS, DEPTHWISE_PARAMETERS, int first_poi
       if (!is_row(point - first_point, points)) continue;
       float term = link_influences[row * width + slot] * flow * features[support * features_stride + channel];
       if (attention) term *= sigmoid(attention[row * attention_stride + point * heads + channel / head_size]);
-      sums[(point - first_point) * group_size] += term;
+      sums[(point - first_point) * block_size] += term;
     }
   }
-  group_barrier();
+  block_barrier();
 
   for (int point = thread_index() / across; point < points && channel < channels;
-       point += group_size / across) {
+       point += block_size / across) {
     float sum = 0.0f;
-    for (int thread = thread_index() % across; thread < group_size; thread += across) {
-      sum += point_sums[point * group_size + thread];
+    for (int thread = thread_index() % across; thread < block_size; thread += across) {
+      sum += point_sums[point * block_size + thread];
     }
-    partials[((int64)strand.part * kernel_size + first_point + point) * channels + channel] = sum;
+    partials[((int64)own.part * kernel_size + first_point + point) * channels + channel] = sum;
   }
 }
 
 // A thread for each head of a query, which alone writes that head's columns.
-KERNEL(group_size)
+KERNEL(block_size)
 void attention_gradient(DEPTHWISE_PARAMETERS, GLOBAL const float* weights, int64 weights_stride, int rows,
                         GLOBAL float* out, int64 out_stride) {
   const int64 row = item_index() / heads;
@@ -68,10 +68,11 @@ void attention_gradient(DEPTHWISE_PARAMETERS, GLOBAL const float* weights, int64
     const int support = table[row * table_stride + slot];
     if (point < 0) continue;
     float agreement = 0.0f;
-    for (Quad quad = {row, head * head_size, head_size}; quad.left > 0; quad.channel += 4, quad.left -= 4) {
-      const float4 term = times(load_quad(features, features_stride, support, quad),
-                                load_quad(weights, weights_stride, point, quad));
-      agreement += inner_product(term, load_quad(gradient, gradient_stride, row, quad));
+    for (Float4Index vec = {row, head * head_size, head_size}; vec.left > 0;
+         vec.channel += 4, vec.left -= 4) {
+      const float4 term = times(load_float4_at(features, features_stride, support, vec),
+                                load_float4_at(weights, weights_stride, point, vec));
+      agreement += inner_product(term, load_float4_at(gradient, gradient_stride, row, vec));
     }
     const float gate = sigmoid(attention[row * attention_stride + point * heads + head]);
     out[point * heads] += gate * (1.0f - gate) * link_influences[row * width + slot] * agreement;

@@ -1,4 +1,4 @@
-// Farthest-point sampling, with a group for each cloud. A point's gap is its squared distance to the nearest
+// Farthest-point sampling, with a block for each cloud. A point's gap is its squared distance to the nearest
 // sample, or negative once it cannot be taken. Each thread owns some stretches of the tree's entries, and
 // visits only those whose box is nearer to the new sample than their widest gap.
 
@@ -34,24 +34,24 @@ FUNCTION uint64 narrow_stretch(GLOBAL const float4* entries, int begin, int end,
 
 enum { bid_teams = 16 };
 
-// Takes each cloud's samples from `done` on, up to `most` of them. `plan` has each cloud's first sample, and
-// where its samples begin and end in `out`. Gaps, boxes and bids last from one launch to the next.
-KERNEL(group_size)
+// Takes each cloud's samples from `done` on, up to `maximum` of them. `plan` has each cloud's first sample,
+// and where its samples begin and end in `out`. Gaps, boxes and bids last from one launch to the next.
+KERNEL(block_size)
 void take_farthest(BATCH_PARAMETERS(points), GLOBAL const float4* entries, GLOBAL const int* plan, int done,
-                   int most, GLOBAL float* gaps, GLOBAL Box* all_boxes, GLOBAL uint64* all_bids,
+                   int maximum, GLOBAL float* gaps, GLOBAL Box* all_boxes, GLOBAL uint64* all_bids,
                    GLOBAL int* out, int64 out_stride) {
-  LOCAL_ARRAY uint64 thread_bids[group_size];
+  LOCAL_ARRAY uint64 thread_bids[block_size];
   LOCAL_ARRAY uint64 team_bids[bid_teams];
-  const int cloud = (int)group_index();
+  const int cloud = (int)block_index();
   const int first = cloud_start(points_starts, points_clouds, points_count, cloud);
   const int end = cloud_start(points_starts, points_clouds, points_count, cloud + 1);
   const int stretches = (end - first + sampling_stretch - 1) / sampling_stretch;
   GLOBAL Box* boxes = all_boxes + first / sampling_stretch + cloud;
   GLOBAL uint64* bids = all_bids + first / sampling_stretch + cloud;
-  GLOBAL const int* own_plan = plan + 3 * group_index();
+  GLOBAL const int* own_plan = plan + 3 * block_index();
 
   uint64 best = 0;
-  for (int stretch = thread_index(); stretch < stretches; stretch += group_size) {
+  for (int stretch = thread_index(); stretch < stretches; stretch += block_size) {
     const int begin = first + stretch * sampling_stretch;
     if (done == 0) {
       boxes[stretch] = box_round(entries, begin, min(begin + sampling_stretch, end));
@@ -60,23 +60,23 @@ void take_farthest(BATCH_PARAMETERS(points), GLOBAL const float4* entries, GLOBA
     best = max(best, bids[stretch]);
   }
 
-  const int count = min(own_plan[2] - own_plan[1] - done, most);
+  const int count = min(own_plan[2] - own_plan[1] - done, maximum);
   for (int taken = 0; taken < count; ++taken) {
     thread_bids[thread_index()] = best;
-    group_barrier();
+    block_barrier();
     if (thread_index() < bid_teams) {
-      for (int other = thread_index(); other < group_size; other += bid_teams)
+      for (int other = thread_index(); other < block_size; other += bid_teams)
         best = max(best, thread_bids[other]);
       team_bids[thread_index()] = best;
     }
-    group_barrier();
+    block_barrier();
     uint64 winner = 0;
     for (int team = 0; team < bid_teams; ++team) winner = max(winner, team_bids[team]);
     const int row = bidder_of(winner);
     if (thread_index() == 0) out[(own_plan[1] + done + taken) * out_stride] = row;
 
     best = 0;
-    for (int stretch = thread_index(); stretch < stretches && row >= 0; stretch += group_size) {
+    for (int stretch = thread_index(); stretch < stretches && row >= 0; stretch += block_size) {
       const float4 sample = load_point(points, points_stride, row);
       uint64 bid = bids[stretch];
       if (bid == winner || squared_distance_to(boxes[stretch], sample) < bits_float((uint)(bid >> 32))) {

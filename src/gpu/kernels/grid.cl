@@ -27,7 +27,7 @@ FUNCTION float4 load_support(GLOBAL const float* supports, int64 stride, int64 r
 }
 
 // Below the bucket, a key has `spot_bits` of a hash of the coordinates, which brings duplicates together.
-KERNEL(group_size)
+KERNEL(block_size)
 void grid_keys(BATCH_PARAMETERS(supports), float inverse_cell, int bucket_bits, int spot_bits,
                GLOBAL uint* keys, GLOBAL int* order) {
   const int64 row = item_index();
@@ -59,7 +59,7 @@ FUNCTION bool is_shadowed(BATCH_PARAMETERS(supports), GLOBAL const uint* keys, G
 }
 
 // Flags the supports to keep, and the position past the end.
-KERNEL(group_size)
+KERNEL(block_size)
 void grid_keep(BATCH_PARAMETERS(supports), GLOBAL const uint* keys, GLOBAL const int* order, int64 cap,
                GLOBAL int* ranks) {
   const int64 position = item_index();
@@ -103,7 +103,7 @@ FUNCTION void find_bucket_start(GLOBAL const uint* keys, GLOBAL const int* ranks
 }
 
 // A thread for each support and each bucket, and for the one past the end of both.
-KERNEL(group_size)
+KERNEL(block_size)
 void grid_fill(GLOBAL const float* supports, int64 supports_stride, int count, GLOBAL const uint* keys,
                GLOBAL const int* order, GLOBAL const int* ranks, int bucket_bits, int spot_bits,
                GLOBAL float4* entries, GLOBAL int* positions, GLOBAL int* bucket_starts) {

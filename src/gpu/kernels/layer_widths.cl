@@ -1,4 +1,4 @@
-// The layers at each width of tile, for one PRODUCT, LAYER_NAME and LAYER_GROUPS, which this uses up.
+// The layers at each width of tile, for one GEMM, LAYER_NAME and LAYER_BLOCKS, which this uses up.
 
 #define TILE_COLUMNS 16
 #include "gpu/kernels/layers.cl"
@@ -20,6 +20,6 @@
 #include "gpu/kernels/layers.cl"
 #undef TILE_COLUMNS
 
-#undef PRODUCT
+#undef GEMM
 #undef LAYER_NAME
-#undef LAYER_GROUPS
+#undef LAYER_BLOCKS

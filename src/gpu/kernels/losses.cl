@@ -1,48 +1,48 @@
 // Losses and the optimiser.
 
-// Adds `parts` stacked matrices in a fixed order. A group takes `across` quads.
-KERNEL(group_size)
+// Adds `parts` stacked matrices in a fixed order. A block takes `across` float4s.
+KERNEL(block_size)
 void add_partials(GLOBAL const float* partials, int parts, int across, int rows, int channels,
                   GLOBAL float* out, int64 out_stride) {
-  LOCAL_ARRAY float4 terms[group_size];
-  const int quads = (channels + 3) / 4;
-  const int64 index = group_index() * across + thread_index() % across;
-  const int channel = (int)(index % quads) * 4;
-  const Quad quad = {index / quads, channel, channels - channel};
+  LOCAL_ARRAY float4 terms[block_size];
+  const int vecs = (channels + 3) / 4;
+  const int64 index = block_index() * across + thread_index() % across;
+  const int channel = (int)(index % vecs) * 4;
+  const Float4Index vec = {index / vecs, channel, channels - channel};
   float4 sum = splat(0.0f);
-  for (int part = thread_index() / across; part < parts && quad.row < rows; part += group_size / across) {
-    sum = plus(sum, load_quad(partials, channels, (int64)part * rows + quad.row, quad));
+  for (int part = thread_index() / across; part < parts && vec.row < rows; part += block_size / across) {
+    sum = plus(sum, load_float4_at(partials, channels, (int64)part * rows + vec.row, vec));
   }
-  sum = group_sum(sum, across, terms);
-  if (thread_index() < across && quad.row < rows) put_quad(out, out_stride, 0, quad, sum);
+  sum = block_sum(sum, across, terms);
+  if (thread_index() < across && vec.row < rows) put_float4(out, out_stride, 0, vec, sum);
 }
 
-// A thread for each row. Each group leaves a partial sum of the loss.
-KERNEL(group_size)
+// A thread for each row. Each block leaves a partial sum of the loss.
+KERNEL(block_size)
 void cross_entropy(GLOBAL const float* logits, int64 logits_stride, int rows, int classes,
                    GLOBAL const int* labels, int64 labels_stride, GLOBAL const float* class_weights,
                    GLOBAL float* gradient, int64 gradient_stride, GLOBAL float* partials) {
-  LOCAL_ARRAY float4 terms[group_size];
+  LOCAL_ARRAY float4 terms[block_size];
   const int64 row = item_index();
   const int label = row < rows ? labels[row * labels_stride] : -1;
   float loss = 0.0f;
   if (is_row(label, classes)) {
     GLOBAL const float* scores = logits + row * logits_stride;
-    float most = -INFINITY;
-    for (int column = 0; column < classes; ++column) most = fmax(most, scores[column]);
+    float maximum = -INFINITY;
+    for (int column = 0; column < classes; ++column) maximum = fmax(maximum, scores[column]);
     float sum = 0.0f;
-    for (int column = 0; column < classes; ++column) sum += exp(scores[column] - most);
+    for (int column = 0; column < classes; ++column) sum += exp(scores[column] - maximum);
     const float weight = class_weights[label];
-    loss = weight * (log(sum) - (scores[label] - most));
+    loss = weight * (log(sum) - (scores[label] - maximum));
     for (int column = 0; column < classes && gradient; ++column) {
       gradient[row * gradient_stride + column] =
-          weight * (exp(scores[column] - most) / sum - (column == label ? 1.0f : 0.0f));
+          weight * (exp(scores[column] - maximum) / sum - (column == label ? 1.0f : 0.0f));
     }
   } else if (row < rows && gradient) {
     for (int column = 0; column < classes; ++column) gradient[row * gradient_stride + column] = 0.0f;
   }
-  const float4 total = group_sum(splat(loss), 1, terms);
-  if (thread_index() == 0) partials[group_index()] = total.x;
+  const float4 total = block_sum(splat(loss), 1, terms);
+  if (thread_index() == 0) partials[block_index()] = total.x;
 }
 
 // The two terms of the regulariser for one moved kernel point, in extents. Each has its gradient in x, y and
@@ -79,12 +79,12 @@ FUNCTION Strain strain_of(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, float repuls
   return strain;
 }
 
-// A thread for each kernel point of each query. A row of `partials` has a group's sums of `fit`, of `repulse`
+// A thread for each kernel point of each query. A row of `partials` has a block's sums of `fit`, of `repulse`
 // and of the points that have a fit.
-KERNEL(group_size)
+KERNEL(block_size)
 void sum_deformation(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, float repulse_extent,
                      GLOBAL float* partials) {
-  LOCAL_ARRAY float4 terms[group_size];
+  LOCAL_ARRAY float4 terms[block_size];
   const int64 row = item_index() / kernel_size;
   float4 sums = splat(0.0f);
   if (row < rows) {
@@ -93,12 +93,12 @@ void sum_deformation(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, float r
     const bool empty = strain.fit.w < 0.0f;
     sums = make_float4(empty ? 0.0f : strain.fit.w, strain.repulse.w, empty ? 0.0f : 1.0f, 0.0f);
   }
-  sums = group_sum(sums, 1, terms);
-  if (thread_index() == 0) store_channels(partials + 3 * group_index(), 3, sums);
+  sums = block_sum(sums, 1, terms);
+  if (thread_index() == 0) store_channels(partials + 3 * block_index(), 3, sums);
 }
 
 // The same threads write the gradient, and the first writes the two means.
-KERNEL(group_size)
+KERNEL(block_size)
 void finish_deformation(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, float repulse_extent,
                         GLOBAL const float* totals, float scale, GLOBAL float* means,
                         TARGET_PARAMETERS(out)) {
@@ -110,14 +110,14 @@ void finish_deformation(EDGE_PARAMETERS, KERNEL_POINT_PARAMETERS, int rows, floa
   const int64 row = item_index() / kernel_size;
   const int k = (int)(item_index() - row * kernel_size);
   const Strain strain = strain_of(EDGE_ARGUMENTS, KERNEL_POINT_ARGUMENTS, repulse_extent, row, k);
-  const Quad offset = {row, 3 * k, 3};
-  put_quad(TARGET_ARGUMENTS(out), offset,
-           multiply_add(2.0f * scale / fitted, strain.fit, times(splat(scale / count), strain.repulse)));
+  const Float4Index offset = {row, 3 * k, 3};
+  put_float4(TARGET_ARGUMENTS(out), offset,
+             multiply_add(2.0f * scale / fitted, strain.fit, times(splat(scale / count), strain.repulse)));
   if (modulated && !out_adds) out[row * out_stride + 3 * kernel_size + k] = 0.0f;
 }
 
 // A thread for each value.
-KERNEL(group_size)
+KERNEL(block_size)
 void adam_step(float first_beta, float second_beta, float decay, float rate, float epsilon, int64 count,
                GLOBAL const float* gradient, GLOBAL float* first_moment, GLOBAL float* second_moment,
                GLOBAL float* values) {

@@ -88,17 +88,17 @@ FUNCTION int select_neighbors(SEARCH_PARAMETERS, int64 row, uint64 lowest_key, i
   return size;
 }
 
-// Each round takes the next lowest keys. The group then writes them together, along the rows of the table.
-KERNEL(search_group_size)
+// Each round takes the next lowest keys. The block then writes them together, along the rows of the table.
+KERNEL(search_block_size)
 void find_neighbors(SEARCH_PARAMETERS, int64 cap, int nearest_first, GLOBAL int* table,
-                    int64 table_stride SCRATCH_PARAMETER(uint64, group_slots)) {
-  SCRATCH(uint64, group_slots);
-  LOCAL uint64* slots = group_slots + thread_index();
-  const int64 first_position = group_index() * search_group_size;
-  const int group_queries = min(queries_count - (int)first_position, (int)search_group_size);
+                    int64 table_stride SCRATCH_PARAMETER(uint64, block_slots)) {
+  SCRATCH(uint64, block_slots);
+  LOCAL uint64* slots = block_slots + thread_index();
+  const int64 first_position = block_index() * search_block_size;
+  const int block_queries = min(queries_count - (int)first_position, (int)search_block_size);
 
   uint64 lowest_key = 0;
-  int more = thread_index() < group_queries;
+  int more = thread_index() < block_queries;
   for (int64 filled = 0; filled < cap; filled += search_slots) {
     const int room = cap - filled < search_slots ? (int)(cap - filled) : search_slots;
     int size = 0;
@@ -112,20 +112,20 @@ void find_neighbors(SEARCH_PARAMETERS, int64 cap, int nearest_first, GLOBAL int*
       }
     }
     for (int slot = size; slot < room; ++slot) SLOT(slot) = 0xffffffffu;
-    group_barrier();
+    block_barrier();
 
-    for (int index = thread_index(); index < group_queries * room; index += search_group_size) {
+    for (int index = thread_index(); index < block_queries * room; index += search_block_size) {
       const int query = index / room;
       const int slot = index - query * room;
       table[query_at(query_order, first_position + query) * table_stride + filled + slot] =
-          (int)(uint)group_slots[slot * search_slot_stride + query];
+          (int)(uint)block_slots[slot * search_slot_stride + query];
     }
-    group_barrier();
+    block_barrier();
   }
 }
 
 // The grid keeps one of each run of duplicates, and the gap to the next entry's position is the run's length.
-KERNEL(group_size)
+KERNEL(block_size)
 void count_neighbors(SEARCH_PARAMETERS, GLOBAL const int* positions, GLOBAL int* counts,
                      int64 counts_stride) {
   if (item_index() >= queries_count) return;

@@ -7,7 +7,7 @@
 #define NORM_ARGUMENTS \
   features, features_stride, channels, moments, moments_stride, size, epsilon, weight, negative_slope
 
-// What makes a quad of channels standard: `(x - mean) * scale`.
+// What makes a float4 of channels standard: `(x - mean) * scale`.
 typedef struct {
   float4 mean, scale;
 } Standard;
@@ -24,6 +24,6 @@ FUNCTION Standard standard_of(NORM_PARAMETERS, int channel) {
   return standard;
 }
 
-FUNCTION float4 standardized(NORM_PARAMETERS, Standard standard, Quad quad) {
-  return times(minus(load_quad(features, features_stride, quad.row, quad), standard.mean), standard.scale);
+FUNCTION float4 standardized(NORM_PARAMETERS, Standard standard, Float4Index vec) {
+  return times(minus(load_float4_at(features, features_stride, vec.row, vec), standard.mean), standard.scale);
 }

@@ -1,25 +1,25 @@
 // Grid subsampling: sort the points by cell, then reduce each run.
 
-// Each group's lowest cell numbers along x, y and z, then the lowest of their negatives.
-KERNEL(group_size)
-void cell_bounds(GLOBAL const float* points, int64 points_stride, int count, float inverse_cell, int groups,
+// Each block's lowest cell numbers along x, y and z, then the lowest of their negatives.
+KERNEL(block_size)
+void cell_bounds(GLOBAL const float* points, int64 points_stride, int count, float inverse_cell, int blocks,
                  GLOBAL int* bounds) {
-  LOCAL_ARRAY int group_lowest[6];
-  if (thread_index() < 6) group_lowest[thread_index()] = INT_MAX;
-  group_barrier();
+  LOCAL_ARRAY int block_lowest[6];
+  if (thread_index() < 6) block_lowest[thread_index()] = INT_MAX;
+  block_barrier();
 
   int lowest[6] = {INT_MAX, INT_MAX, INT_MAX, INT_MAX, INT_MAX, INT_MAX};
-  for (int64 row = item_index(); row < count; row += groups * group_size) {
+  for (int64 row = item_index(); row < count; row += blocks * block_size) {
     const float4 point = load_point(points, points_stride, row);
     if (!is_finite_point(point)) continue;
     const Cell cell = cell_at(0, point, inverse_cell);
     const int numbers[6] = {cell.x, cell.y, cell.z, -cell.x, -cell.y, -cell.z};
     UNROLL for (int i = 0; i < 6; ++i) lowest[i] = min(lowest[i], numbers[i]);
   }
-  UNROLL for (int i = 0; i < 6; ++i) atomic_minimum(group_lowest + i, lowest[i]);
-  group_barrier();
+  UNROLL for (int i = 0; i < 6; ++i) atomic_minimum(block_lowest + i, lowest[i]);
+  block_barrier();
 
-  if (thread_index() < 6) bounds[group_index() * 6 + thread_index()] = group_lowest[thread_index()];
+  if (thread_index() < 6) bounds[block_index() * 6 + thread_index()] = block_lowest[thread_index()];
 }
 
 // How many bits the cell numbers along an axis need, above the lowest.
@@ -37,18 +37,18 @@ FUNCTION uint field_bits(int value, int shift) {
 // The word of each point's key that starts at `sorted_bits`. A key packs cloud, x, y and z in as few bits as
 // the bounds allow, and the last of `summary` learns how many. A point that is not finite goes in a cloud
 // after the last. The lowest word starts the order; the others follow it.
-KERNEL(group_size)
-void cell_keys(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int* bounds, int groups,
+KERNEL(block_size)
+void cell_keys(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int* bounds, int blocks,
                int sorted_bits, GLOBAL uint* keys, GLOBAL int* order, GLOBAL int* summary) {
   LOCAL_ARRAY int lowest[6];
   if (thread_index() < 6) lowest[thread_index()] = INT_MAX;
-  group_barrier();
-  if (thread_index() < group_size / 6 * 6) {
-    int least = INT_MAX;
-    for (int i = thread_index(); i < 6 * groups; i += group_size / 6 * 6) least = min(least, bounds[i]);
-    atomic_minimum(lowest + thread_index() % 6, least);
+  block_barrier();
+  if (thread_index() < block_size / 6 * 6) {
+    int minimum = INT_MAX;
+    for (int i = thread_index(); i < 6 * blocks; i += block_size / 6 * 6) minimum = min(minimum, bounds[i]);
+    atomic_minimum(lowest + thread_index() % 6, minimum);
   }
-  group_barrier();
+  block_barrier();
 
   const int64 position = item_index();
   if (position >= points_count) return;
@@ -84,7 +84,7 @@ FUNCTION Cell sorted_cell(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL c
 // Finds where the cell changes, at each position and the one past the end. Without `starts` it flags the
 // changes in `ranks`. Once the flags are summed, it records where each cell begins, and in `summary` where
 // each cloud's cells do, unless the sort has not reached all of the key.
-KERNEL(group_size)
+KERNEL(block_size)
 void cell_borders(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int* order, GLOBAL int* ranks,
                   GLOBAL int* starts, int sorted_bits, GLOBAL int* summary) {
   const int64 position = item_index();
@@ -102,7 +102,7 @@ void cell_borders(BATCH_PARAMETERS(points), float inverse_cell, GLOBAL const int
 }
 
 // A thread for each column of a cell, because the members must be added in order.
-KERNEL(group_size)
+KERNEL(block_size)
 void cell_means(GLOBAL const int* members, GLOBAL const int* starts, int cells, GLOBAL const float* values,
                 int64 values_stride, int64 columns, GLOBAL float* out, int64 out_stride) {
   const int64 cell = item_index() / columns;
@@ -119,7 +119,7 @@ void cell_means(GLOBAL const int* members, GLOBAL const int* starts, int cells, 
 }
 
 // A thread for each point.
-KERNEL(group_size)
+KERNEL(block_size)
 void cell_of_points(GLOBAL const int* members, GLOBAL const int* starts, int cells, int count,
                     GLOBAL int* out, int64 out_stride) {
   const int64 position = item_index();
@@ -129,7 +129,7 @@ void cell_of_points(GLOBAL const int* members, GLOBAL const int* starts, int cel
 }
 
 // Keys that sort the rows by their signed labels.
-KERNEL(group_size)
+KERNEL(block_size)
 void label_keys(GLOBAL const int* labels, int64 labels_stride, int count, GLOBAL uint* keys,
                 GLOBAL int* order) {
   const int64 row = item_index();
@@ -139,14 +139,14 @@ void label_keys(GLOBAL const int* labels, int64 labels_stride, int count, GLOBAL
 }
 
 // Keys that sort an order by cell, with the points that have none last.
-KERNEL(group_size)
+KERNEL(block_size)
 void owner_keys(GLOBAL const int* owners, int cells, GLOBAL const int* order, int count, GLOBAL uint* keys) {
   const int64 position = item_index();
   if (position < count) keys[position] = min((uint)owners[order[position]], (uint)cells);
 }
 
 // A thread for each cell, whose members `order` lists by label.
-KERNEL(group_size)
+KERNEL(block_size)
 void cell_modes(GLOBAL const int* order, GLOBAL const int* starts, int cells, GLOBAL const int* labels,
                 int64 labels_stride, GLOBAL int* out, int64 out_stride) {
   const int64 cell = item_index();

@@ -17,7 +17,7 @@ FUNCTION uint spread_digits(float value, uint exponent, int lowest, int count) {
 
 // A place on the curve is a point's signs, its largest exponent and its interleaved digits. That needs no
 // bounds, so an outlier coarsens nothing. The words are sorted in turn, from 0; the last is the cloud.
-KERNEL(group_size)
+KERNEL(block_size)
 void curve_keys(BATCH_PARAMETERS(supports), int word, GLOBAL uint* keys, GLOBAL int* order) {
   const int64 position = item_index();
   if (position >= supports_count) return;
@@ -43,7 +43,7 @@ void curve_keys(BATCH_PARAMETERS(supports), int word, GLOBAL uint* keys, GLOBAL 
 }
 
 // Writes the supports with their rows in `w`. One that is not finite becomes NaN, and so passes no limit.
-KERNEL(group_size)
+KERNEL(block_size)
 void tree_entries(GLOBAL const float* supports, int64 supports_stride, int count, GLOBAL const int* order,
                   GLOBAL float4* entries) {
   if (item_index() >= count) return;
@@ -93,7 +93,7 @@ FUNCTION float squared_distance_to(Box box, float4 point) {
 
 // Fills the nodes from `first` up to `end`: leaves from their entries, and others from their descendants on
 // the level that begins at `end`.
-KERNEL(group_size)
+KERNEL(block_size)
 void tree_boxes(GLOBAL const float4* entries, int count, int height, int first, int end, GLOBAL Box* boxes) {
   if (item_index() >= end - first) return;
   const int node = first + (int)item_index();

@@ -94,11 +94,11 @@ FUNCTION int select_in_descent(Descent descent, GLOBAL const float4* entries, GL
 }
 
 // Fills a row of the table, or with `offsets` a ragged row, in rounds that each take the next lowest keys.
-KERNEL(search_group_size)
+KERNEL(search_block_size)
 void select_in_tree(TREE_PARAMETERS, GLOBAL const int64* offsets, int64 cap, int nearest_first,
-                    GLOBAL int* out, int64 out_stride SCRATCH_PARAMETER(uint64, group_slots)) {
-  SCRATCH(uint64, group_slots);
-  LOCAL uint64* slots = group_slots + thread_index();
+                    GLOBAL int* out, int64 out_stride SCRATCH_PARAMETER(uint64, block_slots)) {
+  SCRATCH(uint64, block_slots);
+  LOCAL uint64* slots = block_slots + thread_index();
   if (item_index() >= queries_count) return;
   const int64 row = query_at(query_order, item_index());
   const Descent start = start_descent(TREE_ARGUMENTS, row);
@@ -122,7 +122,7 @@ void select_in_tree(TREE_PARAMETERS, GLOBAL const int64* offsets, int64 cap, int
 }
 
 // Counts each query's neighbours, or with `offsets` writes them as they come.
-KERNEL(group_size)
+KERNEL(block_size)
 void list_in_tree(TREE_PARAMETERS, GLOBAL const int64* offsets, GLOBAL int* out, int64 out_stride) {
   if (item_index() >= queries_count) return;
   const int64 row = query_at(query_order, item_index());

@@ -19,8 +19,8 @@ using Kind = PickleValue::Kind;
 constexpr std::string_view zip_magic = "PK\x03\x04";
 constexpr std::string_view legacy_magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 constexpr size_t magic_reach = 32;
-constexpr size_t most_axes = 8;
-constexpr size_t most_tensors = 100'000;
+constexpr size_t max_axes = 8;
+constexpr size_t max_tensors = 100'000;
 constexpr size_t longest_storage_key = 256;
 
 std::string_view text_of(const std::vector<std::byte>& bytes) {
@@ -138,7 +138,7 @@ struct Layout {
 int64_t count_in(const PickleValue& value) { return value.kind == Kind::integer ? value.integer : -1; }
 
 std::vector<int64_t> counts_in(const PickleValue& tuple) {
-  if (tuple.kind != Kind::collection || tuple.items.size() > most_axes) return {-1};
+  if (tuple.kind != Kind::collection || tuple.items.size() > max_axes) return {-1};
   std::vector<int64_t> counts;
   counts.reserve(tuple.items.size());
   for (const PickleValue* item : tuple.items) counts.push_back(count_in(*item));
@@ -176,8 +176,8 @@ Tensors read_tensors(const Pickle& pickle, const StorageReader& read_storage, Me
   if (dict == nullptr || dict->entries.empty()) {
     fail(ErrorCode::invalid_file, "it has no tensors under 'model_state_dict' or 'model'");
   }
-  if (dict->entries.size() > most_tensors)
-    fail(ErrorCode::invalid_file, "it has more than {} tensors", most_tensors);
+  if (dict->entries.size() > max_tensors)
+    fail(ErrorCode::invalid_file, "it has more than {} tensors", max_tensors);
   Tensors tensors;
   for (const auto& [name, value] : dict->entries) {
     tensors[std::string(name->text)] = read_tensor(name->text, *value, read_storage, budget);

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "core/system.hpp"
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 
 namespace kpconv {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/fail.hpp"
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 
 namespace kpconv {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 
 namespace kpconv {
 

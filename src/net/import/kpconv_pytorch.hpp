@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "net/graph/network.hpp"
 #include "net/import/parameters.hpp"
-#include "net/network.hpp"
 
 namespace kpconv {
 

@@ -4,15 +4,15 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "net/file/json.hpp"
+#include "net/graph/network.hpp"
 #include "net/import/training_folder.hpp"
-#include "net/json.hpp"
-#include "net/network.hpp"
 
 namespace kpconv {
 namespace {
 
 /// Far past any real count of blocks, channels, neighbours or kernel points.
-constexpr int most_count = most_neighbors;
+constexpr int max_count = max_neighbor_limit;
 
 /// The authors' rule for the radius of an input sphere, in cells.
 constexpr double usual_input_radius = 50;
@@ -68,15 +68,15 @@ class Settings {
   }
 
   int count(std::string_view key) const {
-    expect(within(at(key), 1, most_count), key, fmt::format("a whole number from 1 to {}", most_count));
+    expect(within(at(key), 1, max_count), key, fmt::format("a whole number from 1 to {}", max_count));
     return at(key).get<int>();
   }
 
-  std::vector<int> integers(std::string_view key, int least, int most) const {
+  std::vector<int> integers(std::string_view key, int minimum, int maximum) const {
     const Json& list = at(key);
     expect(list.is_array() && std::all_of(list.begin(), list.end(),
-                                          [&](const Json& item) { return within(item, least, most); }),
-           key, fmt::format("a list of whole numbers from {} to {}", least, most));
+                                          [&](const Json& item) { return within(item, minimum, maximum); }),
+           key, fmt::format("a list of whole numbers from {} to {}", minimum, maximum));
     return list.get<std::vector<int>>();
   }
 
@@ -90,8 +90,8 @@ class Settings {
   }
 
  private:
-  static bool within(const Json& value, int least, int most) {
-    return value.is_number_integer() && value.get<double>() >= least && value.get<double>() <= most;
+  static bool within(const Json& value, int minimum, int maximum) {
+    return value.is_number_integer() && value.get<double>() >= minimum && value.get<double>() <= maximum;
   }
 
   std::string shown(std::string_view key) const {
@@ -105,8 +105,8 @@ class Settings {
 /// The logits are the labels that are not ignored, in ascending order.
 std::vector<ClassInfo> read_classes(const Settings& settings) {
   const auto labels = [&](const char* key) {
-    constexpr int most = std::numeric_limits<int>::max();
-    return settings.find(key) != nullptr ? settings.integers(key, -most, most) : std::vector<int>();
+    constexpr int maximum = std::numeric_limits<int>::max();
+    return settings.find(key) != nullptr ? settings.integers(key, -maximum, maximum) : std::vector<int>();
   };
   const std::vector<int> values = labels("data.label_values");
   std::vector<int> ignored = labels("data.ignored_labels");
@@ -135,9 +135,9 @@ void refuse_other_designs(const Settings& settings) {
 }
 
 std::vector<int> short_list(const Settings& settings, std::string_view key) {
-  std::vector<int> counts = settings.integers(key, 1, most_count);
-  settings.expect(!counts.empty() && counts.size() <= most_levels, key,
-                  fmt::format("1 to {} numbers", most_levels));
+  std::vector<int> counts = settings.integers(key, 1, max_count);
+  settings.expect(!counts.empty() && counts.size() <= max_levels, key,
+                  fmt::format("1 to {} numbers", max_levels));
   return counts;
 }
 
@@ -162,7 +162,7 @@ KpnextParameters read_kpnext_parameters(const std::filesystem::path& path) {
       .influence = std::array{Influence::linear, Influence::gaussian, Influence::constant}.at(influence),
       .kernel_size = std::accumulate(shells.begin(), shells.end(), 0),
       .layer_blocks = short_list(settings, "model.layer_blocks"),
-      .neighbor_limits = settings.integers("model.neighbor_limits", 1, most_neighbors),
+      .neighbor_limits = settings.integers("model.neighbor_limits", 1, max_neighbor_limit),
       .inv_grp_norm = settings.flag("model.inv_grp_norm"),
       .kpx_upcut = settings.flag("model.kpx_upcut"),
       .decoder_layer = settings.flag("model.decoder_layer"),

@@ -34,8 +34,8 @@ int64_t ModuleBuilder::axis_size(const std::string& name, size_t axes, size_t ax
 }
 
 int ModuleBuilder::add(Node node, std::initializer_list<const char*> roles) {
-  if (network_.nodes.size() == most_nodes)
-    fail(ErrorCode::invalid_file, "the network would have more than {} nodes", most_nodes);
+  if (network_.nodes.size() == max_nodes)
+    fail(ErrorCode::invalid_file, "the network would have more than {} nodes", max_nodes);
   for (const char* role : roles) node.tensors[role] = tensor_prefix_ + node.name + "." + role;
   network_.nodes.push_back(std::move(node));
   return static_cast<int>(network_.nodes.size()) - 1;

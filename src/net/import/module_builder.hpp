@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "net/network.hpp"
+#include "net/graph/network.hpp"
 
 namespace kpconv {
 

@@ -10,10 +10,10 @@ namespace {
 using Kind = PickleValue::Kind;
 
 // These bound the memory that a small file can ask for. A tensor takes about a hundred steps and 25 values.
-constexpr int64_t most_steps = 4'000'000;
-constexpr size_t most_values = 1'000'000;
+constexpr int64_t max_steps = 4'000'000;
+constexpr size_t max_values = 1'000'000;
 constexpr size_t longest_global = 48;
-constexpr size_t most_arguments = 16;
+constexpr size_t max_arguments = 16;
 
 }  // namespace
 
@@ -47,12 +47,12 @@ class Pickle::Machine {
       : pickle_(pickle), bytes_(bytes), other_(&pickle.values_.emplace_back()) {}
 
   const PickleValue* run() {
-    for (int64_t steps = 0; steps < most_steps; ++steps) {
+    for (int64_t steps = 0; steps < max_steps; ++steps) {
       const auto opcode = static_cast<unsigned char>(number(1));
       if (opcode == '.') return pop();  // STOP
       step(opcode);
     }
-    fail(ErrorCode::invalid_file, "its pickle has more than {} steps", most_steps);
+    fail(ErrorCode::invalid_file, "its pickle has more than {} steps", max_steps);
   }
 
  private:
@@ -148,8 +148,8 @@ class Pickle::Machine {
   }
 
   void push(PickleValue value) {
-    if (pickle_.values_.size() > most_values)
-      fail(ErrorCode::invalid_file, "its pickle has more than {} values", most_values);
+    if (pickle_.values_.size() > max_values)
+      fail(ErrorCode::invalid_file, "its pickle has more than {} values", max_values);
     stack_.push_back(&pickle_.values_.emplace_back(std::move(value)));
   }
 
@@ -199,7 +199,7 @@ class Pickle::Machine {
 
   /// A long tuple is of no interest, and could be copied without end.
   static Values arguments(const PickleValue& tuple) {
-    return tuple.items.size() <= most_arguments ? tuple.items : Values();
+    return tuple.items.size() <= max_arguments ? tuple.items : Values();
   }
 
   void push_call(const Values& parts) {

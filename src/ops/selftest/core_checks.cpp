@@ -19,7 +19,7 @@ Values convolve_sample(Context& context, const Sample& s, ConvolveOptions option
 }
 
 /// Each width has kernels of its own on a GPU, and their first use compares those for tensor cores with their
-/// twins.
+/// reference kernels.
 Values layers_of_each_width(Context& context, const Sample& s) {
   const int64_t rows = 70;
   const View<const float> queries(s.points.data(), rows, 3);

@@ -1,0 +1,79 @@
+#include "label/tiles/squares.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace kpconv {
+namespace {
+
+constexpr int64_t grain = 16384;
+
+/// What one chunk of points gives to one square.
+struct Part {
+  std::vector<int32_t> rows;
+  int64_t owned = 0;
+  int32_t* destination = nullptr;
+};
+using Parts = std::map<Place, Part>;
+
+void hand_out(int32_t row, double x, double y, double size, double margin, Parts& parts,
+              Parts::iterator& recent) {
+  const Place low = place_of(x - margin, y - margin, size);
+  const Place high = place_of(x + margin, y + margin, size);
+  const Place own = low == high ? low : place_of(x, y, size);
+  // Far enough out, adding 1 to an index changes nothing. The second bounds end the loops there.
+  for (int dx = 0; dx <= high[0] - low[0] && (dx - 1) * size <= 2 * margin; ++dx) {
+    for (int dy = 0; dy <= high[1] - low[1] && (dy - 1) * size <= 2 * margin; ++dy) {
+      const Place place{low[0] + dx, low[1] + dy};
+      if (recent == parts.end() || recent->first != place) recent = parts.try_emplace(place).first;
+      Part& part = recent->second;
+      if (!part.rows.empty() && part.rows.back() == row) continue;
+      part.rows.push_back(row);
+      part.owned += place == own ? 1 : 0;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Tile> distribute(const Threads& threads, const Scan& scan, const std::vector<int32_t>* rows,
+                             double size, double margin, const std::function<bool(const Place&)>& wanted) {
+  const int64_t count = rows != nullptr ? std::ssize(*rows) : scan.size();
+  std::vector<Parts> found(divide_up(count, grain));
+  threads.parallel_for(count, grain, [&](Chunk chunk) {
+    auto recent = found[chunk.index].end();
+    for (int64_t i = chunk.begin; i < chunk.end; ++i) {
+      const auto row = rows != nullptr ? (*rows)[i] : static_cast<int32_t>(i);
+      const auto [x, y, z] = scan.point(row);
+      if (std::isfinite(x + y + z)) hand_out(row, x, y, size, margin, found[chunk.index], recent);
+    }
+  });
+
+  std::map<Place, std::vector<Part*>> parts_of_place;
+  for (Parts& parts : found) {
+    for (auto& [place, part] : parts) parts_of_place[place].push_back(&part);
+  }
+  std::vector<Tile> tiles;
+  tiles.reserve(parts_of_place.size());
+  for (const auto& [place, parts] : parts_of_place) {
+    if (!wanted(place)) continue;
+    Tile& tile = tiles.emplace_back(Tile{{place, size}});
+    size_t total = 0;
+    for (const Part* part : parts) {
+      total += part->rows.size();
+      tile.owned += part->owned;
+    }
+    tile.rows.resize(total);
+    int32_t* next = tile.rows.data();
+    for (Part* part : parts) part->destination = std::exchange(next, next + part->rows.size());
+  }
+  threads.parallel_for(std::ssize(found), 1, [&](Chunk chunk) {
+    for (const auto& [place, part] : found[chunk.index]) {
+      if (part.destination != nullptr) std::ranges::copy(part.rows, part.destination);
+    }
+  });
+  return tiles;
+}
+
+}  // namespace kpconv

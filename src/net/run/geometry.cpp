@@ -1,0 +1,80 @@
+#include "net/run/geometry.hpp"
+
+#include <algorithm>
+
+namespace kpconv {
+namespace {
+
+/// A point's own cell has a coarse point, within the cell's diagonal.
+constexpr double upsampling_reach = 1.75;
+
+}  // namespace
+
+TableSpec table_of(const Network& network, int node) {
+  using Kind = TableSpec::Kind;
+  const Node& reader = network.nodes[node];
+  const int queries = network.shapes[node].level;
+  const int supports = network.shapes[reader.inputs[0]].level;
+  if (reader.op == Op::cell_pool) return {Kind::cell, supports, queries};
+  if (reader.op == Op::cell_upsample) return {Kind::cell, queries, supports};
+  if (reader.op == Op::upsample) {
+    return {Kind::radius, queries, supports, static_cast<float>(upsampling_reach * network.cells[supports])};
+  }
+  if (reader.nearest) return {Kind::nearest, queries, supports};
+  return {Kind::radius, queries, supports, static_cast<float>(reader.radius)};
+}
+
+LinkSpec links_of(const Network& network, int node) {
+  const Node& reader = network.nodes[node];
+  return {table_of(network, node), reader.tensors.at("kernel_points"), reader.extent, reader.influence};
+}
+
+void Geometry::build(const Batch& batch, const std::vector<int>& limits) {
+  release();
+  limits_ = limits;
+  pyramid_.build(backend_, cells_, batch);
+}
+
+void Geometry::release() {
+  pyramid_.release();
+  for (Table& table : tables_) table.entries = {};
+}
+
+Array<int32_t>& Geometry::entries_of(const TableSpec& spec) {
+  const auto found = std::ranges::find(tables_, spec, &Table::spec);
+  return (found != tables_.end() ? *found : tables_.emplace_back(Table{.spec = spec})).entries;
+}
+
+View<const int32_t> Geometry::table(const TableSpec& spec) {
+  Array<int32_t>& entries = entries_of(spec);
+  if (entries.cols() != 0) return entries;
+  const Batch queries = level(spec.query_level);
+  const Batch supports = level(spec.support_level);
+  entries = backend_.allocate<int32_t>(
+      queries.points.rows, spec.support_level > spec.query_level ? 1 : limits_[spec.support_level]);
+  switch (spec.kind) {
+    case TableSpec::Kind::radius:
+      backend_.find_neighbors({queries, supports, spec.radius}, RowOrder::any, entries);
+      break;
+    case TableSpec::Kind::nearest:
+      backend_.find_nearest(queries, supports, RowOrder::any, entries);
+      break;
+    case TableSpec::Kind::cell:
+      backend_.cell_of_points(cells(spec.support_level), entries);
+      break;
+  }
+  return entries;
+}
+
+void Geometry::release(const TableSpec& spec) { entries_of(spec) = {}; }
+
+KernelGeometry Geometry::kernel(const Node& node, const TableSpec& spec, View<const float> kernel_points) {
+  return {level(spec.query_level).points,
+          level(spec.support_level).points,
+          table(spec),
+          kernel_points,
+          static_cast<float>(node.extent),
+          node.influence};
+}
+
+}  // namespace kpconv

@@ -1,0 +1,1 @@
+kpconv_add_floor(train USES label)
