@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/views.hpp"
+#include "net/graph/validation.hpp"
 
 namespace kpconv::bench {
 namespace {

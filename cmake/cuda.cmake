@@ -42,3 +42,6 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 message(STATUS "kpconv: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
+
+# With KPCONV_WARNINGS_AS_ERRORS, a kernel that spills registers or keeps an array in local memory is an error too.
+set(KPCONV_CUDA_WARNINGS --Werror=all-warnings -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)

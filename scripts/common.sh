@@ -4,6 +4,8 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 venv=$root/build/venv
+# So that a checkout in another folder finds what this one compiled.
+export CCACHE_BASEDIR=$root
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 known_leaks=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
 
@@ -11,7 +13,7 @@ known_leaks=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
 library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev libzip-dev
   nlohmann-json3-dev opencl-headers)
 build_packages=(g++ cmake ninja-build "${library_packages[@]}")
-test_packages=(catch2 libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
+test_packages=(catch2 ccache libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 benchmark_packages=(libbenchmark-dev libopenblas-dev)
 
@@ -100,8 +102,8 @@ set_up_tests() {
   install_python_packages "$root/scripts/requirements/test.txt"
 }
 
-# The CUDA architectures of this machine's cards, as far as nvcc knows them. Else 75, whose PTX runs on any
-# later card.
+# The CUDA architectures of this machine's cards, as far as nvcc knows them. Else 75, and 80 for its tensor
+# cores, whose PTX runs on any later card.
 cuda_architectures() {
   local known card found=()
   if have nvcc && have nvidia-smi; then
@@ -110,7 +112,7 @@ cuda_architectures() {
       grep -qxF "sm_$card" <<<"$known" && found+=("$card")
     done
   fi
-  (IFS=';' && echo "${found[*]:-75}")
+  (IFS=';' && echo "${found[*]:-75;80}")
 }
 
 # configure PRESET [CMAKE_OPTION...]: sets up build/PRESET for this machine's own GPUs.
@@ -119,7 +121,13 @@ configure() {
   shift
   # NVIDIA's installer leaves nvcc off the PATH.
   local PATH=$PATH:/usr/local/cuda/bin
-  (cd "$root" && cmake --preset "$preset" "-DCMAKE_CUDA_ARCHITECTURES=$(cuda_architectures)" "$@") >&2
+  # CI has its own list.
+  [[ $preset == ci ]] || set -- "-DCMAKE_CUDA_ARCHITECTURES=$(cuda_architectures)" "$@"
+  # The other presets precompile headers, which ccache cannot keep.
+  if [[ $preset == ci || $preset == test ]] && have ccache; then
+    set -- -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache "$@"
+  fi
+  (cd "$root" && cmake --preset "$preset" "$@") >&2
 }
 
 # build PRESET [TARGET...]

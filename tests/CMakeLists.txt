@@ -21,17 +21,22 @@ function(kpconv_add_test_program name)
   catch_discover_tests(test_${name} TEST_PREFIX "${name}:" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()
 
-# kpconv_add_python_tests(NAME FILE...) makes each pytest file a test. They use only what was built.
+# kpconv_add_pytest(TEST PACKAGE ARGUMENT...) runs pytest on what was built. It is skipped without the package.
 find_program(KPCONV_TEST_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/build/venv/bin REQUIRED NO_CACHE)
-function(kpconv_add_python_tests name)
+function(kpconv_add_pytest test package)
   set(environment
     KPCONV_BUILD_DIR=${PROJECT_BINARY_DIR} KPCONV_HAS_CUDA=${KPCONV_HAS_CUDA} KPCONV_VERSION=${PROJECT_VERSION}
-    CMAKE_COMMAND=${CMAKE_COMMAND} CXX=${CMAKE_CXX_COMPILER})
+    KPCONV_TEST_NEEDS=${package} CMAKE_COMMAND=${CMAKE_COMMAND} CXX=${CMAKE_CXX_COMPILER})
+  add_test(NAME ${test} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${KPCONV_TEST_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/support/run_pytest.py ${ARGN})
+  set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT "${environment}")
+endfunction()
+
+# kpconv_add_python_tests(NAME FILE...) makes each pytest file a test.
+function(kpconv_add_python_tests name)
   foreach(file ${ARGN})
     string(REGEX REPLACE "^test_(.*)\\.py$" "${name}:\\1" test ${file})
-    add_test(NAME ${test} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-      COMMAND ${KPCONV_TEST_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/support/run_pytest.py ${file})
-    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT "${environment}")
+    kpconv_add_pytest(${test} laspy ${file})
   endforeach()
 endfunction()
 

@@ -75,7 +75,7 @@ Array<int32_t> deformable_table(Context& context, const Workload& w) {
   const int64_t starts[] = {0, crop_size};
   const auto radius = static_cast<float>(deformable_radius * w.cell);
   Array<int32_t> counts(crop_size, 1);
-  state_of(context).backend().count_neighbors({{w.crop, starts}, {w.crop, starts}, radius}, counts);
+  state_of(context).backend().search->count_neighbors({{{w.crop, starts}, {w.crop, starts}, radius}, counts});
   std::sort(counts.begin(), counts.end());
   return radius_search(context, w.crop, w.crop, radius, counts(crop_size * 9 / 10));
 }
@@ -113,10 +113,11 @@ std::function<void()> attention_of(Backend& backend, Case& c, View<const float> 
   const auto hidden = c.result("hidden", x.rows, x.cols);
   const auto moments = c.result("moments", 2, kernel_points);
   return [=, &backend] {
-    backend.linear(x, backend.pack_weights(first, 1), {.bias = first_bias, .negative_slope = 0.1F}, hidden);
-    backend.linear(hidden, backend.pack_weights(second, 1), {}, attention);
-    backend.measure_groups(attention, moments);
-    backend.normalize({attention, moments, true, 1e-5F, scale, shift}, attention);
+    backend.gemm->linear(
+        {x, backend.gemm->pack_weights({first, 1}), {.bias = first_bias, .negative_slope = 0.1F}, hidden});
+    backend.gemm->linear({hidden, backend.gemm->pack_weights({second, 1}), {}, attention});
+    backend.norms->measure_groups({attention, moments});
+    backend.norms->normalize({{attention, moments, true, 1e-5F, scale, shift}, attention});
   };
 }
 

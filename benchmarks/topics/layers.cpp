@@ -58,8 +58,9 @@ void add_on_cloud(Suite& suite, const Workload& w) {
   });
   time("average32", [](OnCloud& in) { global_average(in.context, *in.x, {}, *in.mean); });
   time("average_backward32", [](OnCloud& in) { global_average_backward(in.context, {}, *in.mean, *in.out); });
-  time("reverse_table",
-       [](OnCloud& in) { state_of(in.context).backend().reverse_table(*in.table, crop_size); });
+  time("reverse_table", [](OnCloud& in) {
+    state_of(in.context).backend().indexing->reverse_table({*in.table, crop_size});
+  });
 }
 
 /// The work that depends only on a matrix's shape.
@@ -92,9 +93,10 @@ void add_on_shape(Context& context, int64_t rows, int64_t channels) {
   time("linear_backward", [](OnShape& in) {
     linear_backward(in.context, *in.x, *in.weights, *in.gradient, {*in.out, *in.weight_gradient});
   });
-  time("multiply_transposed",
-       [](OnShape& in) { in.backend.multiply_transposed(*in.x, *in.gradient, *in.weight_gradient); });
-  time("transpose", [](OnShape& in) { in.backend.transpose(*in.weights, 1, *in.weight_gradient); });
+  time("multiply_transposed", [](OnShape& in) {
+    in.backend.gemm->multiply_transposed({*in.x, *in.gradient, *in.weight_gradient});
+  });
+  time("transpose", [](OnShape& in) { in.backend.gemm->transpose({*in.weights, 1, *in.weight_gradient}); });
 }
 
 Work loss(Context& context, int64_t classes) {
@@ -104,7 +106,7 @@ Work loss(Context& context, int64_t classes) {
               [&context, logits = values(context, crop_size, classes), labels = on_device(context, codes),
                weights = values(context, 1, classes), sum = values(context, 1, 1),
                out = values(context, crop_size, classes)] {
-                state_of(context).backend().cross_entropy(*logits, *labels, *weights, *sum, *out);
+                state_of(context).backend().training->cross_entropy({*logits, *labels, *weights, *sum, *out});
               });
 }
 
@@ -112,8 +114,8 @@ Work adam(Context& context, int64_t count) {
   return ours(context, 0,
               [&context, gradient = values(context, count, 1), first = values(context, count, 1),
                second = on_device(context, ones(count)), parameters = values(context, count, 1)] {
-                state_of(context).backend().adam_step({0.9F, 0.999F, 1, 1e-3F, 1e-8F}, *gradient, *first,
-                                                      *second, *parameters);
+                state_of(context).backend().training->adam_step(
+                    {{0.9F, 0.999F, 1, 1e-3F, 1e-8F}, *gradient, *first, *second, *parameters});
               });
 }
 

@@ -312,6 +312,19 @@ KPCONV_API kpconv_status kpconv_farthest_point_sample(kpconv_context* context, c
                                                       const kpconv_farthest_point_options* options,
                                                       const kpconv_matrix* out);
 
+// ---- Prepared arguments ----
+//
+// Each gives a copy of its matrix on the context's device, which must not be written. Pass it to any call in
+// the original's place, and that context skips the work that it has done.
+
+/// Checks a neighbour table's indices once. Backward calls also reverse it only once.
+KPCONV_API kpconv_status kpconv_prepare_table(kpconv_context* context, const kpconv_matrix* table,
+                                              int64_t support_count, const kpconv_matrix** result);
+
+/// Packs `[kernel_size * Cin, Cout]` weights once. A linear layer has a kernel size of 1.
+KPCONV_API kpconv_status kpconv_pack_weights(kpconv_context* context, const kpconv_matrix* weights,
+                                             int64_t kernel_size, const kpconv_matrix** result);
+
 // ---- Convolutions ----
 //
 // `queries` is `[M, 3]`, `supports` `[N, 3]`, `table` `[M, H]`, `features` `[N, Cin]`, `out` `[M, Cout]` and
@@ -1002,7 +1015,8 @@ typedef struct kpconv_survey_files {
 
 typedef struct kpconv_survey {
   kpconv_survey_files files;
-  const char* records;  ///< The folder where a job notes what it has finished. Empty for none.
+  const char* records;      ///< The folder where a job notes what it has finished. Empty for none.
+  kpconv_strings left_out;  ///< The texts in the input folders that hold no points.
 } kpconv_survey;
 
 /// Finds the clouds in `inputs`, which are files, folders and "@LIST"s, names their outputs, and writes
@@ -1077,6 +1091,18 @@ KPCONV_API kpconv_status kpconv_segment_files(kpconv_context* context, const kpc
 /// Replaces only a picture that it drew. May fail as reading and writing files do.
 KPCONV_API kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds,
                                               const char* picture, const kpconv_read_options* reading);
+
+typedef struct kpconv_preview_options {
+  size_t size;
+  const kpconv_read_options* reading;
+  kpconv_classes classes;  ///< Names for the legend, in place of those of LAS.
+  int64_t overwrite;       ///< Also replaces files that it did not draw, or that have changed since.
+} kpconv_preview_options;
+
+/// The same with more options.
+KPCONV_API kpconv_status kpconv_write_preview_with(kpconv_context* context, const kpconv_strings* clouds,
+                                                   const char* picture,
+                                                   const kpconv_preview_options* options);
 
 // ---- Training ----
 
@@ -1201,6 +1227,7 @@ typedef struct kpconv_training_result {
   const kpconv_scores* validation;  ///< Null if nothing was held out.
   const char* log;                  ///< The path of a CSV file beside the model.
   const char* curves;               ///< The path of an SVG file.
+  const kpconv_scores* before;      ///< Those of `from_model` on the same points, or null.
 } kpconv_training_result;
 
 /// Trains a segmentation network, and keeps the best so far in the file `model_path`, for

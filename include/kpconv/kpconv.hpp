@@ -24,6 +24,7 @@
 #include <kpconv/layers.hpp>
 #include <kpconv/model.hpp>
 #include <kpconv/operators.hpp>
+#include <kpconv/prepared.hpp>
 #include <kpconv/scores.hpp>
 #include <kpconv/search.hpp>
 #include <kpconv/survey.hpp>

@@ -76,6 +76,20 @@ KernelPointOptions kernel_point_options(const kpconv_kernel_point_options* given
 
 }  // namespace
 
+kpconv_status kpconv_prepare_table(kpconv_context* context, const kpconv_matrix* table, int64_t support_count,
+                                   const kpconv_matrix** result) {
+  return give_result(result, [&](Storage& storage) {
+    return matrix_of(storage.keep(NeighborTable(Call(context), table_in(table), support_count)).view());
+  });
+}
+
+kpconv_status kpconv_pack_weights(kpconv_context* context, const kpconv_matrix* weights, int64_t kernel_size,
+                                  const kpconv_matrix** result) {
+  return give_result(result, [&](Storage& storage) {
+    return matrix_of(storage.keep(PackedWeights(Call(context), weights_in(weights), kernel_size)).view());
+  });
+}
+
 kpconv_status kpconv_convolve(kpconv_context* context, const kpconv_matrix* queries,
                               const kpconv_matrix* supports, const kpconv_matrix* table,
                               const kpconv_matrix* features, const kpconv_matrix* kernel_points,

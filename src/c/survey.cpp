@@ -55,7 +55,8 @@ kpconv_status kpconv_plan_survey(const kpconv_strings* inputs, const char* outpu
     const Survey survey =
         plan_survey(paths_of(inputs, "the inputs"), text(output, "the output"), optional_text(extension));
     const auto file = [&](const SurveyFile& it) { return file_of(storage, it); };
-    return kpconv_survey{storage.list<kpconv_survey_files>(survey.files, file), storage.text(survey.records)};
+    return kpconv_survey{storage.list<kpconv_survey_files>(survey.files, file), storage.text(survey.records),
+                         storage.strings({survey.left_out.begin(), survey.left_out.end()})};
   });
 }
 
@@ -81,8 +82,15 @@ kpconv_status kpconv_segment_files(kpconv_context* context, const kpconv_model* 
 
 kpconv_status kpconv_write_preview(kpconv_context* context, const kpconv_strings* clouds, const char* picture,
                                    const kpconv_read_options* reading) {
+  const kpconv_preview_options options{.size = sizeof options, .reading = reading};
+  return kpconv_write_preview_with(context, clouds, picture, &options);
+}
+
+kpconv_status kpconv_write_preview_with(kpconv_context* context, const kpconv_strings* clouds,
+                                        const char* picture, const kpconv_preview_options* options) {
   return guarded([&] {
+    const auto given = read_options(options);
     write_preview(Call(context), paths_of(clouds, "the clouds"), text(picture, "the picture's path"),
-                  reading_options(reading));
+                  reading_options(given.reading), classes_of(given.classes), given.overwrite != 0);
   });
 }

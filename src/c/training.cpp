@@ -140,8 +140,11 @@ kpconv_status kpconv_train(kpconv_context* context, const kpconv_labelled_files*
     add_label_sets(given.label_sets, labelled, chosen.validation);
     const TrainingResult trained = train(call, labelled, path, chosen);
     const TrainingFiles beside = training_files(path);
-    return kpconv_training_result{trained.best_step, trained.steps,
-                                  storage.optional_scores(trained.validation), storage.text(beside.log),
-                                  storage.text(beside.curves)};
+    return kpconv_training_result{trained.best_step,
+                                  trained.steps,
+                                  storage.optional_scores(trained.validation),
+                                  storage.text(beside.log),
+                                  storage.text(beside.curves),
+                                  storage.optional_scores(trained.before)};
   });
 }

@@ -11,7 +11,8 @@
 #include <kpconv/context.hpp>
 
 #include "core/access.hpp"
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
+#include "core/prepared.hpp"
 #include "core/system.hpp"
 #include "core/threads.hpp"
 
@@ -58,6 +59,8 @@ struct ContextState {
   std::string device_reason;
   std::unique_ptr<Backend> opened_backend;
   std::vector<Prepared> prepared;
+  PreparedArrays<PreparedTable> tables;
+  PreparedArrays<PreparedWeights> weights;
   /// Room for a call's batches, kept so that a warm call allocates none.
   std::vector<int64_t> cloud_starts[2];
   ForkWatch since_opened;

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/fail.hpp"
 
 namespace kpconv {

@@ -1,21 +1,38 @@
-#include "cpu/cpu_backend.hpp"
-
 #include <fmt/format.h>
 
 #include "core/views.hpp"
 #include "cpu/arena.hpp"
 #include "cpu/convolution/feature_kernels.hpp"
+#include "cpu/convolution/operators.hpp"
 #include "cpu/geometry/geometry_kernels.hpp"
+#include "cpu/geometry/operators.hpp"
+#include "cpu/layers/operators.hpp"
 #include "cpu/layers/row_kernels.hpp"
 
 namespace kpconv::cpu {
-
-CpuBackend::CpuBackend(const Threads& threads)
-    : work_{threads, make_arena(), row_kernels(), geometry_kernels(), feature_kernels()} {}
-
-void CpuBackend::copy(View<const std::byte> from, View<std::byte> to) { copy_on_host(from, to); }
-
 namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Threads& threads)
+      : work_{threads, make_arena(), row_kernels(), geometry_kernels(), feature_kernels()} {
+    sampling = std::make_shared<CpuSampling>(work_);
+    search = std::make_shared<CpuSearch>(work_);
+    gemm = make_gemm(work_);
+    convolution = std::make_shared<CpuConvolution>(work_, *gemm);
+    norms = make_norms(work_);
+    pooling = make_pooling(work_);
+    indexing = make_indexing(work_);
+    training = make_training(work_);
+  }
+
+  const std::shared_ptr<detail::Allocator>& allocator() override { return work_.arena; }
+  void copy(View<const std::byte> from, View<std::byte> to) override { copy_on_host(from, to); }
+  void synchronize() override {}
+
+ private:
+  Workspace work_;
+};
 
 std::vector<DeviceInfo> list() {
   return {

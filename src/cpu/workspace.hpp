@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/threads.hpp"
 
 namespace kpconv::cpu {
@@ -34,5 +34,14 @@ template <class T>
 View<T> rows_of(View<T> view, int64_t begin, int64_t end) {
   return {view.row(begin), end - begin, view.cols, view.stride};
 }
+
+/// A `Target` as the kernels take it.
+struct FloatTarget {
+  View<float> values;
+  bool add = false;
+};
+
+inline FloatTarget floats_of(Target target) { return {target.values.floats(), target.add}; }
+inline Epilogue epilogue_of(FloatTarget target) { return epilogue_of(Target{target.values, target.add}); }
 
 }  // namespace kpconv::cpu

@@ -13,5 +13,5 @@ set_target_properties(kpconv_cuda PROPERTIES
 target_compile_options(kpconv_cuda PRIVATE
   # Rounding as on the CPU, whatever flags a parent project gives its own kernels.
   $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>
-  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:--Werror=all-warnings>)
+  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:${KPCONV_CUDA_WARNINGS}>)
 target_link_libraries(kpconv_cuda PUBLIC CUDA::cudart_static)

@@ -1,6 +1,6 @@
 // The provider of a build without CUDA.
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/fail.hpp"
 #include "gpu/device_list.hpp"
 

@@ -1,6 +1,6 @@
 // Finds the CUDA devices, and says why one cannot be used. Listing them opens none.
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/fail.hpp"
 #include "cuda/cuda_runtime.hpp"
 #include "cuda/device_code.hpp"

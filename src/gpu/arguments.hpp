@@ -7,6 +7,7 @@
 
 #include <kpconv/array.hpp>
 
+#include "core/backend/arrays.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 
@@ -48,6 +49,12 @@ class Arguments {
     add(view.stride);
   }
 
+  /// The portable kernels have only float32.
+  template <class Void>
+  void add(const TypedView<Void>& view) {
+    add(view.floats());
+  }
+
   template <class... Parts>
   void add(const std::tuple<Parts...>& parts) {
     std::apply([this](const auto&... part) { (this->add(part), ...); }, parts);
@@ -59,8 +66,8 @@ class Arguments {
 };
 
 /// Row counts fit 31 bits, and kernels take them as `int`.
-template <class T>
-int row_count(View<T> view) {
+template <class Matrix>
+int row_count(const Matrix& view) {
   return static_cast<int>(view.rows);
 }
 

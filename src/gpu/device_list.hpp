@@ -9,7 +9,7 @@
 
 #include <kpconv/context.hpp>
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/system.hpp"
 #include "gpu/runtime.hpp"
 

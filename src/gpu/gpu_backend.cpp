@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "core/views.hpp"
+#include "gpu/operators/layers.hpp"
+#include "gpu/operators/operators.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -14,7 +16,17 @@ bool is_dense(View<const std::byte> view) { return view.rows == 1 || view.stride
 }  // namespace
 
 GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, ContextOptions options)
-    : runtime_(std::move(runtime)), allocator_(runtime_->pool()), options_(std::move(options)) {}
+    : runtime_(std::move(runtime)), allocator_(runtime_->pool()) {
+  sampling = make_sampling(*this, *runtime_);
+  search = make_search(*this, *runtime_);
+  norms = make_norms(*this, *runtime_);
+  pooling = make_pooling(*this, *runtime_);
+  indexing = make_indexing(*this, *runtime_);
+  training = make_training(*this, *runtime_);
+  const auto layers = std::make_shared<GpuLayers>(*this, *runtime_, std::move(options));
+  convolution = layers;
+  gemm = layers;
+}
 
 GpuBackend::~GpuBackend() {
   // A forked child must not call the driver, which could wait for ever on a thread that is gone.
@@ -48,22 +60,7 @@ void GpuBackend::copy_on_device(View<const std::byte> from, View<std::byte> to) 
   const int64_t bytes = from.rows * from.cols;
   if (from.data == to.data && from.stride == to.stride) return;
   if (is_dense(from) && is_dense(to)) return runtime_->copy(from.data, bytes, to.data);
-  launch(Kernel::copy_rows, covering(bytes), from, from.rows, from.cols, to);
-}
-
-GpuBackend::DeviceBatch GpuBackend::upload_starts(const Batch& batch) {
-  DeviceBatch uploaded{.points = batch.points, .clouds = static_cast<int>(batch.clouds())};
-  if (uploaded.clouds > 1) {
-    staged_integers_.assign(batch.starts.begin(), batch.starts.end());
-    uploaded.starts = upload(*this, view_of(staged_integers_));
-  }
-  return uploaded;
-}
-
-std::span<const int32_t> GpuBackend::read_back(const Array<int32_t>& values) {
-  staged_integers_.resize(values.size());
-  runtime_->read(values.data(), values.size() * sizeof(int32_t), staged_integers_.data());
-  return staged_integers_;
+  runtime_->launch(Kernel::copy_rows, covering(bytes), Arguments(from, from.rows, from.cols, to));
 }
 
 }  // namespace kpconv::gpu

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/open_file.hpp"
+#include "core/fail.hpp"
 #include "io/strings.hpp"
 
 namespace kpconv::io {

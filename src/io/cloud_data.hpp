@@ -59,7 +59,12 @@ struct Run {
   std::string text;
 };
 
-class OpenFile;
+/// The file that a batch is part of.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual double color_range() const = 0;
+};
 
 /// What a file held beside its points' fields. Its own format's writer puts it back.
 class Origin {
@@ -92,7 +97,7 @@ struct CloudData {
   std::string class_field;  ///< As the caller named it, or empty.
   std::string crs;
   std::shared_ptr<const io::Origin> origin;  ///< Optional.
-  std::shared_ptr<const io::OpenFile> file;  ///< For a batch.
+  std::shared_ptr<const io::Source> file;    ///< For a batch.
   int64_t first_point = 0;                   ///< A batch's place in its file.
 
   int64_t size() const { return points.rows(); }

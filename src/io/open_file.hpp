@@ -7,7 +7,7 @@
 namespace kpconv::io {
 
 /// A file of any format, from which points can be read in any number of passes. Threads may share it.
-class OpenFile {
+class OpenFile final : public Source {
  public:
   OpenFile(const ContextState& context, const std::filesystem::path& path, const ReadOptions& options);
 
@@ -22,7 +22,7 @@ class OpenFile {
   void for_each_batch(const Threads& threads, const Visit& visit) const;
 
   /// Of all the points. The first call reads as many as it takes to know.
-  double color_range() const;
+  double color_range() const override;
 
  private:
   InputFile file_;

@@ -52,9 +52,10 @@ int64_t spread(const TileInput& tile, View<const float> logits, const Scan& scan
   Backend& backend = tile.context->backend();
   Array<int32_t> winners(logits.rows, 1);
   Array<int32_t> cell_of_point(tile.owned_rows.rows(), 1);
-  write_output(backend, winners.view(), [&](View<int32_t> out) { backend.argmax(logits, out); });
-  write_output(backend, cell_of_point.view(),
-               [&](View<int32_t> out) { backend.cell_of_points(tile.cells, out); });
+  write_output(backend, winners.view(), [&](View<int32_t> out) { backend.indexing->argmax({logits, out}); });
+  write_output(backend, cell_of_point.view(), [&](View<int32_t> out) {
+    backend.sampling->cell_of_points({tile.cells, out});
+  });
   const int64_t width = labels.probabilities.cols;
   const std::vector<float> shares = width > 0 ? softmax(*tile.context, logits, votes) : std::vector<float>();
   std::atomic<int64_t> total{0};

@@ -6,7 +6,7 @@
 
 #include <CL/cl_ext.h>
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "core/fail.hpp"
 #include "gpu/device_list.hpp"
 #include "gpu/tuning.hpp"

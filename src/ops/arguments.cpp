@@ -16,6 +16,12 @@ void check_shape(int64_t rows, int64_t cols, std::string_view name, int64_t want
           name, rows, cols, maximum);
 }
 
+void check_reversible(View<const int32_t> table) {
+  require(table.rows * table.cols <= std::numeric_limits<int32_t>::max(),
+          "the neighbour table has {} entries, but a gradient needs fewer than 2^31",
+          table.rows * table.cols);
+}
+
 float checked_length(double length, std::string_view name) {
   require(length > 0, "the {} must be positive, but is {}", name, length);
   require(length >= 1e-18 && length <= 1e18, "the {} must be between 1e-18 and 1e18, but is {}", name,

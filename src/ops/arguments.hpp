@@ -22,10 +22,13 @@ void check_matrix(Backend& backend, View<T> view, std::string_view name, int64_t
   check_shape(view.rows, view.cols, name, rows, cols);
 }
 
+/// Refuses a table that is too large for `reverse_table`.
+void check_reversible(View<const int32_t> table);
+
 /// Refuses what is not a positive length whose square is an ordinary float.
 float checked_length(double length, std::string_view name);
 
-/// What `Backend::group_cells` takes for cells of this size.
+/// What `group_cells` takes for cells of this size.
 float inverse_of_cell(double cell);
 
 /// Checks that the lengths cover the rows, and writes their running sum to `room`.
@@ -49,40 +52,15 @@ class Input {
   View<const T> view_;
 };
 
-/// Room in the back end's memory for a result. It is absent if the caller's array is.
-template <class T>
-class Output {
- public:
-  Output(Backend& backend, View<T> given) : backend_(backend), given_(given) {
-    if (given.present() && given.memory != backend.memory())
-      staged_ = backend.allocate<T>(given.rows, given.cols);
-  }
-
-  View<T> operator*() { return staged_.view().present() ? staged_.view() : given_; }
-
-  /// Begins with the caller's values, for a result that updates them.
-  void fetch() {
-    if (staged_.size() > 0) backend_.copy(bytes_of(View<const T>(given_)), bytes_of(staged_.view()));
-  }
-
-  /// Leaves the result in the caller's array.
-  void deliver() const {
-    if (staged_.size() > 0) backend_.copy(bytes_of(staged_.view()), bytes_of(given_));
-  }
-
- private:
-  Backend& backend_;
-  View<T> given_;
-  Array<T> staged_;
-};
-
-/// Calls `write(View<T>)` with such room, unless it has no rows, and delivers the result.
+/// Calls `write(View<T>)` with room in the back end's memory, unless `out` has no rows, and leaves the result
+/// in `out`.
 template <class T, class Write>
 void write_output(Backend& backend, View<T> out, const Write& write) {
   if (out.rows == 0) return;
-  Output<T> room(backend, out);
-  write(*room);
-  room.deliver();
+  if (out.memory == backend.memory()) return write(out);
+  auto room = backend.allocate<T>(out.rows, out.cols);
+  write(room.view());
+  backend.copy(bytes_of(room.view()), bytes_of(out));
 }
 
 /// An array to return to the caller.

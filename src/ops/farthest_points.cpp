@@ -1,6 +1,6 @@
 #include <kpconv/search.hpp>
 
-#include "ops/arguments.hpp"
+#include "ops/call.hpp"
 
 namespace kpconv {
 namespace {
@@ -27,25 +27,21 @@ std::vector<int64_t> first_rows(const Batch& batch, const Lengths& starts) {
 
 void farthest_point_sample(Context& context, View<const float> points, const Lengths& counts,
                            const FarthestPointOptions& options, View<int32_t> out) {
-  detail::ContextState& state = state_of(context);
-  Backend& backend = state.backend();
-  check_matrix(backend, points, "the points", any_size, 3);
-  Batch batch{points, cloud_starts(options.lengths, points.rows, "lengths", state.cloud_starts[0])};
+  Call call(context);
+  const Batch batch{call.points(points, "the points"),
+                    cloud_starts(options.lengths, points.rows, "lengths", call.state.cloud_starts[0])};
   const std::vector<int64_t> firsts = first_rows(batch, options.starts);
   require(std::ssize(counts) == batch.clouds(), "there are {} counts for {} clouds", counts.size(),
           batch.clouds());
-  std::vector<int64_t>& out_starts = state.cloud_starts[1];
+  std::vector<int64_t>& out_starts = call.state.cloud_starts[1];
   out_starts.assign(1, 0);
   for (const int64_t count : counts) {
     check_count(count);
     out_starts.push_back(out_starts.back() + count);
   }
-  check_matrix(backend, out, "the output", out_starts.back(), 1);
-
-  const Input<float> uploaded(backend, points);
-  batch.points = *uploaded;
-  write_output(backend, out,
-               [&](View<int32_t> rows) { backend.farthest_points(batch, firsts, out_starts, rows); });
+  call.backend.sampling->farthest_points(
+      {batch, firsts, out_starts, call.output(out, "the output", out_starts.back(), 1)});
+  call.finish();
 }
 
 Array<int32_t> farthest_point_sample(Context& context, View<const float> points, int64_t count,

@@ -1,133 +1,115 @@
-/// Group norm and batch norm.
+/// Group norm and batch norm, and their gradients.
 
 #include <kpconv/layers.hpp>
 
-#include "ops/layer_arguments.hpp"
+#include "ops/call.hpp"
 
 namespace kpconv {
 namespace {
 
-View<const float> checked_features(Backend& backend, View<const float> features) {
-  check_features(backend, features, any_size);
-  return features;
-}
-
-/// A norm's checked arguments in the back end's memory, and its moments.
-class Norm {
+/// A norm's call, which owns its moments.
+class NormCall : public Call {
  public:
-  Norm(Context& context, View<const float> features, const NormOptions& options)
-      : backend_(state_of(context).backend()),
-        features_(backend_, checked_features(backend_, features)),
-        weights_(backend_, checked_row(backend_, options.weights, "the weights", features.cols)),
-        bias_(backend_, checked_row(backend_, options.bias, "the bias", features.cols)),
-        epsilon_(static_cast<float>(options.epsilon)) {
+  NormCall(Context& caller, View<const float> given, const NormOptions& options)
+      : Call(caller),
+        norm{.features = features(given),
+             .epsilon = static_cast<float>(options.epsilon),
+             .weight = channels(options.weights, "the weights", given.cols),
+             .bias = channels(options.bias, "the bias", given.cols)} {
     require(options.epsilon >= 1e-30 && options.epsilon <= 1e30,
             "epsilon must be positive, from 1e-30 to 1e30, but is {}", options.epsilon);
   }
 
   void measure(int64_t groups) {
-    require(groups >= 1 && channels() % groups == 0, "{} channels cannot be split into {} groups", channels(),
-            groups);
-    moments_ = backend_.allocate<float>(2, groups);
-    backend_.measure_groups(*features_, moments_);
-    measured_ = true;
+    require(groups >= 1 && norm.features.cols % groups == 0, "{} channels cannot be split into {} groups",
+            norm.features.cols, groups);
+    moments_ = backend.allocate<float>(2, groups);
+    backend.norms->measure_groups({norm.features, moments_});
+    norm.moments = moments_;
+    norm.measured = true;
   }
 
   void take_moments(View<const float> mean, View<const float> variance) {
     require(mean.present() && variance.present(), "a batch norm needs its running mean and variance");
-    const Input<float> means(backend_, checked_row(backend_, mean, "the running mean", channels()));
-    const Input<float> variances(backend_,
-                                 checked_row(backend_, variance, "the running variance", channels()));
+    const int64_t count = norm.features.cols;
     // A device's array cannot be offset, so the two rows are written side by side.
-    moments_ = backend_.allocate<float>(1, 2 * channels());
-    backend_.gather_rows(*means, {}, 0, moments_);
-    backend_.gather_rows(*variances, {}, channels(), moments_);
+    moments_ = backend.allocate<float>(1, 2 * count);
+    backend.indexing->gather_rows({channels(mean, "the running mean", count), {}, 0, moments_});
+    backend.indexing->gather_rows({channels(variance, "the running variance", count), {}, count, moments_});
+    norm.moments = {moments_.data(), 2, count, moments_.memory()};
   }
 
-  void forward(View<float> out) const {
-    check_matrix(backend_, out, "the output", rows(), channels());
-    write_output(backend_, out, [&](View<float> result) { backend_.normalize(normalization(), result); });
+  void forward(View<float> out) {
+    backend.norms->normalize({norm, output(out, "the output", norm.features.rows, norm.features.cols)});
   }
 
-  void backward(View<const float> gradient, const LayerGradients& out) const {
-    check_matrix(backend_, gradient, "the gradient", rows(), channels());
-    check_optional(backend_, out.features, "the features' gradient", rows(), channels());
-    Output features(backend_, out.features);
-    Output weights(backend_, checked_row(backend_, out.weights, "the weights' gradient", channels()));
-    Output bias(backend_, checked_row(backend_, out.bias, "the bias's gradient", channels()));
-    backend_.normalize_backward(normalization(), {}, *Input<float>(backend_, gradient),
-                                {.features = {*features}, .weight = *weights, .bias = *bias});
-    for (const Output<float>* output : {&features, &weights, &bias}) output->deliver();
+  void backward(View<const float> given, const LayerGradients& out) {
+    const int64_t rows = norm.features.rows, count = norm.features.cols;
+    backend.norms->normalize_backward(
+        {.norm = norm,
+         .gradient = input(given, "the gradient", rows, count),
+         .out = {.features = {optional(out.features, "the gradient of the features", rows, count)},
+                 .weight = channels(out.weights, "the gradient of the weights", count),
+                 .bias = channels(out.bias, "the gradient of the bias", count)}});
   }
 
-  View<const float> moments() const { return {moments_.data(), 2, moments_.size() / 2, moments_.memory()}; }
+  Normalization norm;
 
  private:
-  int64_t rows() const { return (*features_).rows; }
-  int64_t channels() const { return (*features_).cols; }
-  Normalization normalization() const {
-    return {*features_, moments(), measured_, epsilon_, *weights_, *bias_};
-  }
-
-  Backend& backend_;
-  Input<float> features_;
-  Input<float> weights_;
-  Input<float> bias_;
-  float epsilon_;
   Array<float> moments_;
-  bool measured_ = false;
 };
 
 }  // namespace
 
 void group_norm(Context& context, View<const float> features, int64_t groups, const NormOptions& options,
                 View<float> out) {
-  Norm norm(context, features, options);
-  norm.measure(groups);
-  norm.forward(out);
+  NormCall call(context, features, options);
+  call.measure(groups);
+  call.forward(out);
+  call.finish();
 }
 
 void group_norm_backward(Context& context, View<const float> features, int64_t groups,
                          const NormOptions& options, View<const float> gradient, const LayerGradients& out) {
-  Norm norm(context, features, options);
-  norm.measure(groups);
-  norm.backward(gradient, out);
+  NormCall call(context, features, options);
+  call.measure(groups);
+  call.backward(gradient, out);
+  call.finish();
 }
 
 void batch_norm(Context& context, View<const float> features, View<const float> mean,
                 View<const float> variance, const NormOptions& options, View<float> out) {
-  Norm norm(context, features, options);
-  norm.take_moments(mean, variance);
-  norm.forward(out);
+  NormCall call(context, features, options);
+  call.take_moments(mean, variance);
+  call.forward(out);
+  call.finish();
 }
 
 void batch_norm_backward(Context& context, View<const float> features, View<const float> mean,
                          View<const float> variance, const NormOptions& options, View<const float> gradient,
                          const LayerGradients& out) {
-  Norm norm(context, features, options);
-  norm.take_moments(mean, variance);
-  norm.backward(gradient, out);
+  NormCall call(context, features, options);
+  call.take_moments(mean, variance);
+  call.backward(gradient, out);
+  call.finish();
 }
 
 void batch_norm_training(Context& context, View<const float> features, const RunningMoments& running,
                          const NormOptions& options, View<float> out) {
-  Backend& backend = state_of(context).backend();
-  Norm norm(context, features, options);
+  NormCall call(context, features, options);
   require(running.mean.present() == running.variance.present(),
           "give both the running mean and the running variance, or neither");
   require(running.momentum >= 0 && running.momentum <= 1, "the momentum must be from 0 to 1, but is {}",
           running.momentum);
-  Output mean(backend, checked_row(backend, running.mean, "the running mean", features.cols));
-  Output variance(backend, checked_row(backend, running.variance, "the running variance", features.cols));
-  norm.measure(features.cols);
-  norm.forward(out);
-  if (!running.mean.present()) return;
-  mean.fetch();
-  variance.fetch();
-  backend.track_moments(norm.moments(), features.rows, static_cast<float>(running.momentum), *mean,
-                        *variance);
-  mean.deliver();
-  variance.deliver();
+  const View<float> mean = call.updated_channels(running.mean, "the running mean", features.cols);
+  const View<float> variance = call.updated_channels(running.variance, "the running variance", features.cols);
+  call.measure(features.cols);
+  call.forward(out);
+  if (mean.present()) {
+    call.backend.norms->track_moments(
+        {call.norm.moments, features.rows, static_cast<float>(running.momentum), mean, variance});
+  }
+  call.finish();
 }
 
 void batch_norm_training_backward(Context& context, View<const float> features, const NormOptions& options,

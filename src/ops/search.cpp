@@ -3,8 +3,7 @@
 
 #include <kpconv/search.hpp>
 
-#include "core/point_index.hpp"
-#include "ops/arguments.hpp"
+#include "ops/call.hpp"
 
 namespace kpconv {
 
@@ -18,72 +17,66 @@ struct detail::IndexState {
 
 namespace {
 
-Batch checked_supports(Context& context, View<const float> supports, const Lengths& lengths) {
-  detail::ContextState& state = state_of(context);
-  check_matrix(state.backend(), supports, "the supports", any_size, 3);
-  return {supports, cloud_starts(lengths, supports.rows, "support lengths", state.cloud_starts[1])};
+Batch supports_of(Call& call, View<const float> supports, const Lengths& lengths) {
+  return {call.points(supports, "the supports"),
+          cloud_starts(lengths, supports.rows, "support lengths", call.state.cloud_starts[1])};
 }
 
-/// A call's checked queries, and its supports, in the back end's memory.
-class Call {
+class SearchCall : public Call {
  public:
-  Call(Context& context, View<const float> given, const Lengths& lengths, const Batch& given_supports)
-      : backend(state_of(context).backend()),
-        queries(checked_queries(context, given, lengths, given_supports.clouds())),
-        supports(given_supports),
-        context_(context),
-        result_memory_(given.memory),
-        uploaded_supports_(backend, supports.points),
-        uploaded_queries_(backend, same_view(given, supports.points) ? *uploaded_supports_ : given) {
-    queries.points = *uploaded_queries_;
-    supports.points = *uploaded_supports_;
+  SearchCall(Context& caller, View<const float> given, View<const float> given_supports,
+             const SearchOptions& options)
+      : Call(caller), result_memory_(given.memory) {
+    supports = supports_of(*this, given_supports, options.support_lengths);
+    take_queries(given, options.query_lengths);
   }
 
-  Call(Context& context, View<const float> given, View<const float> given_supports,
-       const SearchOptions& options)
-      : Call(context, given, options.query_lengths,
-             checked_supports(context, given_supports, options.support_lengths)) {}
-
-  Call(Context& context, View<const float> given, const Lengths& lengths, const detail::IndexState* state)
-      : Call(context, given, lengths, indexed_supports(context, state)) {}
+  SearchCall(Context& caller, View<const float> given, const Lengths& lengths,
+             const detail::IndexState* index)
+      : Call(caller), result_memory_(given.memory) {
+    require(index != nullptr, "the index has been moved from");
+    require(index->owner == backend.allocator(), "the index belongs to another context");
+    supports = {index->points, index->starts};
+    take_queries(given, lengths);
+  }
 
   /// `search(View<int32_t>)` fills the caller's table.
   template <class Fill>
-  void fill_table(View<int32_t> out, const Fill& search) const {
-    check_matrix(backend, out, "the output", queries.points.rows, any_size);
+  void fill_table(View<int32_t> out, const Fill& search) {
+    out = output(out, "the output", queries.points.rows, any_size);
     check_cap(out.cols);
-    write_output(backend, out, search);
+    if (out.rows > 0) search(out);
+    finish();
   }
 
   template <class Fill>
-  Array<int32_t> make_table(int64_t cap, const Fill& search) const {
+  Array<int32_t> make_table(int64_t cap, const Fill& search) {
     check_cap(cap);
-    auto table = make_result<int32_t>(context_, result_memory_, queries.points.rows, cap);
-    fill_table(table, search);
-    return table;
+    auto made = make_result<int32_t>(context, result_memory_, queries.points.rows, cap);
+    fill_table(made, search);
+    return made;
   }
 
   auto within(float radius) const {
-    return [=, this](View<int32_t> table) {
-      backend.find_neighbors({queries, supports, radius}, RowOrder::nearest_first, table);
+    return [=, this](View<int32_t> out) {
+      backend.search->find_neighbors({{queries, supports, radius}, RowOrder::nearest_first, out});
     };
   }
   auto within(float radius, PointIndex& index) const {
-    return [=, this, &index](View<int32_t> table) {
-      index.find_neighbors(queries, radius, RowOrder::nearest_first, table);
+    return [=, this, &index](View<int32_t> out) {
+      index.find_neighbors(queries, radius, RowOrder::nearest_first, out);
     };
   }
   auto nearest() const {
-    return [this](View<int32_t> table) {
-      backend.find_nearest(queries, supports, RowOrder::nearest_first, table);
+    return [this](View<int32_t> out) {
+      backend.search->find_nearest({queries, supports, RowOrder::nearest_first, out});
     };
   }
   auto nearest(PointIndex& index) const {
-    return
-        [this, &index](View<int32_t> table) { index.find_nearest(queries, RowOrder::nearest_first, table); };
+    return [this, &index](View<int32_t> out) { index.find_nearest(queries, RowOrder::nearest_first, out); };
   }
 
-  Array<int32_t> padded(float radius, PointIndex& index) const {
+  Array<int32_t> padded(float radius, PointIndex& index) {
     const Array<int32_t> counts = counts_on_host(radius, index);
     const int32_t longest = counts.rows() == 0 ? 0 : std::ranges::max(counts);
     return make_table(std::max(longest, 1), within(radius, index));
@@ -97,7 +90,7 @@ class Call {
     offsets(0) = 0;
     std::inclusive_scan(counts.begin(), counts.end(), offsets.begin() + 1, std::plus(), int64_t{0});
 
-    auto indices = make_result<int32_t>(context_, result_memory_, offsets(counts.rows()), 1);
+    auto indices = make_result<int32_t>(context, result_memory_, offsets(counts.rows()), 1);
     Array<int64_t> uploaded = upload(backend, offsets.view());
     write_output(backend, indices.view(), [&](View<int32_t> out) {
       const RowOrder row_order = order == NeighborOrder::unsorted ? RowOrder::any : RowOrder::nearest_first;
@@ -106,7 +99,6 @@ class Call {
     return {std::move(result_memory_ == Memory::device ? uploaded : offsets), std::move(indices)};
   }
 
-  Backend& backend;
   Batch queries;
   Batch supports;
 
@@ -115,20 +107,11 @@ class Call {
     require(cap >= 1, "the most neighbours to keep must be at least 1, but is {}", cap);
   }
 
-  static Batch checked_queries(Context& context, View<const float> points, const Lengths& lengths,
-                               int64_t clouds) {
-    detail::ContextState& state = state_of(context);
-    check_matrix(state.backend(), points, "the queries", any_size, 3);
-    const Batch batch{points, cloud_starts(lengths, points.rows, "query lengths", state.cloud_starts[0])};
-    require(batch.clouds() == clouds, "the queries are {} clouds, but the supports are {}", batch.clouds(),
-            clouds);
-    return batch;
-  }
-
-  static Batch indexed_supports(Context& context, const detail::IndexState* state) {
-    require(state != nullptr, "the index has been moved from");
-    require(state->owner == state_of(context).backend().allocator(), "the index belongs to another context");
-    return {state->points, state->starts};
+  void take_queries(View<const float> given, const Lengths& lengths) {
+    queries = {points(given, "the queries"),
+               cloud_starts(lengths, given.rows, "query lengths", state.cloud_starts[0])};
+    require(queries.clouds() == supports.clouds(), "the queries are {} clouds, but the supports are {}",
+            queries.clouds(), supports.clouds());
   }
 
   Array<int32_t> counts_on_host(float radius, PointIndex& index) const {
@@ -138,10 +121,7 @@ class Call {
     return counts;
   }
 
-  Context& context_;
   Memory result_memory_;
-  Input<float> uploaded_supports_;
-  Input<float> uploaded_queries_;
 };
 
 float checked_radius(double radius) { return checked_length(radius, "radius"); }
@@ -157,51 +137,52 @@ float checked_radius(double radius, const detail::IndexState& state) {
 
 void radius_search(Context& context, View<const float> queries, View<const float> supports, double radius,
                    const SearchOptions& options, View<int32_t> out) {
-  const Call call(context, queries, supports, options);
+  SearchCall call(context, queries, supports, options);
   call.fill_table(out, call.within(checked_radius(radius)));
 }
 
 Array<int32_t> radius_search(Context& context, View<const float> queries, View<const float> supports,
                              double radius, int64_t max_neighbors, const SearchOptions& options) {
-  const Call call(context, queries, supports, options);
+  SearchCall call(context, queries, supports, options);
   return call.make_table(max_neighbors, call.within(checked_radius(radius)));
 }
 
 void knn_search(Context& context, View<const float> queries, View<const float> supports,
                 const SearchOptions& options, View<int32_t> out) {
-  const Call call(context, queries, supports, options);
+  SearchCall call(context, queries, supports, options);
   call.fill_table(out, call.nearest());
 }
 
 Array<int32_t> knn_search(Context& context, View<const float> queries, View<const float> supports, int64_t k,
                           const SearchOptions& options) {
-  const Call call(context, queries, supports, options);
+  SearchCall call(context, queries, supports, options);
   return call.make_table(k, call.nearest());
 }
 
 Array<int32_t> radius_search_padded(Context& context, View<const float> queries, View<const float> supports,
                                     double radius, const SearchOptions& options) {
   const float checked = checked_radius(radius);
-  const Call call(context, queries, supports, options);
-  return call.padded(checked, *call.backend.index_points(call.supports, checked));
+  SearchCall call(context, queries, supports, options);
+  return call.padded(checked, *call.backend.search->index_points({call.supports, checked}));
 }
 
 RaggedNeighbors radius_search_ragged(Context& context, View<const float> queries, View<const float> supports,
                                      double radius, const SearchOptions& options, NeighborOrder order) {
   const float checked = checked_radius(radius);
-  const Call call(context, queries, supports, options);
-  return call.ragged(checked, *call.backend.index_points(call.supports, checked), order);
+  SearchCall call(context, queries, supports, options);
+  return call.ragged(checked, *call.backend.search->index_points({call.supports, checked}), order);
 }
 
 SearchIndex::SearchIndex(Context& context, View<const float> supports, const IndexOptions& options)
     : state_(std::make_unique<detail::IndexState>()) {
-  Backend& backend = state_of(context).backend();
-  const Batch batch = checked_supports(context, supports, options.lengths);
+  Call call(context);
+  Backend& backend = call.backend;
+  const Batch batch = supports_of(call, supports, options.lengths);
   state_->radius = options.radius == 0 ? 0 : checked_radius(options.radius);
-  state_->points = upload(backend, supports);
+  state_->points = upload(backend, batch.points);
   state_->starts.assign(batch.starts.begin(), batch.starts.end());
   state_->owner = backend.allocator();
-  state_->index = backend.index_points({state_->points, state_->starts}, state_->radius);
+  state_->index = backend.search->index_points({{state_->points, state_->starts}, state_->radius});
 }
 
 SearchIndex::SearchIndex(SearchIndex&& other) noexcept = default;
@@ -210,37 +191,37 @@ SearchIndex::~SearchIndex() = default;
 
 Array<int32_t> SearchIndex::knn_search(Context& context, View<const float> queries, int64_t k,
                                        const Lengths& query_lengths) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   return call.make_table(k, call.nearest(*state_->index));
 }
 
 void SearchIndex::knn_search(Context& context, View<const float> queries, const Lengths& query_lengths,
                              View<int32_t> out) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   call.fill_table(out, call.nearest(*state_->index));
 }
 
 Array<int32_t> SearchIndex::radius_search(Context& context, View<const float> queries, double radius,
                                           int64_t max_neighbors, const Lengths& query_lengths) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   return call.make_table(max_neighbors, call.within(checked_radius(radius, *state_), *state_->index));
 }
 
 void SearchIndex::radius_search(Context& context, View<const float> queries, double radius,
                                 const Lengths& query_lengths, View<int32_t> out) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   call.fill_table(out, call.within(checked_radius(radius, *state_), *state_->index));
 }
 
 Array<int32_t> SearchIndex::radius_search_padded(Context& context, View<const float> queries, double radius,
                                                  const Lengths& query_lengths) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   return call.padded(checked_radius(radius, *state_), *state_->index);
 }
 
 RaggedNeighbors SearchIndex::radius_search_ragged(Context& context, View<const float> queries, double radius,
                                                   const Lengths& query_lengths, NeighborOrder order) const {
-  const Call call(context, queries, query_lengths, state_.get());
+  SearchCall call(context, queries, query_lengths, state_.get());
   return call.ragged(checked_radius(radius, *state_), *state_->index, order);
 }
 

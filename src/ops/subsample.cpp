@@ -4,50 +4,32 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/arguments.hpp"
+#include "ops/call.hpp"
 
 namespace kpconv {
 namespace {
 
 constexpr int64_t grain = 8192;
 
+/// Groups the points, and fills in all of the result but its points.
 template <class Coordinate>
-CloudStarts checked_clouds(Context& context, View<const Coordinate> points, const SubsampleOptions& options) {
-  Backend& backend = state_of(context).backend();
-  check_matrix(backend, points, "the points", any_size, 3);
-  if (options.features.present()) {
-    check_matrix(backend, options.features, "the features", points.rows,
-                 std::max<int64_t>(options.features.cols, 1));
-  }
-  if (options.labels.present()) check_matrix(backend, options.labels, "the labels", points.rows, 1);
-  return cloud_starts(options.lengths, points.rows, "lengths", state_of(context).cloud_starts[0]);
-}
-
-/// Groups the batch, and fills in all of the result but its points.
-template <class Coordinate>
-Cells reduce_cells(Context& context, const Batch& batch, float inverse_cell, const SubsampleOptions& options,
+Cells reduce_cells(Call& call, View<const float> points, float inverse_cell, const SubsampleOptions& options,
                    Memory memory, Subsampled<Coordinate>& result) {
-  Backend& backend = state_of(context).backend();
+  SamplingOps& ops = *call.backend.sampling;
+  const View<const float> features = call.optional(options.features, "the features", points.rows,
+                                                   std::max<int64_t>(options.features.cols, 1));
+  const View<const int32_t> labels = call.optional(options.labels, "the labels", points.rows, 1);
+  const Batch batch{points,
+                    cloud_starts(options.lengths, points.rows, "lengths", call.state.cloud_starts[0])};
   std::vector<int64_t> starts(batch.starts.size());
-  Cells cells = backend.group_cells(batch, inverse_cell, starts);
+  Cells cells = ops.group_cells({batch, inverse_cell, starts});
   for (size_t cloud = 1; cloud < starts.size(); ++cloud)
     result.lengths.push_back(starts[cloud] - starts[cloud - 1]);
 
-  result.inverse = make_result<int32_t>(context, memory, batch.points.rows, 1);
-  write_output(backend, result.inverse.view(),
-               [&](View<int32_t> out) { backend.cell_of_points(cells, out); });
-  if (options.features.present()) {
-    const Input<float> features(backend, options.features);
-    result.features = make_result<float>(context, memory, cells.count, options.features.cols);
-    write_output(backend, result.features.view(),
-                 [&](View<float> out) { backend.cell_means(cells, *features, out); });
-  }
-  if (options.labels.present()) {
-    const Input<int32_t> labels(backend, options.labels);
-    result.labels = make_result<int32_t>(context, memory, cells.count, 1);
-    write_output(backend, result.labels.view(),
-                 [&](View<int32_t> out) { backend.cell_modes(cells, *labels, out); });
-  }
+  ops.cell_of_points({cells, call.result(memory, points.rows, 1, result.inverse)});
+  if (features.present())
+    ops.cell_means({cells, features, call.result(memory, cells.count, features.cols, result.features)});
+  if (labels.present()) ops.cell_modes({cells, labels, call.result(memory, cells.count, 1, result.labels)});
   return cells;
 }
 
@@ -97,30 +79,30 @@ void number_cells(const Threads& threads, View<const double> points, int axis, d
 
 Subsampled<float> grid_subsample(Context& context, View<const float> points, double cell,
                                  const SubsampleOptions& options) {
-  Backend& backend = state_of(context).backend();
-  const CloudStarts starts = checked_clouds(context, points, options);
-  const float inverse_cell = inverse_of_cell(cell);
-  const Input<float> input(backend, points);
+  Call call(context);
+  const View<const float> input = call.points(points, "the points");
   Subsampled<float> result;
-  const Cells cells = reduce_cells(context, {*input, starts}, inverse_cell, options, points.memory, result);
-  result.points = make_result<float>(context, points.memory, cells.count, 3);
-  write_output(backend, result.points.view(),
-               [&](View<float> out) { backend.cell_means(cells, *input, out); });
+  const Cells cells = reduce_cells(call, input, inverse_of_cell(cell), options, points.memory, result);
+  call.backend.sampling->cell_means(
+      {cells, input, call.result(points.memory, cells.count, 3, result.points)});
+  call.finish();
   return result;
 }
 
 Subsampled<double> grid_subsample(Context& context, View<const double> points, double cell,
                                   const SubsampleOptions& options) try {
-  Backend& backend = state_of(context).backend();
-  const Threads& threads = state_of(context).threads;
+  Call call(context);
+  Backend& backend = call.backend;
+  const Threads& threads = call.state.threads;
   require(points.memory == Memory::host, "points in double precision must be in host memory");
-  const CloudStarts starts = checked_clouds(context, points, options);
+  check_matrix(backend, points, "the points", any_size, 3);
   checked_length(cell, "cell size");
   Array<float> numbers(points.rows, 3);
   for (int axis = 0; axis < 3; ++axis) number_cells(threads, points, axis, 1 / cell, numbers);
-  const Input<float> input(backend, numbers);
   Subsampled<double> result;
-  const Cells cells = reduce_cells(context, {*input, starts}, 1, options, Memory::host, result);
+  const Cells cells =
+      reduce_cells(call, call.points(numbers, "the points"), 1, options, Memory::host, result);
+  call.finish();
 
   const std::vector<int32_t> members = download(backend, cells.members.view());
   const std::vector<int32_t> first_member = download(backend, cells.starts.view());

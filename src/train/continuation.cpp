@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "net/graph/validation.hpp"
 
 namespace kpconv {
 namespace {

@@ -109,12 +109,15 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
     if (parameter.gradient.size() == 0) continue;
     const double rate = settings.rate * trained.rate_factor;
     const bool decays = network_.tensors.at(name).shape.size() > 1;
-    backend_.adam_step({.first_beta = static_cast<float>(first_beta),
-                        .second_beta = static_cast<float>(second_beta),
-                        .decay = static_cast<float>(decays ? 1 - rate * settings.weight_decay : 1),
-                        .rate = static_cast<float>(rate * second_correction / first_correction),
-                        .epsilon = static_cast<float>(epsilon * second_correction)},
-                       parameter.gradient, trained.first_moment, trained.second_moment, parameter.values);
+    backend_.training->adam_step({{.first_beta = static_cast<float>(first_beta),
+                                   .second_beta = static_cast<float>(second_beta),
+                                   .decay = static_cast<float>(decays ? 1 - rate * settings.weight_decay : 1),
+                                   .rate = static_cast<float>(rate * second_correction / first_correction),
+                                   .epsilon = static_cast<float>(epsilon * second_correction)},
+                                  parameter.gradient,
+                                  trained.first_moment,
+                                  trained.second_moment,
+                                  parameter.values});
   }
 }
 

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "io/outputs.hpp"
 #include "net/file/model_file.hpp"
+#include "net/graph/validation.hpp"
 #include "train/learner.hpp"
 #include "train/options.hpp"
 #include "train/plan.hpp"

@@ -23,8 +23,8 @@ Scores score_squares(Context& context, const Network& network, const TrainingDat
     executor.run(samples.batch(), samples.features, network.info.neighbor_limits, logits);
     auto winners = backend.allocate<int32_t>(logits.rows());
     auto cells = backend.allocate<int32_t>(std::ssize(raw.labels));
-    backend.argmax(logits, winners);
-    backend.cell_of_points(samples.cells, cells);
+    backend.indexing->argmax({logits, winners});
+    backend.sampling->cell_of_points({samples.cells, cells});
     const std::vector<int32_t> winner_of = download(backend, winners.view());
     const std::vector<int32_t> cell_of = download(backend, cells.view());
     for (size_t row = 0; row < raw.labels.size(); ++row) {

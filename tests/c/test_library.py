@@ -10,17 +10,16 @@ from built import BUILD, SOURCE, run
 LIBRARY = BUILD / "lib/libkpconv.so"
 
 
-def test_the_exported_symbols_are_those_of_the_list():
-    """A name may be added to the list, but none that was released may leave it. C++ members go by their
-    class."""
+def test_the_exported_symbols_are_those_of_the_headers():
+    """No name that was released may leave. C++ members go by their class."""
     exported = set()
     for line in run("nm", "--dynamic", "--defined-only", "--demangle", LIBRARY).stdout.splitlines():
         symbol = re.sub(r"^(typeinfo|typeinfo name|vtable) for ", "", line.split(maxsplit=2)[2])
         exported.add(re.match(r"(kpconv::(detail::)?)?\w+", symbol)[0])
-    listed = set((Path(__file__).parent / "exported_symbols.txt").read_text().split())
-    assert exported == listed
-    declared = re.findall(r"KPCONV_API [^(;]*?(\w+)\(", (SOURCE / "include/kpconv/kpconv.h").read_text())
-    assert set(declared) == {name for name in listed if "::" not in name}
+    assert exported >= set((Path(__file__).parent / "released_symbols.txt").read_text().split())
+    headers = "".join(path.read_text() for path in (SOURCE / "include/kpconv").iterdir())
+    declared = re.findall(r"(?:class|struct) KPCONV_API (\w+)|\nKPCONV_API [^(;]*?(\w+)\(", headers)
+    assert {name.rpartition("::")[2] for name in exported} == {"".join(names) for names in declared}
 
 
 def test_every_exported_declaration_has_a_comment():

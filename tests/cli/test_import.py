@@ -9,7 +9,7 @@ import laspy
 import numpy as np
 import pytest
 import safetensors.numpy
-from built import BUNDLED_MODEL, kpconv, shared
+from built import BUNDLED_MODEL, golden_file, kpconv, shared
 from clouds import info, labels_of, refused, write_las, write_ply
 
 
@@ -59,9 +59,7 @@ def test_new_codes_keep_the_names():
 
 
 def test_features_with_scaling():
-    features = imported(shared("golden/networks/closest"), "--features", "1,r,z:2,intensity:0.5:-1")[
-        "features"
-    ]
+    features = imported(golden_file("networks/closest"), "--features", "1,r,z:2,intensity:0.5:-1")["features"]
     expected = [("1", 1, 0), ("red", 1, 0), ("z", 2, 0), ("intensity", 0.5, -1)]
     assert [(entry["name"], entry["scale"], entry["offset"]) for entry in features] == expected
 
@@ -98,7 +96,7 @@ def test_options_that_do_not_fit_are_wrong_calls(folder):
 
 @pytest.mark.parametrize("name", ["mixed", "kpconvd", "kpconvx"])
 def test_the_family_labels_as_a_folder_and_as_a_model_file(name):
-    source = shared("golden/networks/" + name)
+    source = golden_file("networks/" + name)
     random = np.random.default_rng(1)
     scan = laspy.create(point_format=2)
     scan.x, scan.y, scan.z = random.uniform(0, [[3], [3], [0.5]], (3, 2000))
@@ -112,7 +110,7 @@ def test_the_family_labels_as_a_folder_and_as_a_model_file(name):
 
 
 def test_a_backbone_takes_its_settings_from_the_call():
-    source = shared("golden/networks/geotransformer_backbone/snapshot.pth.tar")
+    source = golden_file("networks/geotransformer_backbone/snapshot.pth.tar")
     refused("import", source, "-o", "m", status=2, says=["GeoTransformer", "--cell"])
     refused("import", source, "-o", "m", "--cell", "0.1", "--groups", "0", status=2, says="--groups")
     options = ["--cell", "0.1", "--groups", "2", "--neighbor-limits", "9,8,7,6"]
@@ -127,19 +125,19 @@ def test_a_backbone_takes_its_settings_from_the_call():
 
 
 def test_parameters_json_is_never_overwritten():
-    shutil.copytree(shared("golden/networks/kpconvd"), "f")
+    shutil.copytree(golden_file("networks/kpconvd"), "f")
     refused("import", "f", "-o", "f/parameters.json", status=2, says="is the input")
 
 
 def test_a_classifier_does_not_segment():
-    model = shared("golden/networks/classifier")
+    model = golden_file("networks/classifier")
     refused("segment", write_ply("a.ply"), "-o", "b.ply", "--model", model, status=1, says="classifi")
 
 
 @pytest.mark.parametrize("source", ["f", "f/checkpoints/current_chkp.tar"])
 @pytest.mark.parametrize("output", ["f/parameters.txt", "f/checkpoints/current_chkp.tar"])
 def test_a_training_folder_is_never_overwritten(source, output):
-    shutil.copytree(shared("golden/networks/closest"), "f")
+    shutil.copytree(golden_file("networks/closest"), "f")
     refused("import", source, "-o", output, status=2, says="is the input")
     refused("segment", write_ply("a.ply"), "--model", source, "-o", output, status=2, says="is the input")
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import laspy
 import numpy as np
 import pytest
-from built import PROGRAM, kpconv, shared
+from built import PROGRAM, golden_file, kpconv
 from clouds import PATCH, evaluate, files, info, labels_of, refused, write_las, write_ply
 
 SMALL = ["--device", "cpu", "--width", "16", "--levels", "3", "--depth", "1", "--points-per-step", "4000"]
@@ -366,7 +366,7 @@ def test_fine_tuning_shows_what_it_forgot():
 
 @pytest.mark.parametrize("name", ["mixed", "kpconvx", "geotransformer_backbone"])
 def test_an_imported_model_is_trained_further(name):
-    source = shared(f"golden/networks/{name}")
+    source = golden_file(f"networks/{name}")
     if name == "geotransformer_backbone":
         settings = ["--cell", "0.1", "--groups", "2", "--neighbor-limits", "9,9,9,9"]
         kpconv("import", source / "snapshot.pth.tar", "-o", "backbone", *settings)

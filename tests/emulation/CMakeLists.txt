@@ -13,12 +13,9 @@ set_source_files_properties(tensor_core.cpp PROPERTIES COMPILE_OPTIONS -O3)
 find_package(LASzip QUIET)
 target_compile_definitions(test_emulation PRIVATE KPCONV_HAS_LAZ=$<BOOL:${LASzip_FOUND}>)
 
-# Whatever this build's architectures are, these compile the tensor-core instructions too.
+# CI's build must stop at a kernel that spills.
 if(KPCONV_HAS_CUDA)
-  set(report ${KPCONV_TEST_PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/kernel_resources.py --nvcc ${CMAKE_CUDA_COMPILER})
-  foreach(architecture 75 86 90)
-    add_test(NAME ptxas:no_spills_on_sm_${architecture} COMMAND ${report} ${architecture})
-  endforeach()
-  add_test(NAME ptxas:finds_a_spill COMMAND ${report} --source ${CMAKE_CURRENT_SOURCE_DIR}/spilling.cu 90)
-  set_tests_properties(ptxas:finds_a_spill PROPERTIES PASS_REGULAR_EXPRESSION "crowded spills [0-9]+ bytes")
+  add_test(NAME ptxas:finds_a_spill COMMAND ${CMAKE_CUDA_COMPILER} ${KPCONV_CUDA_WARNINGS} -arch=sm_90 -cubin
+    ${CMAKE_CURRENT_SOURCE_DIR}/spilling.cu)
+  set_tests_properties(ptxas:finds_a_spill PROPERTIES PASS_REGULAR_EXPRESSION "error.*spilled")
 endif()

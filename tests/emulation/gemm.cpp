@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "emulation/emulated_runtime.hpp"
-#include "gpu/tiling.hpp"
+#include "gpu/operators/tiling.hpp"
 #include "operators/oracle.hpp"
 #include "support/catch.hpp"
 

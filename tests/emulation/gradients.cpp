@@ -5,7 +5,7 @@
 #include "core/context_state.hpp"
 #include "emulation/emulated_runtime.hpp"
 #include "gpu/layer_results.hpp"
-#include "gpu/tiling.hpp"
+#include "gpu/operators/tiling.hpp"
 
 namespace kpconv::test {
 
@@ -53,9 +53,14 @@ TEST_CASE("a back end's gradients read nothing back") {
       view(layer.values.features)};
   convolution.offsets = view(layer.values.offsets);
   Variables<Floats> out = layer.values;
-  const Cells readers = backend.reverse_table(convolution.geometry.table, convolution.geometry.supports.rows);
-  backend.convolve_backward(convolution, view(layer.values.weights), &readers, view(result_gradient(layer)),
-                            {{output(out.features)}, output(out.weights), output(out.offsets)});
+  const Cells readers =
+      backend.indexing->reverse_table({convolution.geometry.table, convolution.geometry.supports.rows});
+  backend.convolution->convolve_backward(
+      {convolution,
+       view(layer.values.weights),
+       &readers,
+       view(result_gradient(layer)),
+       {{output(out.features)}, output(out.weights), output(out.offsets)}});
   check_close(out.offsets, oracle::gradients(layer, result_gradient(layer)).offsets);
   CHECK(card.read_backs == 0);
 }

@@ -12,10 +12,10 @@ namespace {
 
 using emulation::EmulatedGpu;
 
-void check_folder(const std::string& folder) {
-  const Example example(shared_file(folder + "/forward.safetensors"));
+void check_folder(const std::filesystem::path& folder) {
+  const Example example(folder / "forward.safetensors");
   const Lengths limits = example.lengths("neighbor_limits");
-  const Model model = Model::load(shared_file(folder), {.neighbor_limits = {limits.begin(), limits.end()}});
+  const Model model = Model::load(folder, {.neighbor_limits = {limits.begin(), limits.end()}});
   EmulatedGpu card(Precision::standard);
   const Floats found = as_eigen(model.forward(card.context, view(example.floats("points")),
                                               view(example.floats("features")), example.lengths("lengths")));
@@ -32,9 +32,9 @@ void check_folder(const std::string& folder) {
 
 TEST_CASE("the default precision meets the worked examples") {
   for (const std::string name : {"rigid", "closest", "gaussian_no_norm_legacy", "classifier"}) {
-    check_folder("golden/networks/" + name);
+    check_folder(golden_file("networks/" + name));
   }
-  check_folder("models/als_small");
+  check_folder(shared_file("models/als_small"));
 }
 
 TEST_CASE("the fast precision changes under 0.1% of a scan's labels") {

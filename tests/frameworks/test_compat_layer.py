@@ -4,14 +4,14 @@ import fork
 import numpy as np
 import pytest
 import torch
-from built import shared
+from built import golden_file
 from golden import DEFORMABLE, assert_close, assert_equal, load, on_x
 from kpconv.compat import KPConv
 from torch import tensor
 
 
 def network_of(name):
-    folder = shared(f"golden/networks/{name}")
+    folder = golden_file(f"networks/{name}")
     settings = fork.Settings(folder / "parameters.txt")
     # PyTorch reads the format of before 1.6 only as a plain pickle.
     checkpoint = torch.load(folder / "checkpoints/current_chkp.tar", "cpu", weights_only="legacy" not in name)
@@ -51,7 +51,7 @@ def test_a_networks_loss_and_gradients(name, device):
 
 
 def test_one_point_through_five_levels(device):
-    settings = fork.Settings(shared("golden/networks/rigid/parameters.txt"))
+    settings = fork.Settings(golden_file("networks/rigid/parameters.txt"))
     blocks = "simple " + 4 * "resnetb_deformable_strided resnetb " + 4 * "nearest_upsample unary "
     # PyTorch's own batch norm refuses to train on one row.
     settings.update(architecture=blocks, use_batch_norm="0", in_features_dim="1")

@@ -7,7 +7,7 @@ import pickle
 import kpconv.torch as kp
 import pytest
 import torch
-from built import shared
+from built import golden_file
 from golden import DEFORMABLE, assert_close, assert_equal, load
 from kpconv.compat import _blocks
 from torch import tensor
@@ -134,7 +134,7 @@ def act(x):
 @pytest.mark.parametrize("name", ["kpconvd", "kpconvx"])
 def test_published_networks(name, device):
     t, _ = load(f"networks/{name}/forward", tensor)
-    network = KPNeXt(shared(f"golden/networks/{name}"), device)
+    network = KPNeXt(golden_file(f"networks/{name}"), device)
     assert_close(network.logits(0, t["points"], t["lengths"], t["features"]), t["out_logits"])
 
 

@@ -25,7 +25,7 @@ function(add_oclgrind_test name check program cases)
   add_test(NAME oclgrind:${name} COMMAND ${CMAKE_COMMAND}
     -DDRIVER=${KPCONV_OCLGRIND_DRIVER} -DPROGRAM=$<TARGET_FILE:${program}> -DCASES=${cases} -DCHECK=${check}
     -DLOG=${CMAKE_CURRENT_BINARY_DIR}/oclgrind_${name}.log -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
-  set_tests_properties(oclgrind:${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: " TIMEOUT 1200)
+  set_tests_properties(oclgrind:${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: " TIMEOUT 1200 LABELS slow)
 endfunction()
 
 add_oclgrind_test(operators races test_operators "~[large]")

@@ -35,10 +35,10 @@ void check_rows_and_counts(const Floats& queries, const Floats& supports, float 
                         {device_supports, support_starts},
                         radius};
     auto table = backend.allocate<int32_t>(queries.rows(), cap);
-    backend.find_neighbors(search, RowOrder::nearest_first, table);
+    backend.search->find_neighbors({search, RowOrder::nearest_first, table});
     check_equal(as_eigen(context.to_host(table.view())), expected);
 
-    backend.find_neighbors(search, RowOrder::any, table);
+    backend.search->find_neighbors({search, RowOrder::any, table});
     const Ints unordered = as_eigen(context.to_host(table.view()));
     for (int64_t row = 0; row < queries.rows(); ++row) {
       const int32_t* found = unordered.row(row).data();
@@ -48,7 +48,7 @@ void check_rows_and_counts(const Floats& queries, const Floats& supports, float 
     }
 
     auto counts = backend.allocate<int32_t>(queries.rows());
-    backend.count_neighbors(search, counts);
+    backend.search->count_neighbors({search, counts});
     check_equal(as_eigen(context.to_host(counts.view())), expected_counts);
   });
 }
@@ -155,14 +155,14 @@ TEST_CASE("linear: each tile width with a residual that is picked or is the outp
       return sum.cwiseMax(0.25 * sum);
     };
     on_every_gpu([&](Context& context, gpu::GpuBackend& backend) {
-      const PackedWeights packed = backend.pack_weights(context.to_device(view(weights)).view(), 1);
+      const PackedMatrix packed = backend.gemm->pack_weights({context.to_device(view(weights)).view(), 1});
       const auto device_features = context.to_device(view(features));
       const auto device_picks = context.to_device(view(picks));
       auto in_place = context.to_device(view(residual));
       auto out = backend.allocate<float>(features.rows(), outputs);
-      backend.linear(device_features, packed, {{}, in_place, device_picks, 0.25F}, out);
+      backend.gemm->linear({device_features, packed, {{}, in_place, device_picks, 0.25F}, out});
       check_close(as_eigen(context.to_host(out.view())), expected(oracle::nearest_upsample(residual, picks)));
-      backend.linear(device_features, packed, {{}, in_place, {}, 0.25F}, in_place);
+      backend.gemm->linear({device_features, packed, {{}, in_place, {}, 0.25F}, in_place});
       check_close(as_eigen(context.to_host(in_place.view())), expected(residual.cast<double>()));
     });
   }
@@ -173,7 +173,7 @@ TEST_CASE("argmax: takes the lowest on a tie and refuses what is not finite") {
   values << -3, -1, -2, 1, 5, 5, 0, NAN, 1, -INFINITY, 2, 1;
   on_every_gpu([&](Context& context, gpu::GpuBackend& backend) {
     auto best = backend.allocate<int32_t>(4);
-    backend.argmax(context.to_device(view(values)).view(), best);
+    backend.indexing->argmax({context.to_device(view(values)).view(), best});
     CHECK(download(backend, best.view()) == std::vector{1, 1, -1, -1});
   });
 }

@@ -1,4 +1,5 @@
 kpconv_add_python_tests(install test_cuda_example.py test_installation.py test_subproject.py)
+set_tests_properties(install:subproject PROPERTIES LABELS slow)
 
 # What KPCONV_FORMATS=OFF builds must link alone, which is quicker to show than to build it again.
 set(lower_floors ${KPCONV_FLOORS})

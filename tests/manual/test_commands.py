@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from built import BUILD, kpconv, run, shared
+from built import BUILD, golden_file, kpconv, run, shared
 from pages import PAGES, blocks_in, commands_in, is_a_call_of_the_program, prose_of, text_of
 from scans import write_scan, write_survey
 
-SHARED = {
+SOURCES = {
     "scans/": "data/als/train",
-    "Log_": "golden/networks/rigid",
-    "S3DIS_KPConvX": "golden/networks/kpconvx",
-    "geotransformer": "golden/networks/geotransformer_backbone/snapshot.pth.tar",
+    "Log_": "networks/rigid",
+    "S3DIS_KPConvX": "networks/kpconvx",
+    "geotransformer": "networks/geotransformer_backbone/snapshot.pth.tar",
 }
 
 
@@ -27,9 +27,11 @@ def calls_in(page):
 def provide(name):
     if Path(name).exists():
         return
-    sources = [source for start, source in SHARED.items() if name.startswith(start)]
+    sources = [source for start, source in SOURCES.items() if name.startswith(start)]
     if sources:
-        Path(name).symlink_to(shared(sources[0]))
+        Path(name).symlink_to(
+            shared(sources[0]) if sources[0].startswith("data/") else golden_file(sources[0])
+        )
     elif re.search(r"\.(las|laz|ply|pcd)$", name):
         write_scan(name.replace("*", "1"))
     elif name.endswith("/"):

@@ -96,7 +96,7 @@ TEST_CASE("a checkpoint that is cut anywhere is refused") {
 }
 
 TEST_CASE("a damaged zip checkpoint is refused") {
-  const std::string whole = read_file(shared_file("golden/networks/closest/checkpoints/current_chkp.tar"));
+  const std::string whole = read_file(golden_file("networks/closest/checkpoints/current_chkp.tar"));
   const Tensor weights = read_bytes(whole).at("decoder_blocks.1.mlp.weight");
   CHECK(weights.shape == std::vector<int64_t>{16, 40});
   check_error(ErrorCode::invalid_file, {"cut short"}, [&] { read_bytes(whole.substr(0, whole.size() / 2)); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model_files/samples.hpp"
+#include "net/graph/validation.hpp"
 #include "net/import/checkpoint.hpp"
 #include "net/import/geotransformer.hpp"
 #include "net/import/kpconv_pytorch.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path golden(const std::string& name) { return shared_file("golden/networks/" + name); }
+fs::path golden(const std::string& name) { return golden_file("networks/" + name); }
 fs::path backbone_file() { return golden("geotransformer_backbone/snapshot.pth.tar"); }
 Tensors tensors_of(const std::string& name) {
   return read_checkpoint(golden(name + "/checkpoints/current_chkp.tar"));

@@ -6,6 +6,7 @@
 
 #include "model_files/samples.hpp"
 #include "net/file/safetensors.hpp"
+#include "net/graph/validation.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {
@@ -54,7 +55,7 @@ TEST_CASE("a model file keeps everything") {
 
 TEST_CASE("a classifier stays one in a model file") {
   const TemporaryFolder folder;
-  Model::load(shared_file("golden/networks/classifier")).save(folder / "model");
+  Model::load(golden_file("networks/classifier")).save(folder / "model");
   const ModelInfo info = Model::load(folder / "model").info();
   CHECK(info.task == Task::classification);
   CHECK(info.classes.size() == 40);

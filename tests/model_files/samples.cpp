@@ -1,5 +1,6 @@
 #include "model_files/samples.hpp"
 
+#include "net/graph/validation.hpp"
 #include "net/import/import.hpp"
 #include "support/catch.hpp"
 

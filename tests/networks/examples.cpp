@@ -27,7 +27,7 @@ void check_logits(const WorkedNetwork& worked, const Model& model) {
   });
 }
 
-void check_folder(const std::string& folder) {
+void check_folder(const std::filesystem::path& folder) {
   const WorkedNetwork worked(folder);
   check_logits(worked, worked.model);
 }
@@ -55,29 +55,29 @@ Floats rows_at(const LayerOutput& output, const Floats& positions) {
 
 }  // namespace
 
-TEST_CASE("example: rigid") { check_folder("golden/networks/rigid"); }
-TEST_CASE("example: closest", "[large]") { check_folder("golden/networks/closest"); }
+TEST_CASE("example: rigid") { check_folder(golden_file("networks/rigid")); }
+TEST_CASE("example: closest", "[large]") { check_folder(golden_file("networks/closest")); }
 TEST_CASE("example: gaussian_no_norm_legacy", "[large]") {
-  check_folder("golden/networks/gaussian_no_norm_legacy");
+  check_folder(golden_file("networks/gaussian_no_norm_legacy"));
 }
-TEST_CASE("example: classifier", "[large]") { check_folder("golden/networks/classifier"); }
+TEST_CASE("example: classifier", "[large]") { check_folder(golden_file("networks/classifier")); }
 TEST_CASE("example: deformable_modulated", "[large]") {
-  check_folder("golden/networks/deformable_modulated");
+  check_folder(golden_file("networks/deformable_modulated"));
 }
-TEST_CASE("example: mixed", "[large]") { check_folder("golden/networks/mixed"); }
-TEST_CASE("example: kpconvd", "[large]") { check_folder("golden/networks/kpconvd"); }
-TEST_CASE("example: kpconvx", "[large]") { check_folder("golden/networks/kpconvx"); }
-TEST_CASE("example: als_small", "[large]") { check_folder("models/als_small"); }
+TEST_CASE("example: mixed", "[large]") { check_folder(golden_file("networks/mixed")); }
+TEST_CASE("example: kpconvd", "[large]") { check_folder(golden_file("networks/kpconvd")); }
+TEST_CASE("example: kpconvx", "[large]") { check_folder(golden_file("networks/kpconvx")); }
+TEST_CASE("example: als_small", "[large]") { check_folder(shared_file("models/als_small")); }
 
 TEST_CASE("example: als_small, saved and loaded", "[large]") {
-  const WorkedNetwork worked("models/als_small");
+  const WorkedNetwork worked(shared_file("models/als_small"));
   const TemporaryFolder folder;
   worked.model.save(folder / "model");
   check_logits(worked, Model::load(folder / "model"));
 }
 
 TEST_CASE("example: geotransformer_backbone", "[large]") {
-  const WorkedNetwork worked("golden/networks/geotransformer_backbone");
+  const WorkedNetwork worked(golden_file("networks/geotransformer_backbone"));
   CHECK(worked.model.info().outputs == std::vector<std::string>{"decoder2", "decoder3", "encoder4_3"});
   on_every_device([&](Context& context) {
     const std::vector<LayerOutput> outputs = worked.compute(context, worked.model);

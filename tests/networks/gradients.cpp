@@ -13,11 +13,11 @@ namespace {
 
 Floats flat(const Array<float>& array) { return Eigen::Map<const Floats>(array.data(), array.size(), 1); }
 
-void check_backward_example(const std::string& folder) {
-  const Example input(shared_file(folder + "/forward.safetensors"));
-  const SafetensorsFile expected(shared_file(folder + "/backward.safetensors"));
+void check_backward_example(const std::filesystem::path& folder) {
+  const Example input(folder / "forward.safetensors");
+  const SafetensorsFile expected(folder / "backward.safetensors");
   const Lengths limits = input.lengths("neighbor_limits");
-  const Model model = Model::load(shared_file(folder), {.neighbor_limits = {limits.begin(), limits.end()}});
+  const Model model = Model::load(folder, {.neighbor_limits = {limits.begin(), limits.end()}});
   const std::vector<int32_t> labels = expected.integers("labels").values;
   on_every_device([&](Context& context) {
     const ModelGradients found =
@@ -64,10 +64,10 @@ Model unusual_network(double slope) {
 
 }  // namespace
 
-TEST_CASE("gradients: rigid", "[large]") { check_backward_example("golden/networks/rigid"); }
-TEST_CASE("gradients: mixed", "[large]") { check_backward_example("golden/networks/mixed"); }
+TEST_CASE("gradients: rigid", "[large]") { check_backward_example(golden_file("networks/rigid")); }
+TEST_CASE("gradients: mixed", "[large]") { check_backward_example(golden_file("networks/mixed")); }
 TEST_CASE("gradients: deformable_modulated", "[large]") {
-  check_backward_example("golden/networks/deformable_modulated");
+  check_backward_example(golden_file("networks/deformable_modulated"));
 }
 
 TEST_CASE("gradients: a graph's match the differences of its forward pass", "[large]") {
@@ -113,7 +113,7 @@ TEST_CASE("gradients: a graph's match the differences of its forward pass", "[la
 }
 
 TEST_CASE("gradients: the same bits on any number of threads", "[large]") {
-  const Model model = Model::load(shared_file("golden/networks/mixed"), {.neighbor_limits = {20, 20, 20}});
+  const Model model = Model::load(golden_file("networks/mixed"), {.neighbor_limits = {20, 20, 20}});
   const Floats points = random_floats(6000, 3, static_cast<float>(10 * model.info().cell), 1);
   const Floats features = Floats::Ones(6000, 1);
   const Ints labels = (points.col(2).array() > 0).cast<int32_t>();
@@ -131,7 +131,8 @@ TEST_CASE("gradients: the same bits on any number of threads", "[large]") {
 }
 
 TEST_CASE("gradients: one point goes through five levels", "[large]") {
-  const Model model = Model::load(shared_file("models/als_small"), {.neighbor_limits = {25, 37, 47, 44, 33}});
+  const Model model =
+      Model::load(shared_file(shared_file("models/als_small")), {.neighbor_limits = {25, 37, 47, 44, 33}});
   on_every_backend([&](Context& context) {
     const ModelGradients found =
         loss_gradients(context, model, view(on_x_axis({0})), view(column({1})), view(table({{1}})));

@@ -15,7 +15,9 @@
 namespace kpconv::test {
 namespace {
 
-WorkedNetwork worked_network(const std::string& name) { return WorkedNetwork("golden/networks/" + name); }
+WorkedNetwork worked_network(const std::string& name) {
+  return WorkedNetwork(golden_file("networks/" + name));
+}
 
 Graph::Layer add_copy(Graph& graph, const Network& network, const Node& node) {
   const auto tensor = [&](const char* role) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "net/file/model_file.hpp"
+#include "net/graph/validation.hpp"
 #include "operators/devices.hpp"
 #include "operators/oracle.hpp"
 #include "support/catch.hpp"

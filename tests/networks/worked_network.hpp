@@ -9,9 +9,8 @@ namespace kpconv::test {
 
 /// A worked example's model and its input.
 struct WorkedNetwork {
-  /// `folder` is under `shared`.
-  explicit WorkedNetwork(const std::string& folder)
-      : example(shared_file(folder + "/forward.safetensors")),
+  explicit WorkedNetwork(const std::filesystem::path& folder)
+      : example(folder / "forward.safetensors"),
         model(load(folder, example)),
         points(example.floats("points")),
         features(example.floats("features")),
@@ -29,13 +28,13 @@ struct WorkedNetwork {
   Lengths lengths;
 
  private:
-  static Model load(const std::string& folder, const Example& example) {
+  static Model load(const std::filesystem::path& folder, const Example& example) {
     const Lengths limits = example.lengths("neighbor_limits");
     ModelOptions options{.neighbor_limits = {limits.begin(), limits.end()}};
-    if (example.option("groups").empty()) return Model::load(shared_file(folder), options);
+    if (example.option("groups").empty()) return Model::load(folder, options);
     options.cell = std::stod(example.option("cell"));
     options.groups = std::stoi(example.option("groups"));
-    return Model::load(shared_file(folder + "/snapshot.pth.tar"), options);
+    return Model::load(folder / "snapshot.pth.tar", options);
   }
 };
 

@@ -30,7 +30,7 @@ ConvolutionCase layer_of(const Example& example, const std::string& prefix = "")
 }
 
 Example worked_example(const std::string& name) {
-  return Example(shared_file("golden/ops/conv_" + name + ".safetensors"));
+  return Example(golden_file("ops/conv_" + name + ".safetensors"));
 }
 
 /// One query at 0 that reads two supports, with one kernel point, a weight of 1 and no offsets yet.

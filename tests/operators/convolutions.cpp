@@ -223,14 +223,17 @@ TEST_CASE("convolutions: a back end adds a gradient to what is there") {
       auto offsets = context.to_device(view(layer.values.offsets));
       auto sum = context.to_device(view(layer.values.features));
       const KernelGeometry geometry{queries, supports, neighbors, kernel, 0.5F};
-      const Cells readers = backend.reverse_table(neighbors, supports.rows());
+      const Cells readers = backend.indexing->reverse_table({neighbors, supports.rows()});
       if (kind == depthwise) {
-        backend.convolve_depthwise_backward({geometry, features, weights}, backend.link_closest(geometry),
-                                            &readers, incoming, {{sum, true}});
+        backend.convolution->convolve_depthwise_backward({{geometry, features, weights},
+                                                          backend.convolution->link_closest(geometry),
+                                                          &readers,
+                                                          incoming,
+                                                          {{sum, true}}});
       } else {
         Convolution convolution{{queries, supports, neighbors, kernel, 0.5F}, features};
         convolution.offsets = offsets;
-        backend.convolve_backward(convolution, weights, &readers, incoming, {{sum, true}});
+        backend.convolution->convolve_backward({convolution, weights, &readers, incoming, {{sum, true}}});
       }
       check_close(as_eigen(context.to_host(sum.view())), Doubles(oracle::gradients(layer, gradient).features +
                                                                  layer.values.features.cast<double>()));
@@ -238,7 +241,7 @@ TEST_CASE("convolutions: a back end adds a gradient to what is there") {
 
       auto terms = context.allocate<float>(1, 2);
       auto offset_sum = context.to_device(view(layer.values.offsets));
-      backend.deformation_loss(geometry, offsets, 1, 3, terms, {offset_sum, true});
+      backend.convolution->deformation_loss({geometry, offsets, 1, 3, terms, {offset_sum, true}});
       check_close(as_eigen(context.to_host(offset_sum.view())),
                   Doubles(3 * oracle::deformation_loss(layer, 1).offset_gradient +
                           layer.values.offsets.cast<double>()));

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "core/backend_arguments.hpp"
+#include "core/backend/backend.hpp"
 #include "operators/matrices.hpp"
 
 namespace kpconv::test::oracle {

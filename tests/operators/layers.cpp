@@ -116,7 +116,7 @@ TEST_CASE("convolve: the worked examples") {
       GENERATE("constant_closest", "constant_sum", "count_normalized", "gaussian_closest", "gaussian_sum",
                "linear_closest", "linear_sum", "one_channel_k9", "strided_wide");
   CAPTURE(name);
-  const Example example(shared_file("golden/ops/conv_" + name + ".safetensors"));
+  const Example example(golden_file("ops/conv_" + name + ".safetensors"));
   const std::string influence = example.option("influence");
   const Floats bias = example.has("bias") ? example.floats("bias") : Floats();
   const ConvolveOptions options{

@@ -19,7 +19,7 @@ void check_transpose(int64_t count, int64_t rows, int64_t cols) {
   on_every_device([&](Context& context) {
     for (const int64_t gap : {0, 3}) {
       Result out(context, in_double(expected), {gap});
-      backend_of(context).transpose(*Placed(context, matrices, gap), count, *out);
+      backend_of(context).gemm->transpose({*Placed(context, matrices, gap), count, *out});
       check_equal(out.check(), expected);
     }
   });
@@ -30,7 +30,7 @@ void check_copy(int64_t rows, int64_t cols, int64_t first, int64_t count) {
   on_every_device([&](Context& context) {
     for (const Layout layout : layouts) {
       Result out(context, in_double(from.middleCols(first, count)), layout);
-      backend_of(context).copy_columns(*Placed(context, from, layout.gap), first, out.target());
+      backend_of(context).indexing->copy_columns({*Placed(context, from, layout.gap), first, out.target()});
       out.check();
     }
   });
@@ -44,7 +44,7 @@ struct ProductCase {
 
   Floats run(Context& context, int64_t gap) const {
     Result out(context, expected, {gap});
-    backend_of(context).multiply_transposed(*Placed(context, a, gap), *Placed(context, b, gap), *out);
+    backend_of(context).gemm->multiply_transposed({*Placed(context, a, gap), *Placed(context, b, gap), *out});
     return out.check();
   }
 
@@ -64,8 +64,8 @@ struct LossCase {
   std::vector<Floats> run(Context& context, int64_t gap) const {
     Result found_loss(context, loss);
     Result found_gradient(context, gradient, {gap});
-    backend_of(context).cross_entropy(*Placed(context, logits, gap), *Placed(context, labels, gap),
-                                      *Placed(context, weights), *found_loss, *found_gradient);
+    backend_of(context).training->cross_entropy({*Placed(context, logits, gap), *Placed(context, labels, gap),
+                                                 *Placed(context, weights), *found_loss, *found_gradient});
     return {found_loss.check(), found_gradient.check()};
   }
 
@@ -98,7 +98,8 @@ void check_adam(int64_t rows, int64_t cols) {
   }
   on_every_device([&](Context& context) {
     Placed<float> state[] = {{context, start[0]}, {context, start[1]}, {context, start[2]}};
-    backend_of(context).adam_step(step, *Placed(context, gradient), *state[0], *state[1], *state[2]);
+    backend_of(context).training->adam_step(
+        {step, *Placed(context, gradient), *state[0], *state[1], *state[2]});
     for (int i = 0; i < 3; ++i) check_close(state[i].read(), expected[i]);
   });
 }
@@ -159,8 +160,11 @@ TEST_CASE("cross_entropy: a logit that is not a number shows in the loss, unless
   on_every_device([&](Context& context) {
     for (const int32_t label : {0, -1}) {
       Placed loss(context, column({0}));
-      backend_of(context).cross_entropy(*Placed(context, logits), *Placed(context, table({{0}, {label}})),
-                                        *Placed<float>(context, Floats::Ones(1, 3)), *loss, {});
+      backend_of(context).training->cross_entropy({*Placed(context, logits),
+                                                   *Placed(context, table({{0}, {label}})),
+                                                   *Placed<float>(context, Floats::Ones(1, 3)),
+                                                   *loss,
+                                                   {}});
       CHECK(std::isnan(loss.read()(0)) == (label == 0));
     }
   });

@@ -61,7 +61,7 @@ struct PlacedNorm {
              *biases,
              *residuals,
              static_cast<float>(test.norm.negative_slope)} {
-    if (norm.measured) backend_of(context).measure_groups(*features, *moments);
+    if (norm.measured) backend_of(context).norms->measure_groups({*features, *moments});
   }
 
   Placed<float> features, moments, weights, biases, residuals, signs, gradient;
@@ -72,7 +72,7 @@ std::vector<Floats> run(Context& context, const NormCase& test, Layout layout) {
   PlacedNorm in(context, test, layout.gap);
   if (in.norm.measured) check_close(in.moments.read(), oracle::moments(test.norm.features, test.groups));
   Result result(context, test.result, {layout.gap});
-  backend_of(context).normalize(in.norm, *result);
+  backend_of(context).norms->normalize({in.norm, *result});
 
   Result features(context, test.gradients.features, layout);
   Result residuals(context, test.gradients.residual, layout);
@@ -80,8 +80,8 @@ std::vector<Floats> run(Context& context, const NormCase& test, Layout layout) {
   Result biases(context, test.gradients.bias);
   in.norm.residual = {};
   if (!in.norm.weight.present() && !in.norm.moments.present()) in.norm.features = {};
-  backend_of(context).normalize_backward(in.norm, *in.signs, *in.gradient,
-                                         {features.target(), residuals.target(), *weights, *biases});
+  backend_of(context).norms->normalize_backward(
+      {in.norm, *in.signs, *in.gradient, {features.target(), residuals.target(), *weights, *biases}});
   return {result.check(), features.check(), residuals.check(), weights.check(), biases.check()};
 }
 
@@ -131,14 +131,14 @@ TEST_CASE("normalize: in place") {
     for (const bool first : {true, false}) {
       PlacedNorm forward(context, test, 0);
       Placed<float>& out = first ? forward.features : forward.residuals;
-      backend_of(context).normalize(forward.norm, *out);
+      backend_of(context).norms->normalize({forward.norm, *out});
       check_close(out.read(), test.result);
 
       PlacedNorm in(context, test, 0);
       Result other(context, first ? test.gradients.residual : test.gradients.features, {.add = true});
-      NormalizationGradients targets{{*in.gradient}, other.target()};
+      decltype(NormalizeBackwardArgs::out) targets{{*in.gradient}, other.target()};
       if (!first) std::swap(targets.features, targets.residual);
-      backend_of(context).normalize_backward(in.norm, *in.signs, *in.gradient, targets);
+      backend_of(context).norms->normalize_backward({in.norm, *in.signs, *in.gradient, targets});
       check_close(in.gradient.read(), first ? test.gradients.features : test.gradients.residual);
       other.check();
     }
@@ -149,7 +149,8 @@ TEST_CASE("normalize: the slope applies to the gradient where the result is zero
   on_every_device([](Context& context) {
     Placed result(context, column({0, 1, -1, -0.0F}));
     Placed gradient(context, column({4, 4, 4, 4}));
-    backend_of(context).normalize_backward({.negative_slope = 0.25F}, *result, *gradient, {{*gradient}});
+    backend_of(context).norms->normalize_backward(
+        {{.negative_slope = 0.25F}, *result, *gradient, {{*gradient}}});
     check_equal(gradient.read(), column({1, 4, 1, 1}));
   });
 }
@@ -161,7 +162,7 @@ TEST_CASE("measure_groups: a large mean or a far first row hides no variance", "
     const Doubles expected = oracle::moments(in_double(features), groups);
     on_every_device([&](Context& context) {
       Result moments(context, expected);
-      backend_of(context).measure_groups(*Placed(context, features), *moments);
+      backend_of(context).norms->measure_groups({*Placed(context, features), *moments});
       const Floats found = moments.check();
       for (int64_t group = 0; group < groups; ++group) {
         CHECK(std::abs(found(0, group) - expected(0, group)) <= 1e-3);

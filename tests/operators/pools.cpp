@@ -25,7 +25,7 @@ void check_reversed(Context& context, const Ints& entries, int64_t supports, int
     starts.push_back(static_cast<int32_t>(members.size()));
   }
 
-  const Cells cells = backend_of(context).reverse_table(*Placed(context, entries, gap), supports);
+  const Cells cells = backend_of(context).indexing->reverse_table({*Placed(context, entries, gap), supports});
   const auto begins_with = [&](const Array<int32_t>& found, const std::vector<int32_t>& expected) {
     REQUIRE(found.size() >= std::ssize(expected));
     const View<const int32_t> front(found.data(), std::ssize(expected), 1, found.memory());
@@ -54,13 +54,13 @@ struct CellCase {
     Backend& backend = backend_of(context);
     Placed values(context, features, layout.gap);
     Placed inverse(context, cell_of_rows, layout.gap);
-    const Cells cells = backend.reverse_table(*inverse, gradient.rows());
+    const Cells cells = backend.indexing->reverse_table({*inverse, gradient.rows()});
     Result forward(context, pooled, layout);
-    backend.pool_cells(cells, reduction, *values, forward.target());
+    backend.pooling->pool_cells({cells, reduction, *values, forward.target()});
     Result backward(context, spread, layout);
-    backend.pool_cells_backward(cells, *inverse, reduction,
-                                reduction == Reduction::max ? *values : View<float>(),
-                                *Placed(context, gradient, layout.gap), backward.target());
+    backend.pooling->pool_cells_backward({cells, *inverse, reduction,
+                                          reduction == Reduction::max ? *values : View<float>(),
+                                          *Placed(context, gradient, layout.gap), backward.target()});
     return {forward.check(), backward.check()};
   }
 
@@ -84,9 +84,9 @@ struct MaxPoolCase {
     Backend& backend = backend_of(context);
     Placed neighbors(context, entries, layout.gap);
     Result out(context, expected, layout);
-    backend.max_pool_backward(*Placed(context, features, layout.gap), *neighbors,
-                              backend.reverse_table(*neighbors, features.rows()), padding,
-                              *Placed(context, gradient, layout.gap), out.target());
+    backend.pooling->max_pool_backward({*Placed(context, features, layout.gap), *neighbors,
+                                        backend.indexing->reverse_table({*neighbors, features.rows()}),
+                                        padding, *Placed(context, gradient, layout.gap), out.target()});
     return {out.check()};
   }
 
@@ -126,8 +126,8 @@ void check_average(const Lengths& lengths, int64_t channels) {
   on_every_device([&](Context& context) {
     for (const Layout layout : layouts) {
       Result out(context, expected, layout);
-      backend_of(context).global_average_backward(*Placed(context, gradient, layout.gap), starts,
-                                                  out.target());
+      backend_of(context).pooling->global_average_backward(
+          {*Placed(context, gradient, layout.gap), starts, out.target()});
       out.check();
     }
   });

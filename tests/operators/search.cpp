@@ -148,7 +148,7 @@ TEST_CASE("search: a dense core in a sparse field", "[large]") {
 }
 
 TEST_CASE("search: the worked example") {
-  const Example example(shared_file("golden/ops/radius_search.safetensors"));
+  const Example example(golden_file("ops/radius_search.safetensors"));
   const Floats supports = example.floats("supports");
   const Ints padded = example.ints("out_neighbors");
   check_search(example.floats("queries"), supports, std::stod(example.option("radius")),

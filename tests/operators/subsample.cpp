@@ -122,7 +122,7 @@ TEST_CASE("subsample: a crowded cell's mean stays inside it", "[large]") {
 }
 
 TEST_CASE("subsample: the worked example") {
-  const Example example(shared_file("golden/ops/grid_subsample.safetensors"));
+  const Example example(golden_file("ops/grid_subsample.safetensors"));
   on_every_device([&](Context& context) {
     const Subsampled<float> found = grid_subsample(
         context, view(example.floats("points")), std::stod(example.option("cell")),

@@ -87,7 +87,7 @@ TEST_CASE("uncapped: a far query has one empty row, whose convolution is 0") {
 }
 
 TEST_CASE("uncapped: the worked example", "[large]") {
-  const Example example(shared_file("golden/ops/radius_search.safetensors"));
+  const Example example(golden_file("ops/radius_search.safetensors"));
   const Floats supports = example.floats("supports");
   const Ints padded = example.ints("out_neighbors");
   check_uncapped(example.floats("queries"), supports, std::stod(example.option("radius")),

@@ -173,9 +173,8 @@ TEST_CASE("segment: a model that does not fit is refused before any work") {
   check_error(ErrorCode::model_mismatch, {"degrees", "project"}, [&] {
     bundled_model().segment(context, Cloud::read(context, shared_file("data/formats/las12_pf0_degrees.las")));
   });
-  check_error(ErrorCode::model_mismatch, {"classifies"}, [&] {
-    Model::load(shared_file("golden/networks/classifier")).segment(context, view(yard(10)));
-  });
+  check_error(ErrorCode::model_mismatch, {"classifies"},
+              [&] { Model::load(golden_file("networks/classifier")).segment(context, view(yard(10))); });
 }
 
 TEST_CASE("segment: warns once of absolute height and of estimated limits") {

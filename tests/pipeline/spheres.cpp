@@ -23,11 +23,11 @@ Doubles on_the_map(const Floats& points) {
 
 TEST_CASE("spheres: only a model that needs them gets them") {
   const auto needs = [](const Model& model) { return needs_spheres(*network_of(model)); };
-  CHECK(needs(Model::load(shared_file("golden/networks/kpconvx"))));
+  CHECK(needs(Model::load(golden_file("networks/kpconvx"))));
   CHECK(needs(sign_model("sphere_z", false)));
   CHECK(!needs(sign_model("z", false)));
-  CHECK(!needs(Model::load(shared_file("golden/networks/kpconvd"))));
-  CHECK(!needs(Model::load(shared_file("golden/networks/mixed"))));
+  CHECK(!needs(Model::load(golden_file("networks/kpconvd"))));
+  CHECK(!needs(Model::load(golden_file("networks/mixed"))));
 }
 
 TEST_CASE("spheres: each holds the points within the radius, and each point has one owner") {
@@ -78,7 +78,7 @@ TEST_CASE("spheres: coordinates are from the centre, and every finite point is l
 
 TEST_CASE("spheres: KPConvX's labels depend on neither the threads nor what is far away") {
   const Model model =
-      Model::load(shared_file("golden/networks/kpconvx"),
+      Model::load(golden_file("networks/kpconvx"),
                   {.features = {{"1"}, {"sphere_x", 9}, {"sphere_y", 9}, {"sphere_z", 9}, {"1"}}});
   Floats local = random_floats(3000, 3, 2, 1);
   local.col(2) *= 0.1F;

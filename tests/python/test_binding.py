@@ -1,4 +1,4 @@
-"""The ctypes declarations against kpconv.h."""
+"""The binding that is generated from kpconv.h."""
 
 import ctypes
 import os
@@ -11,60 +11,51 @@ from built import SOURCE, run
 from kpconv import _errors, _library, _structs
 
 HEADER = re.sub(r"//.*", "", (SOURCE / "include/kpconv/kpconv.h").read_text())
-STRUCTS = dict(re.findall(r"typedef struct (\w+) \{(.*?)\}", HEADER, re.S))
-HANDLES = re.findall(r"typedef struct (\w+) \1;", HEADER)
 ENUMS = dict(re.findall(r"typedef int32_t (\w+);\s*enum \{(.*?)\}", HEADER, re.S))
-SIMPLE = {
-    "void": None,
-    "void*": ctypes.c_void_p,
-    "char*": ctypes.c_char_p,
-    "double": ctypes.c_double,
-    "int32_t": ctypes.c_int32,
-    "int64_t": ctypes.c_int64,
-    "uint32_t": ctypes.c_uint32,
-    "uint64_t": ctypes.c_uint64,
-    "size_t": ctypes.c_size_t,
-    **dict.fromkeys(ENUMS, ctypes.c_int32),
-    **{f"{handle}*": ctypes.c_void_p for handle in HANDLES},
-}
+STRUCTS = _structs.BINDING.structs
+type_of = STRUCTS.__getitem__
 
 
-def type_of(text):
-    name = re.sub(r"\bconst\b|\s", "", text)
-    if name in SIMPLE:
-        return SIMPLE[name]
-    if name.endswith("*"):
-        return ctypes.POINTER(type_of(name[:-1]))
-    return getattr(_structs, "".join(word.capitalize() for word in name.split("_")[1:]))
+def compile_with_header(lines):
+    flags = ["-std=c++17", "-fsyntax-only", f"-I{SOURCE}/include", "-xc++", "-"]
+    run(os.environ["CXX"], *flags, input="\n".join(["#include <kpconv/kpconv.h>", *lines]))
 
 
-def parameters(text):
-    return [] if text == "void" else [member(part)[1] for part in text.split(",")]
+def test_nothing_in_the_header_is_passed_over():
+    assert len(STRUCTS) == len(re.findall(r"struct \w+ \{", HEADER)) > 50
+    assert len(_structs.BINDING.functions) == HEADER.count("KPCONV_API") > 90
 
 
-def member(text):
-    if callback := re.fullmatch(r"(.*)\(\*(\w+)\)\((.*)\)", text.strip(), re.S):
-        return callback[2], ctypes.CFUNCTYPE(type_of(callback[1]), *parameters(callback[3]))
-    kind, name = re.fullmatch(r"(.*?)(\w+)", text.strip(), re.S).groups()
-    return name, type_of(kind)
+def test_the_compiler_passes_the_arguments_alike():
+    """A letter for each: a pointer, a double, or the size of an integer."""
 
+    def letter(kind):
+        if kind is None or kind is ctypes.c_double:
+            return "d" if kind else "v"
+        is_integer = isinstance(kind._type_, str) and kind._type_ in "iIlL"
+        return str(ctypes.sizeof(kind)) if is_integer else "p"
 
-def test_every_struct_has_the_members_of_the_header():
-    assert len(STRUCTS) > 50
-    for name, body in STRUCTS.items():
-        assert type_of(name)._fields_ == [member(text) for text in body.split(";")[:-1]], name
-
-
-def test_every_function_has_the_prototype_of_the_header():
-    functions = re.findall(r"KPCONV_API ([^(;]*?)(kpconv_\w+)\(([^;]*)\);", HEADER)
-    assert len(functions) == HEADER.count("KPCONV_API")
-    for result, name, arguments in functions:
+    lines = [
+        """
+        #include <string_view>
+        #include <type_traits>
+        template <class T> constexpr char letter =
+            std::is_pointer_v<T> ? 'p' : std::is_integral_v<T> ? '0' + sizeof(T) : 'd';
+        template <> constexpr char letter<void> = 'v';
+        template <class... T> constexpr char letters[] = {letter<T>..., 0};
+        template <class R, class... T> constexpr std::string_view of(R (*)(T...)) {
+            return letters<R, T...>; }"""
+    ]
+    for name in _structs.BINDING.functions:
         function = getattr(_library.lib, name)
-        assert (function.restype, list(function.argtypes)) == (type_of(result), parameters(arguments)), name
+        lines.append(
+            f'static_assert(of({name}) == "{"".join(map(letter, [function.restype, *function.argtypes]))}");'
+        )
+    compile_with_header(lines)
 
 
 def test_the_compiler_lays_the_structs_out_alike():
-    lines = ["#include <kpconv/kpconv.h>"]
+    lines = []
     for name in STRUCTS:
         struct = type_of(name)
         lines.append(f"static_assert(sizeof({name}) == {ctypes.sizeof(struct)});")
@@ -72,15 +63,7 @@ def test_the_compiler_lays_the_structs_out_alike():
             f"static_assert(offsetof({name}, {it}) == {getattr(struct, it).offset});"
             for it, _ in struct._fields_
         ]
-    run(
-        os.environ["CXX"],
-        "-std=c++17",
-        "-fsyntax-only",
-        f"-I{SOURCE}/include",
-        "-xc++",
-        "-",
-        input="\n".join(lines),
-    )
+    compile_with_header(lines)
 
 
 def test_no_option_struct_ends_in_padding():

@@ -110,3 +110,27 @@ def test_a_field_on_another_scale_than_in_training_is_refused(trained, given):
         with pytest.raises(kpconv.ModelMismatchError, match=r"'intensity' lies from .* trained on"):
             call()
     assert len(model.segment(other, force=True)) == 3000
+
+
+def test_a_preview_replaces_another_picture_only_on_request():
+    Path("top.png").write_text("someone's")
+    with pytest.raises(kpconv.InvalidArgumentError, match="overwrite"):
+        kpconv.write_preview(labelled("a.las"), "top.png")
+    kpconv.write_preview("a.las", "top.png", overwrite=True)
+    assert Path("top.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_text_that_is_left_out_is_named():
+    Path("in").mkdir()
+    labelled("in/a.las")
+    Path("in/notes.txt").write_text("Flown in May\n")
+    with pytest.warns(kpconv.KPConvWarning, match="notes.txt is left out"):
+        assert len(kpconv.segment_files("in", "out", SMALL_MODEL, device="cpu")) == 1
+
+
+def test_further_training_gives_the_scores_before():
+    first = kpconv.train([labelled("a.las")], "first", validation=[labelled("b.las")], steps=3, **SMALL)
+    further = {"validation": ["b.las"], "steps": 1, "points_per_step": 600, "device": "cpu"}
+    second = kpconv.train(["a.las"], "second", from_model=first.model, **further)
+    assert first.before is None
+    assert second.before.mean_iou == first.validation.mean_iou

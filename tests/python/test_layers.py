@@ -175,3 +175,21 @@ def test_kernel_points():
     assert not np.array_equal(kpconv.make_kernel_points(15, 2), kpconv.make_kernel_points(15, 2, seed=1))
     radii = np.linalg.norm(kpconv.make_shell_kernel_points([1, 4, 6], 5, noise=0), axis=1)
     assert_close(radii, np.repeat([0, 2, 4], [1, 4, 6]))
+
+
+def test_prepared_arguments_stand_in_for_their_arrays():
+    weights = normal(5, 4, 3)
+    table, packed = kpconv.NeighborTable(TABLE, 30), kpconv.PackedWeights(weights)
+    plain, prepared = GEOMETRY | {"weights": weights}, GEOMETRY | {"table": table, "weights": packed}
+    assert np.array_equal(kpconv.convolve(features=X, **prepared), kpconv.convolve(features=X, **plain))
+    found, expected = (
+        kpconv.convolve_backward(features=X, gradient=normal(20, 3), **given) for given in (prepared, plain)
+    )
+    assert np.array_equal(found.features, expected.features)
+    assert np.array_equal(found.weights, expected.weights)
+    assert np.array_equal(kpconv.linear(X, kpconv.PackedWeights(weights[0])), kpconv.linear(X, weights[0]))
+    assert np.array_equal(kpconv.max_pool(X, table, device=kpconv.Context("cpu")), kpconv.max_pool(X, TABLE))
+    with pytest.raises(kpconv.InvalidArgumentError, match="out of range for 9"):
+        kpconv.NeighborTable(TABLE, 9)
+    with pytest.raises(kpconv.InvalidArgumentError, match="KPCONV_INT32"):
+        kpconv.linear(X, table)

@@ -6,8 +6,8 @@ import kpconv
 import laspy
 import numpy as np
 import pytest
+from built import golden_file
 from built import kpconv as program
-from built import shared
 from comparing import assert_close, golden, normal
 
 POINTS = kpconv.grid_subsample(normal(400, 3), 0.25).points
@@ -22,7 +22,7 @@ def model():
 
 def worked_network(name, **options):
     given, _ = golden(f"networks/{name}/forward")
-    model = kpconv.Model.load(shared(f"golden/networks/{name}"), given["neighbor_limits"], **options)
+    model = kpconv.Model.load(golden_file(f"networks/{name}"), given["neighbor_limits"], **options)
     return model, (given["points"], given["features"]), given
 
 
@@ -38,7 +38,7 @@ def test_a_worked_network(name):
 
 def test_a_backbone_gives_its_layers():
     given, options = golden("networks/geotransformer_backbone/forward")
-    path = shared("golden/networks/geotransformer_backbone/snapshot.pth.tar")
+    path = golden_file("networks/geotransformer_backbone/snapshot.pth.tar")
     model = kpconv.Model.load(
         path, given["neighbor_limits"], cell=float(options["cell"]), groups=int(options["groups"])
     )
@@ -85,7 +85,7 @@ def test_options_replace_what_a_model_has_and_survive_saving():
 
 def test_unknown_limits_give_a_warning_at_the_callers_line_until_calibrated():
     _, batch, _ = worked_network("rigid")
-    model = kpconv.Model.load(shared("golden/networks/rigid"))
+    model = kpconv.Model.load(golden_file("networks/rigid"))
     with pytest.warns(kpconv.KPConvWarning, match="limits") as caught:
         model.forward(*batch)
     assert caught[0].filename == __file__

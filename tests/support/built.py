@@ -21,6 +21,10 @@ def skip(reason):
     pytest.skip(reason)
 
 
+def golden_file(relative):
+    return SOURCE / "tests/golden" / relative
+
+
 def shared(relative):
     path = SOURCE.parent / "shared" / relative
     if not path.exists():

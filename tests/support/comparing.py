@@ -1,11 +1,11 @@
 import numpy as np
-from built import shared
+from built import golden_file
 from safetensors import safe_open
 
 
 def golden(name):
     """A worked example's arrays and options."""
-    with safe_open(shared(f"golden/{name}.safetensors"), "np") as file:
+    with safe_open(golden_file(f"{name}.safetensors"), "np") as file:
         return file.get_tensors(), file.metadata()
 
 

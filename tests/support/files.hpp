@@ -8,6 +8,11 @@ namespace kpconv::test {
 /// A path in the repository.
 std::filesystem::path source_file(const std::string& relative);
 
+/// A worked example.
+inline std::filesystem::path golden_file(const std::string& relative) {
+  return source_file("tests/golden/" + relative);
+}
+
 /// A path in the folder `shared` beside the repository. Skips the test if it is not there.
 std::filesystem::path shared_file(const std::string& relative);
 

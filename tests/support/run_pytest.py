@@ -8,7 +8,8 @@ SKIPPED = 77
 
 
 def main():
-    missing = [name for name in ("pytest", "numpy", "laspy") if importlib.util.find_spec(name) is None]
+    needed = {"pytest", "numpy", "laspy", os.environ.get("KPCONV_TEST_NEEDS", "laspy")}
+    missing = [name for name in sorted(needed) if importlib.util.find_spec(name) is None]
     if missing:
         print(f"{sys.executable} lacks {', '.join(missing)}; scripts/test installs them")
         return 1 if "CI" in os.environ else SKIPPED

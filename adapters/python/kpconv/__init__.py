@@ -3,20 +3,10 @@
 `kpconv.torch`, `kpconv.tensorflow`, `kpconv.compat` and `kpconv.dask` are imported by name.
 """
 
+from . import _convolutions, _layers, _search
 from ._cloud import Bounds, Cloud, CloudReader, CloudWriter, Units
 from ._context import Context, DeviceInfo, SelfTestResult, devices, selftest
-from ._convolutions import (
-    DeformationLoss,
-    convolve,
-    convolve_backward,
-    convolve_deformable,
-    convolve_deformable_backward,
-    convolve_depthwise,
-    convolve_depthwise_backward,
-    deformation_loss,
-    make_kernel_points,
-    make_shell_kernel_points,
-)
+from ._convolutions import *  # noqa: F403
 from ._errors import (
     DeviceFailureError,
     DeviceUnavailableError,
@@ -31,39 +21,13 @@ from ._errors import (
 )
 from ._gradients import LayerGradients
 from ._graph import Graph
-from ._layers import (
-    BatchNormalized,
-    batch_norm,
-    batch_norm_backward,
-    batch_norm_training,
-    batch_norm_training_backward,
-    global_average,
-    global_average_backward,
-    group_norm,
-    group_norm_backward,
-    linear,
-    linear_backward,
-    max_pool,
-    max_pool_backward,
-    nearest_upsample,
-    nearest_upsample_backward,
-    pool_cells,
-    pool_cells_backward,
-)
+from ._layers import *  # noqa: F403
 from ._library import VERSION as __version__
 from ._model import LayerInfo, LayerOutput, Model, ModelGradients
 from ._model_info import ClassInfo, InputFeature, ModelInfo
+from ._prepared import NeighborTable, PackedWeights
 from ._scores import ClassGroup, ClassScore, LabelCounts, Scores, score
-from ._search import (
-    RaggedNeighbors,
-    SearchIndex,
-    Subsampled,
-    farthest_point_sample,
-    grid_subsample,
-    knn_search,
-    radius_search,
-    radius_search_ragged,
-)
+from ._search import *  # noqa: F403
 from ._survey import FileReport, segment_files, write_preview
 from ._training import (
     Augmentation,
@@ -77,7 +41,6 @@ from ._training import (
 
 __all__ = [
     "Augmentation",
-    "BatchNormalized",
     "Bounds",
     "ClassGroup",
     "ClassInfo",
@@ -86,7 +49,6 @@ __all__ = [
     "CloudReader",
     "CloudWriter",
     "Context",
-    "DeformationLoss",
     "DeviceFailureError",
     "DeviceInfo",
     "DeviceUnavailableError",
@@ -107,49 +69,18 @@ __all__ = [
     "ModelGradients",
     "ModelInfo",
     "ModelMismatchError",
+    "NeighborTable",
     "OutOfMemoryError",
-    "RaggedNeighbors",
+    "PackedWeights",
     "Scores",
-    "SearchIndex",
     "SelfTestResult",
-    "Subsampled",
     "TrainingPlan",
     "TrainingProgress",
     "TrainingResult",
     "Units",
     "UnsupportedError",
     "__version__",
-    "batch_norm",
-    "batch_norm_backward",
-    "batch_norm_training",
-    "batch_norm_training_backward",
-    "convolve",
-    "convolve_backward",
-    "convolve_deformable",
-    "convolve_deformable_backward",
-    "convolve_depthwise",
-    "convolve_depthwise_backward",
-    "deformation_loss",
     "devices",
-    "farthest_point_sample",
-    "global_average",
-    "global_average_backward",
-    "grid_subsample",
-    "group_norm",
-    "group_norm_backward",
-    "knn_search",
-    "linear",
-    "linear_backward",
-    "make_kernel_points",
-    "make_shell_kernel_points",
-    "max_pool",
-    "max_pool_backward",
-    "nearest_upsample",
-    "nearest_upsample_backward",
-    "pool_cells",
-    "pool_cells_backward",
-    "radius_search",
-    "radius_search_ragged",
     "score",
     "segment_files",
     "selftest",
@@ -157,3 +88,6 @@ __all__ = [
     "train",
     "write_preview",
 ]
+__all__ += _convolutions.__all__
+__all__ += _layers.__all__
+__all__ += _search.__all__

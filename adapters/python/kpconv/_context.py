@@ -73,7 +73,7 @@ class Session:
             on_warning=c.OnWarning(callbacks.guard(lambda message: warn(decode(message)))),
             on_progress=c.OnProgress(callbacks.guard(callbacks.report)),
             should_stop=c.ShouldStop(callbacks.should_stop()),
-            openmp_parallel=None if openmp_parallel is None else c.OpenMpParallel(openmp_parallel),
+            openmp_parallel=None if openmp_parallel is None else c.OpenmpParallel(openmp_parallel),
         )
         self.handle = Handle(lib.kpconv_context_destroy if cuda_stream is None else _destroy_unless_exiting)
         self._polls = True

@@ -15,6 +15,19 @@ from ._library import lib, result
 from ._spaces import Device, Floats, Space, host, optional, space_of
 from ._values import choice, int64s, real, real_pointer, whole
 
+__all__ = [
+    "DeformationLoss",
+    "convolve",
+    "convolve_backward",
+    "convolve_deformable",
+    "convolve_deformable_backward",
+    "convolve_depthwise",
+    "convolve_depthwise_backward",
+    "deformation_loss",
+    "make_kernel_points",
+    "make_shell_kernel_points",
+]
+
 # The layers' default: KPConv's usual extent is 1.2 cells, in a radius of 2.5.
 EXTENT_PER_RADIUS = 1.2 / 2.5
 

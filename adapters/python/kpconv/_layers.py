@@ -13,6 +13,26 @@ from ._library import lib
 from ._spaces import Device, Floats, Space, optional, space_of
 from ._values import choice, int64s, real, real_pointer, whole
 
+__all__ = [
+    "BatchNormalized",
+    "batch_norm",
+    "batch_norm_backward",
+    "batch_norm_training",
+    "batch_norm_training_backward",
+    "global_average",
+    "global_average_backward",
+    "group_norm",
+    "group_norm_backward",
+    "linear",
+    "linear_backward",
+    "max_pool",
+    "max_pool_backward",
+    "nearest_upsample",
+    "nearest_upsample_backward",
+    "pool_cells",
+    "pool_cells_backward",
+]
+
 
 class BatchNormalized(NamedTuple):
     features: Floats

@@ -11,6 +11,17 @@ from ._library import Handle, Unpicklable, lib, result
 from ._spaces import Device, Floats, Indices, NumPySpace, Space, optional, space_of
 from ._values import int64s, real, whole
 
+__all__ = [
+    "RaggedNeighbors",
+    "SearchIndex",
+    "Subsampled",
+    "farthest_point_sample",
+    "grid_subsample",
+    "knn_search",
+    "radius_search",
+    "radius_search_ragged",
+]
+
 
 class Subsampled(NamedTuple):
     points: NDArray[np.floating[Any]]  # [M, 3], ordered by cloud, then by cell x, y, z.

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from . import _structs as c
 from ._context import Context, Runner, pool, runner_of
 from ._errors import InvalidArgumentError
-from ._library import lib
+from ._library import Unpicklable, lib
 from ._origins import Origins, fits_float32, local_points, map_origins
 from ._values import real_array, typed_array
 
@@ -24,6 +24,21 @@ Indices = NDArray[np.int32]
 Shape = tuple[int, ...]
 
 TYPE_CODES = {name: code for code, name in enumerate(c.TYPE)}
+
+
+class Prepared(Unpicklable):
+    """An array in the library's memory, which stands in for one of a space."""
+
+    _instead_of_pickling = "prepare its array again"
+
+    def __init__(self, matrix: c.Matrix, shape: Shape, space: "Space") -> None:
+        self._matrix = matrix
+        self._runner = space.runner
+        self.shape = matrix.shape = shape
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        space = NumPySpace(self._runner)
+        return np.asarray(Space.adopt(space, self._matrix, self.shape), dtype)
 
 
 class Space(ABC):
@@ -90,6 +105,8 @@ class Space(ABC):
         self, value: Any, name: str, form: str, ranks: Shape = (2,), element: str = "float32"
     ) -> c.Matrix:
         """The last axis gives the columns, but a 1-D array is one column. `form` is for the error."""
+        if isinstance(value, Prepared) and value._runner is self.runner and len(value.shape) in ranks:
+            return value._matrix
         array = self.convert(value, name, element)
         shape = array.shape
         if len(shape) not in ranks:

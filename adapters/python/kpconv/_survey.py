@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import ArrayLike
 
 from . import _structs as c
-from ._callbacks import Progress
+from ._callbacks import Progress, warn
 from ._cloud import Units, read_options
 from ._context import Context, runner_of
 from ._errors import BY_STATUS, Error
@@ -57,6 +57,8 @@ def plan_survey(inputs: Paths, output: PathLike, extension: str) -> c.Survey:
     arguments = (_path_list(inputs), path_of(output), text(extension, "extension"))
     check_status(lib.kpconv_plan_survey(*arguments, planned))
     survey: c.Survey = planned.contents
+    for path in survey.left_out.read():
+        warn(f"{os.fsdecode(path)} is left out, since it holds no points")
     return survey
 
 
@@ -157,9 +159,13 @@ def write_preview(
     units: Units | None = None,
     columns: Iterable[str] = (),
     decimal_mark: str = "",
+    overwrite: bool = False,
     device: str | Context = "cpu",
 ) -> None:
     """Draws labelled files from above, shaded and in their classes' colours, as a PNG with a legend and a
-    scale bar. A ".pgw" and an ".aux.xml" file beside it place it in a GIS."""
-    reading = read_options(units, columns, decimal_mark)
-    runner_of(device).call(lib.kpconv_write_preview, _path_list(clouds), path_of(picture), reading)
+    scale bar. A ".pgw" and an ".aux.xml" file beside it place it in a GIS. Without `overwrite`, it replaces
+    only a picture that it drew."""
+    options = c.PreviewOptions(
+        reading=pointer(read_options(units, columns, decimal_mark)), overwrite=bool(overwrite)
+    )
+    runner_of(device).call(lib.kpconv_write_preview_with, _path_list(clouds), path_of(picture), options)

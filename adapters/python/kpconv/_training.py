@@ -77,6 +77,7 @@ class TrainingResult(NamedTuple):
     validation: Scores | None
     log: Path  # CSV
     curves: Path  # SVG
+    before: Scores | None = None  # Those of `from_model` on the same points.
 
 
 Files = PathLike | LabelledFile | Iterable[PathLike | LabelledFile]
@@ -238,5 +239,10 @@ def train(
     found = made.contents
     paths = (Path(os.fsdecode(found.log)), Path(os.fsdecode(found.curves)))
     return TrainingResult(
-        Model.load(model_path), found.best_step, found.steps, _optional_scores(found.validation), *paths
+        Model.load(model_path),
+        found.best_step,
+        found.steps,
+        _optional_scores(found.validation),
+        *paths,
+        _optional_scores(found.before),
     )

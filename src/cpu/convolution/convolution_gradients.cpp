@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "cpu/convolution/convolution_parts.hpp"
-#include "cpu/cpu_backend.hpp"
+#include "cpu/convolution/operators.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -44,11 +44,12 @@ void arrange_weights(const Workspace& work, const float* from, WeightSteps steps
   });
 }
 
-PackedWeights pack_transposed(Backend& backend, View<const float> weights, int64_t kernel_size) {
+PackedMatrix pack_transposed(const Workspace& work, GemmOps& gemm, View<const float> weights,
+                             int64_t kernel_size) {
   const int64_t inputs = weights.rows / kernel_size;
-  auto transposed = backend.allocate<float>(kernel_size * weights.cols, inputs);
-  backend.transpose(weights, kernel_size, transposed);
-  return backend.pack_weights(transposed, kernel_size);
+  auto transposed = work.allocate<float>(kernel_size * weights.cols, inputs);
+  gemm.transpose({weights, kernel_size, transposed});
+  return gemm.pack_weights({transposed, kernel_size});
 }
 
 Array<float> divided_by_counts(const Workspace& work, const Convolution& convolution,
@@ -118,7 +119,7 @@ void run(const Workspace& work, const PreparedSums& sums, const GradientJob& job
 }
 
 void run_reversed(const Workspace& work, const Convolution& convolution, const Cells& readers,
-                  View<const float> gradient, Target features, View<float> weights) {
+                  View<const float> gradient, FloatTarget features, View<float> weights) {
   const View<const float> points = convolution.geometry.kernel_points;
   auto negated = work.allocate<float>(points.rows, 3);
   for (int64_t i = 0; i < negated.size(); ++i) negated.data()[i] = -points(i / 3, i % 3);
@@ -128,7 +129,7 @@ void run_reversed(const Workspace& work, const Convolution& convolution, const C
   reversed.geometry.kernel_points = negated;
 
   const PreparedSums sums(work, reversed);
-  GradientJob job{sums.job(), convolution.features, features};
+  GradientJob job{sums.job(), convolution.features.floats(), features};
   job.sums.readers = &readers;
   Array<float> moved;
   if (convolution.offsets.present()) {
@@ -144,9 +145,10 @@ void run_reversed(const Workspace& work, const Convolution& convolution, const C
 
 }  // namespace
 
-void CpuBackend::convolve_backward(const Convolution& convolution, View<const float> weights,
-                                   const Cells* readers, View<const float> gradient,
-                                   const ConvolutionGradients& out) {
+void CpuConvolution::convolve_backward(const ConvolveBackwardArgs& args) {
+  const auto& convolution = args.convolution;
+  View<const float> gradient = args.gradient.floats();
+  const auto& out = args.out;
   Array<float> divided;
   if (convolution.count_normalized) {
     divided = divided_by_counts(work_, convolution, gradient);
@@ -154,9 +156,9 @@ void CpuBackend::convolve_backward(const Convolution& convolution, View<const fl
   }
   const bool for_features = out.features.values.present() && convolution.geometry.supports.rows > 0;
   const bool for_offsets = out.offsets.present();
-  PackedWeights transposed;
+  PackedMatrix transposed;
   if (for_features || for_offsets)
-    transposed = pack_transposed(*this, weights, convolution.geometry.kernel_points.rows);
+    transposed = pack_transposed(work_, gemm_, args.weights, convolution.geometry.kernel_points.rows);
   Convolution layer = convolution;
   layer.weights = &transposed;
 
@@ -167,12 +169,13 @@ void CpuBackend::convolve_backward(const Convolution& convolution, View<const fl
     run(work_, sums, {sums.job(), gradient, {out.offsets}}, out.weights);
   }
   if (for_features)
-    run_reversed(work_, layer, *readers, gradient, out.features, over_table ? View<float>() : out.weights);
+    run_reversed(work_, layer, *args.readers, gradient, floats_of(out.features),
+                 over_table ? View<float>() : out.weights);
 }
 
-void CpuBackend::deformation_loss(const KernelGeometry& geometry, View<const float> offsets,
-                                  float repulse_extent, float scale, View<float> terms,
-                                  Target offset_gradient) {
+void CpuConvolution::deformation_loss(const DeformationLossArgs& args) {
+  const auto& geometry = args.geometry;
+  const FloatTarget offset_gradient = floats_of(args.offset_gradient);
   const View<const int32_t> table = geometry.table;
   const int64_t rows = tile_rows(table.cols, 0);
   const int64_t tiles = divide_up(table.rows, rows);
@@ -192,10 +195,10 @@ void CpuBackend::deformation_loss(const KernelGeometry& geometry, View<const flo
                             share(table.rows)};
 
   const RegularizerJob job{geometry,
-                           offsets,
-                           repulse_extent,
-                           static_cast<float>(2 * scale * shares[0]),
-                           static_cast<float>(scale * shares[1]),
+                           args.offsets,
+                           args.repulse_extent,
+                           static_cast<float>(2 * args.scale * shares[0]),
+                           static_cast<float>(args.scale * shares[1]),
                            offset_gradient};
   ScratchRoom room(work_, tiles,
                    {.rows = rows,
@@ -209,7 +212,7 @@ void CpuBackend::deformation_loss(const KernelGeometry& geometry, View<const flo
   for (int term = 0; term < 2; ++term) {
     double sum = 0;
     for (int64_t tile = 0; tile < tiles; ++tile) sum += sums(tile, term);
-    terms(0, term) = static_cast<float>(sum * shares[term]);
+    args.terms(0, term) = static_cast<float>(sum * shares[term]);
   }
 }
 

@@ -34,7 +34,7 @@ bool is_edge(const KernelGeometry& geometry, int64_t query, int32_t entry) {
 }
 
 Array<float> neighbor_counts(const Workspace& work, const Convolution& convolution) {
-  const View<const float> features = convolution.features;
+  const View<const float> features = convolution.features.floats();
   auto positive = work.allocate<uint8_t>(features.rows);
   work.threads.parallel_for(features.rows, tuning::heavy_grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
@@ -60,7 +60,7 @@ int64_t dense_kernel_size(const Workspace& work, int64_t kernel_size, int64_t in
 }
 
 PreparedSums::PreparedSums(const Workspace& work, const Convolution& convolution, bool whole_vectors)
-    : convolution_(convolution), features_(convolution.features) {
+    : convolution_(convolution), features_(convolution.features.floats()) {
   const View<const float> points = convolution.geometry.kernel_points;
   const int64_t size = dense_kernel_size(work, points.rows, features_.cols);
   if (size == 0 || convolution.geometry.influence != Influence::linear ||

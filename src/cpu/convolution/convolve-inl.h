@@ -19,7 +19,7 @@ namespace kpconv::cpu::HWY_NAMESPACE {
 /// Adds one kernel point's sums, times its weights, to the tile's accumulators.
 inline void multiply_links(const ConvolutionJob& job, const Tile& tile, const Links& links, int32_t k,
                            const ConvolutionScratch& scratch) {
-  const PackedWeights& weights = *job.convolution.weights;
+  const PackedMatrix& weights = *job.convolution.weights;
   multiply({scratch.sums, job.features.cols, links.query_count, weights.inputs}, &weights.data(k),
            tile.first_column, tile.columns,
            AddToRows{scratch.accumulators, round_up(tile.columns, lanes), links.queries});

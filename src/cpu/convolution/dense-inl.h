@@ -57,7 +57,7 @@ inline Gemm dense_sums(const ConvolutionJob& job, const Edges& edges, int64_t ro
   return {sums, gemm_k, rows, gemm_k};
 }
 
-inline const float* dense_matrix(const PackedWeights& weights) { return &weights.data(weights.kernel_size); }
+inline const float* dense_matrix(const PackedMatrix& weights) { return &weights.data(weights.kernel_size); }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -132,7 +132,7 @@ HWY_INLINE int64_t place_of(const LinkList& links, int32_t support) {
 }
 
 inline void reversed_rows(const DepthwiseJob& job, const Cells& readers, int64_t begin, int64_t end,
-                          const DepthwiseScratch& scratch, Target out) {
+                          const DepthwiseScratch& scratch, FloatTarget out) {
   constexpr int64_t room = tuning::depthwise_piece_links;
   int32_t queries[room];
   int32_t kernel_points[room];

@@ -4,7 +4,7 @@
 
 #include "cpu/convolution/convolution_parts.hpp"
 #include "cpu/convolution/depthwise_kernels.hpp"
-#include "cpu/cpu_backend.hpp"
+#include "cpu/convolution/operators.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -16,7 +16,7 @@ class PreparedLayer {
   PreparedLayer(const Workspace& work, const Depthwise& layer, const ClosestLinks& links,
                 View<const float> gradient = {})
       : job_{links,
-             padded_rows(work, layer.features, work.features.lanes, features_),
+             padded_rows(work, layer.features.floats(), work.features.lanes, features_),
              padded_rows(work, layer.weights, work.features.lanes, weights_),
              padded_rows(work, gradient, work.features.lanes, gradient_),
              layer.weights.cols,
@@ -56,7 +56,7 @@ class PreparedLayer {
 
 }  // namespace
 
-ClosestLinks CpuBackend::link_closest(const KernelGeometry& geometry) {
+ClosestLinks CpuConvolution::link_closest(const KernelGeometry& geometry) {
   const View<const int32_t> table = geometry.table;
   const int64_t width = link_row_width(table.cols);
   // The spare rows let a vector be read from anywhere in the last.
@@ -71,24 +71,25 @@ ClosestLinks CpuBackend::link_closest(const KernelGeometry& geometry) {
   return links;
 }
 
-void CpuBackend::convolve_depthwise(const Depthwise& layer, const ClosestLinks& links, View<float> out) {
-  PreparedLayer prepared(work_, layer, links);
-  const Epilogue epilogue{.bias = layer.bias, .negative_slope = layer.negative_slope};
+void CpuConvolution::convolve_depthwise(const ConvolveDepthwiseArgs& args) {
+  const View<float> out = args.out.floats();
+  PreparedLayer prepared(work_, args.layer, args.links);
+  const Epilogue epilogue{.bias = args.layer.bias, .negative_slope = args.layer.negative_slope};
   work_.threads.parallel_for(out.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
     work_.features.depthwise.convolve_rows(prepared.job(), epilogue, chunk.begin, chunk.end,
                                            prepared.scratch(chunk.worker), out);
   });
 }
 
-void CpuBackend::convolve_depthwise_backward(const Depthwise& layer, const ClosestLinks& links,
-                                             const Cells* readers, View<const float> gradient,
-                                             const DepthwiseTargets& out) {
+void CpuConvolution::convolve_depthwise_backward(const ConvolveDepthwiseBackwardArgs& args) {
+  const View<const float> gradient = args.gradient.floats();
+  const auto& out = args.out;
   const DepthwiseKernels& kernels = work_.features.depthwise;
-  PreparedLayer prepared(work_, layer, links, gradient);
+  PreparedLayer prepared(work_, args.layer, args.links, gradient);
   const DepthwiseJob& job = prepared.job();
   work_.threads.parallel_for(out.features.values.rows, tuning::narrow_tile_rows, [&](Chunk chunk) {
-    kernels.reversed_rows(job, *readers, chunk.begin, chunk.end, prepared.scratch(chunk.worker),
-                          out.features);
+    kernels.reversed_rows(job, *args.readers, chunk.begin, chunk.end, prepared.scratch(chunk.worker),
+                          floats_of(out.features));
   });
   if (!out.weights.present() && !out.attention.present()) return;
 

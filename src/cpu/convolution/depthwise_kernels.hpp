@@ -49,7 +49,7 @@ struct DepthwiseKernels {
 
   /// Writes the features' gradient for these supports.
   void (*reversed_rows)(const DepthwiseJob& job, const Cells& readers, int64_t begin, int64_t end,
-                        const DepthwiseScratch& scratch, Target out);
+                        const DepthwiseScratch& scratch, FloatTarget out);
 
   /// For these queries, adds to `weight_sums`, which is shaped as the job's weights, and writes the
   /// attention's gradient. Either may be absent.

@@ -13,7 +13,7 @@
 
 #include "cpu/convolution/feature_kernels.hpp"
 #include "cpu/geometry/geometry_kernels.hpp"
-#include "cpu/layers/tables-inl.h"
+#include "cpu/simd/tables-inl.h"
 #include "cpu/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,6 +1,6 @@
 #pragma once
 
-/// The vector loops of convolution, GEMMs and pooling. Each runs on one thread.
+/// The vector loops of convolutions and GEMMs. Each runs on one thread.
 
 #include "cpu/workspace.hpp"
 
@@ -60,7 +60,7 @@ struct GradientJob {
   View<const float> partner;
   /// Optional. Over a reversed table, the features' gradient; else the offsets', which the tiles of the first
   /// column write. Either way the job's weights are the layer's, transposed.
-  Target out;
+  FloatTarget out;
 };
 
 /// The regulariser's sums, in extents, and what a unit of each adds to the loss.
@@ -70,7 +70,7 @@ struct RegularizerJob {
   float repulse_extent;
   float fit_scale;
   float repulse_scale;
-  Target gradient;
+  FloatTarget gradient;
 };
 
 struct DepthwiseKernels;
@@ -102,15 +102,8 @@ struct FeatureKernels {
   void (*regularize_tile)(const RegularizerJob& job, const Tile& tile, const ConvolutionScratch& scratch,
                           double* fit_and_repulse);
 
-  void (*linear_tile)(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
+  void (*linear_tile)(View<const float> features, const PackedMatrix& weights, const Epilogue& epilogue,
                       const Tile& tile, float* accumulators, View<float> out);
-
-  /// `neighbors` is room for one row of the table and a vector more.
-  void (*max_pool)(View<const float> features, View<const int32_t> table, Padding padding, int32_t* neighbors,
-                   View<float> out);
-
-  /// The first row with an entry outside `[-1, support_count]`, or -1.
-  int64_t (*find_bad_row)(View<const int32_t> table, int64_t support_count);
 
   const DepthwiseKernels& depthwise;
 };

@@ -161,7 +161,7 @@ HWY_INLINE void multiply(const Gemm& gemm, const float* matrix, int64_t first_co
 /// Null where the row has none.
 HWY_INLINE const float* residual_of(const Epilogue& epilogue, int64_t row) {
   const int64_t source = epilogue.residual_rows.present() ? epilogue.residual_rows(row) : row;
-  return source >= 0 && source < epilogue.residual.rows ? epilogue.residual.row(source) : nullptr;
+  return source >= 0 && source < epilogue.residual.rows ? epilogue.residual.floats().row(source) : nullptr;
 }
 
 template <bool HasBias, bool HasResidual>
@@ -204,7 +204,7 @@ inline void finish_tile(const float* accumulators, const Epilogue& epilogue, con
   finish_rows<false>(accumulators, epilogue, tile, out);
 }
 
-inline void linear_tile(View<const float> features, const PackedWeights& weights, const Epilogue& epilogue,
+inline void linear_tile(View<const float> features, const PackedMatrix& weights, const Epilogue& epilogue,
                         const Tile& tile, float* accumulators, View<float> out) {
   const Gemm gemm{features.row(tile.first_row), features.stride, tile.rows, weights.inputs};
   if (tile.columns % lanes != 0) {

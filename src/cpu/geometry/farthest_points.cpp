@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/geometry/geometry_kernels.hpp"
+#include "cpu/geometry/operators.hpp"
 #include "cpu/geometry/sampling_tree.hpp"
 #include "cpu/geometry/z_order.hpp"
 
@@ -88,11 +88,10 @@ int64_t sample_cloud(const Workspace& work, const Batch& batch, int64_t index, i
 
 }  // namespace
 
-void CpuBackend::farthest_points(const Batch& batch, std::span<const int64_t> firsts, CloudStarts out_starts,
-                                 View<int32_t> out) {
-  work_.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
-    const View<int32_t> rows = rows_of(out, out_starts[cloud.begin], out_starts[cloud.end]);
-    const int64_t taken = sample_cloud(work_, batch, cloud.index, firsts[cloud.index], rows);
+void CpuSampling::farthest_points(const FarthestPointsArgs& args) {
+  work_.threads.parallel_for(args.batch.clouds(), 1, [&](Chunk cloud) {
+    const View<int32_t> rows = rows_of(args.out, args.out_starts[cloud.begin], args.out_starts[cloud.end]);
+    const int64_t taken = sample_cloud(work_, args.batch, cloud.index, args.firsts[cloud.index], rows);
     for (int64_t i = taken; i < rows.rows; ++i) rows(i) = -1;
   });
 }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/geometry/grid.hpp"
+#include "cpu/geometry/operators.hpp"
 #include "cpu/geometry/search.hpp"
 #include "cpu/tuning.hpp"
 
@@ -154,11 +154,10 @@ void search_nearest(const Workspace& work, const PointSet& queries, const PointS
   if (table.cols > 0) NearestSearch(work, queries, supports, box, order, table).run(forest);
 }
 
-void CpuBackend::find_nearest(const Batch& queries, const Batch& supports, RowOrder order,
-                              View<int32_t> table) {
-  work_.threads.parallel_for(queries.clouds(), 1, [&](Chunk cloud) {
-    search_nearest(work_, cloud_of(queries, cloud.index), cloud_of(supports, cloud.index), nullptr, order,
-                   table);
+void CpuSearch::find_nearest(const FindNearestArgs& args) {
+  work_.threads.parallel_for(args.queries.clouds(), 1, [&](Chunk cloud) {
+    search_nearest(work_, cloud_of(args.queries, cloud.index), cloud_of(args.supports, cloud.index), nullptr,
+                   args.order, args.table);
   });
 }
 

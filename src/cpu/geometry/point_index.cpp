@@ -1,9 +1,9 @@
-#include "core/point_index.hpp"
+#include "core/backend/backend.hpp"
 
 #include <optional>
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/geometry/grid.hpp"
+#include "cpu/geometry/operators.hpp"
 #include "cpu/geometry/search.hpp"
 
 namespace kpconv::cpu {
@@ -72,8 +72,8 @@ class CpuIndex final : public PointIndex {
 
 }  // namespace
 
-std::shared_ptr<PointIndex> CpuBackend::index_points(const Batch& supports, float radius) {
-  return std::make_shared<CpuIndex>(work_, supports, radius);
+std::shared_ptr<PointIndex> CpuSearch::index_points(const IndexPointsArgs& args) {
+  return std::make_shared<CpuIndex>(work_, args.supports, args.radius);
 }
 
 }  // namespace kpconv::cpu

@@ -1,7 +1,7 @@
 #include "cpu/geometry/search.hpp"
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/geometry/grid.hpp"
+#include "cpu/geometry/operators.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -52,12 +52,12 @@ void search_radius(const Workspace& work, const PointSet& queries, const Support
   search_crowd(work, search_uncrowded(queries, supports, radius, rows), radius, rows);
 }
 
-void CpuBackend::find_neighbors(const Search& search, RowOrder order, View<int32_t> table) {
-  search_clouds(work_, search, {RowKind::capped, order, table});
+void CpuSearch::find_neighbors(const FindNeighborsArgs& args) {
+  search_clouds(work_, args.search, {RowKind::capped, args.order, args.table});
 }
 
-void CpuBackend::count_neighbors(const Search& search, View<int32_t> counts) {
-  search_clouds(work_, search, {.kind = RowKind::count, .out = counts});
+void CpuSearch::count_neighbors(const CountNeighborsArgs& args) {
+  search_clouds(work_, args.search, {.kind = RowKind::count, .out = args.counts});
 }
 
 }  // namespace kpconv::cpu

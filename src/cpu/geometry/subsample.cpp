@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/geometry/grid.hpp"
+#include "cpu/geometry/operators.hpp"
 #include "cpu/geometry/outliers.hpp"
 #include "cpu/geometry/sort.hpp"
 #include "cpu/tuning.hpp"
@@ -149,14 +149,15 @@ constexpr int64_t cell_grain = tuning::light_grain / 8;
 
 }  // namespace
 
-Cells CpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<int64_t> cell_starts) {
+Cells CpuSampling::group_cells(const GroupCellsArgs& args) {
+  const auto& batch = args.batch;
   const int64_t rows = batch.points.rows;
   Cells cells{.members = work_.allocate<int32_t>(rows), .starts = work_.allocate<int32_t>(rows + 1)};
   auto counts = work_.allocate<CloudCounts>(batch.clouds());
   work_.threads.parallel_for(batch.clouds(), 1, [&](Chunk cloud) {
     const int64_t first = batch.starts[cloud.index];
     counts(cloud.index) =
-        group_cloud(work_, rows_of(batch.points, first, batch.starts[cloud.end]), inverse_cell,
+        group_cloud(work_, rows_of(batch.points, first, batch.starts[cloud.end]), args.inverse_cell,
                     {first, cells.members.data() + first, cells.starts.data() + first});
   });
 
@@ -164,7 +165,7 @@ Cells CpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<
   int64_t members = 0;
   for (int64_t cloud = 0; cloud < batch.clouds(); ++cloud) {
     const int64_t first = batch.starts[cloud];
-    cell_starts[cloud] = cells.count;
+    args.cell_starts[cloud] = cells.count;
     if (members != first) std::copy_n(&cells.members(first), counts(cloud).members, &cells.members(members));
     for (int64_t cell = 0; first != 0 && cell < counts(cloud).cells; ++cell) {
       cells.starts(cells.count + cell) = static_cast<int32_t>(cells.starts(first + cell) + members);
@@ -172,42 +173,48 @@ Cells CpuBackend::group_cells(const Batch& batch, float inverse_cell, std::span<
     members += counts(cloud).members;
     cells.count += counts(cloud).cells;
   }
-  cell_starts.back() = cells.count;
+  args.cell_starts.back() = cells.count;
   cells.starts(cells.count) = static_cast<int32_t>(members);
   return cells;
 }
 
-void CpuBackend::cell_means(const Cells& cells, View<const float> values, View<float> out) {
-  work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
+void CpuSampling::cell_means(const CellMeansArgs& args) {
+  const auto& values = args.values;
+  work_.threads.parallel_for(args.cells.count, cell_grain, [&](Chunk chunk) {
     int64_t column = 0;
-    for (; column + 8 <= values.cols; column += 8) mean_columns<8>(cells, values, column, chunk, out);
-    for (; column + 3 <= values.cols; column += 3) mean_columns<3>(cells, values, column, chunk, out);
-    for (; column < values.cols; ++column) mean_columns<1>(cells, values, column, chunk, out);
+    for (; column + 8 <= values.cols; column += 8)
+      mean_columns<8>(args.cells, values, column, chunk, args.out);
+    for (; column + 3 <= values.cols; column += 3)
+      mean_columns<3>(args.cells, values, column, chunk, args.out);
+    for (; column < values.cols; ++column) mean_columns<1>(args.cells, values, column, chunk, args.out);
   });
 }
 
-void CpuBackend::cell_modes(const Cells& cells, View<const int32_t> labels, View<int32_t> out) {
+void CpuSampling::cell_modes(const CellModesArgs& args) {
+  const auto& cells = args.cells;
   auto grouped = work_.allocate<int32_t>(cells.starts(cells.count));
   work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
     for (int64_t i = cells.starts(chunk.begin); i < cells.starts(chunk.end); ++i) {
-      grouped(i) = labels(cells.members(i));
+      grouped(i) = args.labels(cells.members(i));
     }
     for (int64_t cell = chunk.begin; cell < chunk.end; ++cell) {
-      out(cell) = commonest(grouped.data() + cells.starts(cell), grouped.data() + cells.starts(cell + 1));
+      args.out(cell) =
+          commonest(grouped.data() + cells.starts(cell), grouped.data() + cells.starts(cell + 1));
     }
   });
 }
 
-void CpuBackend::cell_of_points(const Cells& cells, View<int32_t> out) {
-  if (cells.starts(cells.count) != out.rows) {
-    work_.threads.parallel_for(out.rows, tuning::light_grain, [&](Chunk chunk) {
-      for (int64_t i = chunk.begin; i < chunk.end; ++i) out(i) = -1;
+void CpuSampling::cell_of_points(const CellOfPointsArgs& args) {
+  const auto& cells = args.cells;
+  if (cells.starts(cells.count) != args.out.rows) {
+    work_.threads.parallel_for(args.out.rows, tuning::light_grain, [&](Chunk chunk) {
+      for (int64_t i = chunk.begin; i < chunk.end; ++i) args.out(i) = -1;
     });
   }
   work_.threads.parallel_for(cells.count, cell_grain, [&](Chunk chunk) {
     const int32_t* members = cells.members.data();
     const int32_t* starts = cells.starts.data();
-    const View<int32_t> rows = out;
+    const View<int32_t> rows = args.out;
     // One flat loop, since cells are short and a loop for each would mispredict its end.
     int64_t cell = chunk.begin;
     for (int64_t i = starts[chunk.begin], end = starts[chunk.end]; i < end; ++i) {

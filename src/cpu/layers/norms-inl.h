@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "cpu/simd/columns-inl.h"
+#include "cpu/layers/columns-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kpconv::cpu::HWY_NAMESPACE {

@@ -5,8 +5,7 @@
 #include <initializer_list>
 #include <numeric>
 
-#include "cpu/convolution/feature_kernels.hpp"
-#include "cpu/cpu_backend.hpp"
+#include "cpu/layers/operators.hpp"
 #include "cpu/layers/row_kernels.hpp"
 
 namespace kpconv::cpu {
@@ -117,9 +116,22 @@ void differentiate_moments(const Channels& channels, int64_t rows, View<double> 
   }
 }
 
-}  // namespace
+class CpuNorm final : public NormOps {
+ public:
+  explicit CpuNorm(const Workspace& work) : work_(work) {}
 
-void CpuBackend::measure_groups(View<const float> features, View<float> moments) {
+  void measure_groups(const MeasureGroupsArgs& args) override;
+  void track_moments(const TrackMomentsArgs& args) override;
+  void normalize(const NormalizeArgs& args) override;
+  void normalize_backward(const NormalizeBackwardArgs& args) override;
+
+ private:
+  const Workspace& work_;
+};
+
+void CpuNorm::measure_groups(const MeasureGroupsArgs& args) {
+  const View<const float> features = args.features.floats();
+  const auto& moments = args.moments;
   if (features.rows == 0) {
     for (int which = 0; which < 2; ++which) std::fill_n(moments.row(which), moments.cols, 0.0F);
     return;
@@ -150,39 +162,50 @@ void CpuBackend::measure_groups(View<const float> features, View<float> moments)
   }
 }
 
-void CpuBackend::track_moments(View<const float> moments, int64_t rows, float momentum,
-                               View<float> running_mean, View<float> running_variance) {
-  if (rows < 2) return;
-  for (int64_t c = 0; c < moments.cols; ++c) {
-    running_mean(0, c) = (1 - momentum) * running_mean(0, c) + momentum * moments(0, c);
-    running_variance(0, c) =
-        (1 - momentum) * running_variance(0, c) + momentum * (moments(1, c) * unbiasing(rows));
+void CpuNorm::track_moments(const TrackMomentsArgs& args) {
+  if (args.rows < 2) return;
+  for (int64_t c = 0; c < args.moments.cols; ++c) {
+    args.running_mean(0, c) =
+        (1 - args.momentum) * args.running_mean(0, c) + args.momentum * args.moments(0, c);
+    args.running_variance(0, c) = (1 - args.momentum) * args.running_variance(0, c) +
+                                  args.momentum * (args.moments(1, c) * unbiasing(args.rows));
   }
 }
 
-void CpuBackend::normalize(const Normalization& norm, View<float> out) {
+void CpuNorm::normalize(const NormalizeArgs& args) {
+  const auto& norm = args.norm;
+  const View<float> out = args.out.floats();
   if (out.rows == 0) return;
-  const Blocks blocks(work_, {out, norm.features, norm.residual});
+  const Blocks blocks(work_, {out, norm.features.floats(), norm.residual.floats()});
   const Channels channels(norm, out.cols);
   const Array<float> center = blocks.channels([&](int64_t c) { return channels.center(c); });
   const Array<float> scale = blocks.channels([&](int64_t c) { return channels.scale(c); });
   const Array<float> bias = blocks.channels([&](int64_t c) { return channels.bias(c); });
-  const NormJob job{
-      norm.features, norm.residual, center.data(), scale.data(), bias.data(), norm.negative_slope, out};
+  const NormJob job{norm.features.floats(),
+                    norm.residual.floats(),
+                    center.data(),
+                    scale.data(),
+                    bias.data(),
+                    norm.negative_slope,
+                    out};
   blocks.for_each([&](FoldedRows rows) { work_.row_loops.normalize(rows, job); });
 }
 
-void CpuBackend::normalize_backward(const Normalization& norm, View<const float> result,
-                                    View<const float> gradient, const NormalizationGradients& out) {
-  const Blocks blocks(work_, {gradient, result, norm.features, out.features.values, out.residual.values});
+void CpuNorm::normalize_backward(const NormalizeBackwardArgs& args) {
+  const auto& norm = args.norm;
+  const View<const float> result = args.result.floats();
+  const View<const float> gradient = args.gradient.floats();
+  const auto& out = args.out;
+  const Blocks blocks(work_, {gradient, result, norm.features.floats(), out.features.values.floats(),
+                              out.residual.values.floats()});
   const Channels channels(norm, gradient.cols);
   const Array<float> center = blocks.channels([&](int64_t c) { return channels.center(c); });
-  const bool through_moments = flows_through_moments(norm, out);
+  const bool through_moments = args.flows_through_moments();
   NormTerms terms{gradient, result, norm.negative_slope, {}, center.data()};
 
   Array<double> sums;
   if (through_moments || out.weight.present() || out.bias.present()) {
-    if (through_moments || out.weight.present()) terms.features = norm.features;
+    if (through_moments || out.weight.present()) terms.features = norm.features.floats();
     sums = blocks.sum(
         [&](FoldedRows rows, View<double> own) { work_.row_loops.sum_gradients(rows, terms, own); });
     for (int64_t c = 0; c < out.bias.cols; ++c) out.bias(0, c) = static_cast<float>(sums(0, c));
@@ -200,9 +223,17 @@ void CpuBackend::normalize_backward(const Normalization& norm, View<const float>
   const Array<float> offset = blocks.channels([&](int64_t c) { return through_moments ? sums(0, c) : 0; });
   const Array<float> feature_scale =
       blocks.channels([&](int64_t c) { return through_moments ? sums(1, c) : 0; });
-  const NormGradientJob job{terms,         scale.data(), feature_scale.data(),
-                            offset.data(), out.features, out.residual};
+  const NormGradientJob job{terms,
+                            scale.data(),
+                            feature_scale.data(),
+                            offset.data(),
+                            floats_of(out.features),
+                            floats_of(out.residual)};
   blocks.for_each([&](FoldedRows rows) { work_.row_loops.normalize_backward(rows, job); });
 }
+
+}  // namespace
+
+std::shared_ptr<NormOps> make_norms(const Workspace& work) { return std::make_shared<CpuNorm>(work); }
 
 }  // namespace kpconv::cpu

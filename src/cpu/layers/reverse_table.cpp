@@ -1,10 +1,11 @@
 /// A counting sort of a table's entries. Parts of the table count and place their own, so the result does not
 /// depend on how many parts there are.
 
+#include "cpu/layers/reverse_table.hpp"
+
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/cpu_backend.hpp"
 #include "cpu/tuning.hpp"
 
 namespace kpconv::cpu {
@@ -49,23 +50,23 @@ void place_parts(const Workspace& work, View<int32_t> counts, int32_t* starts) {
 
 }  // namespace
 
-Cells CpuBackend::reverse_table(View<const int32_t> table, int64_t support_count) {
+Cells reverse_table(const Workspace& work, View<const int32_t> table, int64_t support_count) {
   const int64_t entries = table.rows * table.cols;
   const int64_t buckets = support_count + padding_buckets;
-  Cells cells{support_count, work_.allocate<int32_t>(entries), work_.allocate<int32_t>(buckets)};
+  Cells cells{support_count, work.allocate<int32_t>(entries), work.allocate<int32_t>(buckets)};
 
   // Each part has a counter for every bucket, so more parts than this would cost more than they share.
   const int64_t useful_parts = std::min(entries / tuning::light_grain, 4 * entries / buckets);
-  const int64_t parts = std::clamp<int64_t>(useful_parts, 1, work_.threads.count());
+  const int64_t parts = std::clamp<int64_t>(useful_parts, 1, work.threads.count());
   const int64_t grain = std::max<int64_t>(divide_up(table.rows, parts), 1);
-  auto counts = work_.allocate<int32_t>(divide_up(table.rows, grain), buckets);
-  work_.threads.parallel_for(table.rows, grain, [&](Chunk chunk) {
+  auto counts = work.allocate<int32_t>(divide_up(table.rows, grain), buckets);
+  work.threads.parallel_for(table.rows, grain, [&](Chunk chunk) {
     int32_t* own = &counts(chunk.index);
     std::fill_n(own, buckets, 0);
     for_entries(table, chunk, support_count, [own](uint32_t bucket, int32_t /*row*/) { ++own[bucket]; });
   });
-  place_parts(work_, counts, cells.starts.data());
-  work_.threads.parallel_for(table.rows, grain, [&](Chunk chunk) {
+  place_parts(work, counts, cells.starts.data());
+  work.threads.parallel_for(table.rows, grain, [&](Chunk chunk) {
     int32_t* places = &counts(chunk.index);
     int32_t* members = cells.members.data();
     for_entries(table, chunk, support_count,

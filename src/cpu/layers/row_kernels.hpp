@@ -1,6 +1,6 @@
 #pragma once
 
-/// The vector loops of norms, pooling by cell, and training. Each runs on one thread.
+/// The vector loops of norms, pooling, indexing and training. Each runs on one thread.
 
 #include <algorithm>
 
@@ -45,8 +45,8 @@ struct NormGradientJob {
   const float* scale;
   const float* feature_scale;
   const float* offset;
-  Target features;
-  Target residual;
+  FloatTarget features;
+  FloatTarget residual;
 };
 
 /// Lists of rows, laid out as in `Cells`.
@@ -64,15 +64,15 @@ struct RowKernels {
   void (*sum_gradients)(FoldedRows rows, NormTerms terms, View<double> sums);
   void (*normalize_backward)(FoldedRows rows, NormGradientJob job);
 
-  void (*copy_rows)(View<const float> from, Target out);
+  void (*copy_rows)(View<const float> from, FloatTarget out);
 
   /// Row i of `out` reduces the features of list i.
-  void (*pool_lists)(RowLists lists, Reduction reduction, View<const float> features, Target out);
+  void (*pool_lists)(RowLists lists, Reduction reduction, View<const float> features, FloatTarget out);
 
   /// Row i of `out`, which stands for row `first + i`, gets its cell's gradient: divided by the cell's size
   /// if there are `starts`, and only where it won if there are `winners`.
   void (*spread_cells)(View<const int32_t> cell_of_rows, int64_t first, const int32_t* starts,
-                       View<const int32_t> winners, View<const float> gradient, Target out);
+                       View<const int32_t> winners, View<const float> gradient, FloatTarget out);
 
   /// For each channel, the lowest of `count` rows that holds their maximum, or no row if that is below
   /// `floor`.
@@ -81,7 +81,14 @@ struct RowKernels {
 
   /// Row i of `out`, which stands for row `first + i`, sums the gradients of what it won among list i.
   void (*collect_winnings)(RowLists readers, int64_t first, View<const int32_t> winners,
-                           View<const float> gradient, Target out);
+                           View<const float> gradient, FloatTarget out);
+
+  /// `neighbors` is room for one row of the table and a vector more.
+  void (*max_pool)(View<const float> features, View<const int32_t> table, Padding padding, int32_t* neighbors,
+                   View<float> out);
+
+  /// The first row with an entry outside `[-1, support_count]`, or -1.
+  int64_t (*find_bad_row)(View<const int32_t> table, int64_t support_count);
 
   /// `aᵀ b`, where neither is wider than `tuning::transposed_tile`.
   void (*multiply_transposed)(View<const float> a, View<const float> b, View<float> out);
@@ -102,7 +109,12 @@ inline int64_t rows_per_chunk(int64_t elements) {
   return divide_up(tuning::light_grain, std::max<int64_t>(elements, 8));
 }
 
-inline Target rows_of(Target target, int64_t begin, int64_t end) {
+/// The same for a loop that only copies or compares them.
+inline int64_t grain_for(int64_t elements_per_row) {
+  return divide_up(8 * tuning::light_grain, std::max<int64_t>(elements_per_row, 8));
+}
+
+inline FloatTarget rows_of(FloatTarget target, int64_t begin, int64_t end) {
   return {rows_of(target.values, begin, end), target.add};
 }
 

@@ -176,22 +176,6 @@ constexpr size_t longest_wkt = 1 << 20;
 
 }  // namespace
 
-void StatedUnits::complete_from(const StatedUnits& other) {
-  if (!vertical) {
-    vertical = other.vertical;
-    depth = other.depth;
-  }
-  if (has_horizontal()) return;
-  horizontal = other.horizontal;
-  degrees = other.degrees;
-  geocentric = other.geocentric;
-}
-
-Units StatedUnits::units() const {
-  return {horizontal.value_or(1), (depth ? -1 : 1) * vertical.value_or(horizontal.value_or(1)), degrees,
-          geocentric, !has_horizontal() && !geocentric};
-}
-
 StatedUnits units_of_wkt(std::string_view wkt) {
   wkt = wkt.substr(0, longest_wkt);
   const auto [horizontal, vertical] = codes_in(wkt);

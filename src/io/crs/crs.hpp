@@ -1,32 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include <kpconv/cloud.hpp>
-
 #include "io/bytes.hpp"
+#include "io/crs/stated_units.hpp"
 
 namespace kpconv::io {
-
-constexpr double foot = 0.3048;
-constexpr double survey_foot = 1200.0 / 3937;
-
-/// What a description of a coordinate reference system says of its units, in metres.
-struct StatedUnits {
-  std::optional<double> horizontal;
-  std::optional<double> vertical;
-  bool degrees = false;
-  bool geocentric = false;
-  bool depth = false;
-
-  bool has_horizontal() const { return horizontal || degrees; }
-  /// Takes what is missing here from `other`.
-  void complete_from(const StatedUnits& other);
-  /// Heights without a unit of their own share that of x and y.
-  Units units() const;
-};
 
 /// Reads WKT 1 or 2, or a code such as "EPSG:2263+5703". Other text states nothing.
 StatedUnits units_of_wkt(std::string_view wkt);

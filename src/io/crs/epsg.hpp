@@ -2,7 +2,7 @@
 
 /// What EPSG's codes say of units.
 
-#include "io/crs/crs.hpp"
+#include "io/crs/stated_units.hpp"
 
 namespace kpconv::io {
 

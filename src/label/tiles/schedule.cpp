@@ -132,13 +132,13 @@ class Lane {
     TileInput input{
         .context = &context, .cover = task.cover, .owned_rows = std::move(uploaded.raw.owned_rows)};
     const std::array<int64_t, 2> raw_starts{0, uploaded.raw.points.rows()};
-    input.cells =
-        backend.group_cells({*uploaded.positions, raw_starts}, inverse_of_cell(cover.cell()), input.starts);
+    input.cells = backend.sampling->group_cells(
+        {{*uploaded.positions, raw_starts}, inverse_of_cell(cover.cell()), input.starts});
     if (cover.too_large(task.tile, input.cells.count)) return {};
     input.points = backend.allocate<float>(input.cells.count, 3);
     input.features = backend.allocate<float>(input.cells.count, uploaded.raw.features.cols());
-    backend.cell_means(input.cells, *uploaded.positions, input.points);
-    backend.cell_means(input.cells, *uploaded.features, input.features);
+    backend.sampling->cell_means({input.cells, *uploaded.positions, input.points});
+    backend.sampling->cell_means({input.cells, *uploaded.features, input.features});
     Array<float> output = work_.start(input);
     return Started{std::move(input), std::move(output)};
   }

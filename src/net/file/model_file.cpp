@@ -11,6 +11,7 @@
 #include "core/random.hpp"
 #include "net/file/json.hpp"
 #include "net/file/safetensors.hpp"
+#include "net/graph/validation.hpp"
 
 namespace kpconv {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "core/views.hpp"
 #include "net/graph/network.hpp"
+#include "net/graph/validation.hpp"
 
 namespace kpconv {
 namespace {

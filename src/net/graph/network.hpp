@@ -121,9 +121,4 @@ inline Model make_model(std::shared_ptr<const Network> network) {
   return detail::Access::make<Model>(std::move(network));
 }
 
-/// Checks everything that running the network relies on, and sets what follows from the rest: the shapes, and
-/// in `info` the cell, the levels and the weight count. Throws `invalid_argument`, naming the node, tensor or
-/// setting.
-void complete_network(Network& network);
-
 }  // namespace kpconv

@@ -5,6 +5,7 @@
 #include "core/system.hpp"
 #include "net/file/model_file.hpp"
 #include "net/file/safetensors.hpp"
+#include "net/graph/validation.hpp"
 #include "net/import/import.hpp"
 
 namespace kpconv {

@@ -55,9 +55,9 @@ void Differentiator::seed_loss(View<const int32_t> labels, const std::vector<flo
   const int logits = network_.last_node();
   Array<float> gradient = room_for(logits);
   loss_terms_.push_back({backend_.allocate<float>(1, 1), {1}});
-  backend_.cross_entropy(value(logits), labels,
-                         upload(backend_, view_of(weights, std::ssize(weights))).view(),
-                         loss_terms_.back().values, gradient);
+  backend_.training->cross_entropy({value(logits), labels,
+                                    upload(backend_, view_of(weights, std::ssize(weights))).view(),
+                                    loss_terms_.back().values, gradient});
   seed(logits, std::move(gradient));
 }
 
@@ -103,7 +103,7 @@ const ClosestLinks& Differentiator::links(const TapeStep& step) {
   for (const auto& [spec, links] : links_) {
     if (spec == step.links) return links;
   }
-  return links_.emplace_back(*step.links, backend_.link_closest(kernel(step))).second;
+  return links_.emplace_back(*step.links, backend_.convolution->link_closest(kernel(step))).second;
 }
 
 Normalization Differentiator::normalization(const TapeStep& step) {
@@ -125,7 +125,7 @@ View<const float> Differentiator::linear_weight(const TapeStep& step, Array<floa
   const int64_t inputs = tape_.values[step.input].channels;
   if (inputs == whole.cols) return whole;
   room = backend_.allocate<float>(whole.rows, inputs);
-  backend_.copy_columns(whole, step.first_column, {room});
+  backend_.indexing->copy_columns({whole, step.first_column, {room}});
   return room;
 }
 
@@ -140,18 +140,18 @@ void Differentiator::measure(const TapeStep& step) {
     return;
   }
   moments = backend_.allocate<float>(2, node.op == Op::group_norm ? node.groups : input.cols);
-  backend_.measure_groups(input, moments);
+  backend_.norms->measure_groups({input, moments});
   if (node.op == Op::batch_norm && input.rows > 1) {
-    backend_.track_moments(moments, input.rows,
-                           std::max(static_cast<float>(node.momentum), mode_.min_momentum),
-                           parameter(node, "running_mean").values, parameter(node, "running_var").values);
+    backend_.norms->track_moments(
+        {moments, input.rows, std::max(static_cast<float>(node.momentum), mode_.min_momentum),
+         parameter(node, "running_mean").values, parameter(node, "running_var").values});
   }
 }
 
 void Differentiator::run(const TapeStep& step, View<float> out) {
   if (step.normalizes()) {
     if (step.node != nullptr && step.node->op != Op::bias) measure(step);
-    return backend_.normalize(normalization(step), out);
+    return backend_.norms->normalize({normalization(step), out});
   }
   const Node& node = *step.node;
   const View<const float> input = value(step.input);
@@ -159,35 +159,37 @@ void Differentiator::run(const TapeStep& step, View<float> out) {
     case Op::convolution:
     case Op::deformable_convolution: {
       Convolution layer = convolution(step);
-      const PackedWeights packed =
-          backend_.pack_weights(parameter(node, "weights").values, layer.geometry.kernel_points.rows);
+      const PackedMatrix packed =
+          backend_.gemm->pack_weights({parameter(node, "weights").values, layer.geometry.kernel_points.rows});
       layer.weights = &packed;
-      return backend_.convolve(layer, out);
+      return backend_.convolution->convolve({layer, out});
     }
     case Op::depthwise_convolution:
-      return backend_.convolve_depthwise(depthwise(step), links(step), out);
+      return backend_.convolution->convolve_depthwise({depthwise(step), links(step), out});
     case Op::linear: {
       Array<float> room;
       auto transposed = backend_.allocate<float>(input.cols, out.cols);
-      backend_.transpose(linear_weight(step, room), 1, transposed);
-      return backend_.linear(
-          input, backend_.pack_weights(transposed, 1),
-          {.residual = value(step.residual),
-           .residual_rows = step.table ? geometry_.table(*step.table) : View<const int32_t>()},
-          out);
+      backend_.gemm->transpose({linear_weight(step, room), 1, transposed});
+      return backend_.gemm->linear(
+          {input,
+           backend_.gemm->pack_weights({transposed, 1}),
+           {.residual = value(step.residual),
+            .residual_rows = step.table ? geometry_.table(*step.table) : View<const int32_t>()},
+           out});
     }
     case Op::concat:
-      backend_.gather_rows(input, {}, 0, out);
-      return backend_.gather_rows(value(step.second_input), {}, input.cols, out);
+      backend_.indexing->gather_rows({input, {}, 0, out});
+      return backend_.indexing->gather_rows({value(step.second_input), {}, input.cols, out});
     case Op::max_pool:
-      return backend_.max_pool(input, geometry_.table(*step.table), node.padding, out);
+      return backend_.pooling->max_pool({input, geometry_.table(*step.table), node.padding, out});
     case Op::cell_pool:
-      return backend_.pool_cells(readers(*step.table), Reduction::max, input, {out});
+      return backend_.pooling->pool_cells({readers(*step.table), Reduction::max, input, {out}});
     case Op::global_average:
-      return backend_.global_average(input, geometry_.level(tape_.values[step.input].level).starts, out);
+      return backend_.pooling->global_average(
+          {input, geometry_.level(tape_.values[step.input].level).starts, out});
     case Op::upsample:
     case Op::cell_upsample:
-      return backend_.gather_rows(input, geometry_.table(*step.table), 0, out);
+      return backend_.indexing->gather_rows({input, geometry_.table(*step.table), 0, out});
     case Op::batch_norm:
     case Op::group_norm:
     case Op::bias:

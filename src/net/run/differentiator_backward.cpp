@@ -1,5 +1,5 @@
 #include "net/run/differentiator.hpp"
-#include "ops/layer_arguments.hpp"
+#include "ops/arguments.hpp"
 
 namespace kpconv {
 namespace {
@@ -21,7 +21,7 @@ Array<float> Differentiator::backward(bool of_input) {
 
 void Differentiator::accumulate(Array<float>& total, Array<float> part) {
   if (is_empty(part)) return;
-  if (!is_empty(total)) return backend_.copy_columns(part, 0, {total, true});
+  if (!is_empty(total)) return backend_.indexing->copy_columns({part, 0, {total, true}});
   total = std::move(part);
 }
 
@@ -37,9 +37,10 @@ const Cells& Differentiator::readers(const TableSpec& table) {
   for (const auto& [spec, cells] : readers_) {
     if (spec == table) return cells;
   }
-  check_reversible(backend_, geometry_.table(table));
+  check_reversible(geometry_.table(table));
   const int64_t supports = geometry_.level(table.support_level).points.rows;
-  return readers_.emplace_back(table, backend_.reverse_table(geometry_.table(table), supports)).second;
+  return readers_.emplace_back(table, backend_.indexing->reverse_table({geometry_.table(table), supports}))
+      .second;
 }
 
 void Differentiator::run_backward(const TapeStep& step, Array<float> gradient) {
@@ -51,25 +52,25 @@ void Differentiator::run_backward(const TapeStep& step, Array<float> gradient) {
   const View<const float> input = value(step.input);
   const Target to = target(step.input);
   if (node.op == Op::concat) {
-    if (to.values.present()) backend_.copy_columns(gradient, 0, to);
+    if (to.values.present()) backend_.indexing->copy_columns({gradient, 0, to});
     const Target second = target(step.second_input);
-    if (second.values.present()) backend_.copy_columns(gradient, input.cols, second);
+    if (second.values.present()) backend_.indexing->copy_columns({gradient, input.cols, second});
     return;
   }
   if (!to.values.present()) return;
   switch (node.op) {
     case Op::max_pool:
-      return backend_.max_pool_backward(input, geometry_.table(*step.table), readers(*step.table),
-                                        node.padding, gradient, to);
+      return backend_.pooling->max_pool_backward(
+          {input, geometry_.table(*step.table), readers(*step.table), node.padding, gradient, to});
     case Op::cell_pool:
-      return backend_.pool_cells_backward(readers(*step.table), geometry_.table(*step.table), Reduction::max,
-                                          input, gradient, to);
+      return backend_.pooling->pool_cells_backward(
+          {readers(*step.table), geometry_.table(*step.table), Reduction::max, input, gradient, to});
     case Op::global_average:
-      return backend_.global_average_backward(gradient,
-                                              geometry_.level(tape_.values[step.input].level).starts, to);
+      return backend_.pooling->global_average_backward(
+          {gradient, geometry_.level(tape_.values[step.input].level).starts, to});
     case Op::upsample:
     case Op::cell_upsample:
-      return backend_.pool_cells(readers(*step.table), Reduction::sum, gradient, to);
+      return backend_.pooling->pool_cells({readers(*step.table), Reduction::sum, gradient, to});
     case Op::convolution:
     case Op::deformable_convolution:
     case Op::depthwise_convolution:
@@ -93,17 +94,20 @@ void Differentiator::convolution_backward(const TapeStep& step, View<const float
   Array<float> of_weights = like(weights.values);
   Array<float> of_second = step.second_input == unset ? Array<float>() : room_for(step.second_input);
   if (node.op == Op::depthwise_convolution) {
-    backend_.convolve_depthwise_backward(depthwise(step), links(step), reversed, gradient,
-                                         {features, of_weights, of_second});
+    backend_.convolution->convolve_depthwise_backward(
+        {depthwise(step), links(step), reversed, gradient, {features, of_weights, of_second}});
   } else {
-    backend_.convolve_backward(convolution(step), weights.values, reversed, gradient,
-                               {features, of_weights, of_second});
+    backend_.convolution->convolve_backward(
+        {convolution(step), weights.values, reversed, gradient, {features, of_weights, of_second}});
   }
   if (node.op == Op::deformable_convolution && !loss_terms_.empty()) {
     loss_terms_.push_back({backend_.allocate<float>(1, 2), {2 * node.fitting_power, node.fitting_power}});
-    backend_.deformation_loss(kernel(step), value(step.second_input), static_cast<float>(node.repulse_extent),
-                              static_cast<float>(node.fitting_power), loss_terms_.back().values,
-                              {of_second, true});
+    backend_.convolution->deformation_loss({kernel(step),
+                                            value(step.second_input),
+                                            static_cast<float>(node.repulse_extent),
+                                            static_cast<float>(node.fitting_power),
+                                            loss_terms_.back().values,
+                                            {of_second, true}});
   }
   accumulate(weights.gradient, std::move(of_weights));
   if (step.second_input != unset) accumulate(gradients_[step.second_input], std::move(of_second));
@@ -113,20 +117,20 @@ void Differentiator::linear_backward(const TapeStep& step, View<const float> gra
   const View<const float> input = value(step.input);
   if (const Target to = target(step.input); to.values.present()) {
     Array<float> room;
-    backend_.linear(gradient, backend_.pack_weights(linear_weight(step, room), 1), epilogue_of(to),
-                    to.values);
+    backend_.gemm->linear(
+        {gradient, backend_.gemm->pack_weights({linear_weight(step, room), 1}), epilogue_of(to), to.values});
   }
   Parameter& weight = parameter(*step.node, "weight");
   auto own = backend_.allocate<float>(gradient.cols, input.cols);
-  backend_.multiply_transposed(gradient, input, own);
+  backend_.gemm->multiply_transposed({gradient, input, own});
   if (own.cols() == weight.values.cols()) return accumulate(weight.gradient, std::move(own));
 
   // The two halves of a decoder's GEMM follow each other, and the fine one comes first on the way back.
   if (step.residual != unset) {
-    backend_.pool_cells(readers(*step.table), Reduction::sum, gradient, target(step.residual));
+    backend_.pooling->pool_cells({readers(*step.table), Reduction::sum, gradient, target(step.residual)});
     joined_gradient_ = like(weight.values);
   }
-  backend_.gather_rows(own, {}, step.first_column, joined_gradient_);
+  backend_.indexing->gather_rows({own, {}, step.first_column, joined_gradient_});
   if (step.residual == unset) accumulate(weight.gradient, std::move(joined_gradient_));
 }
 
@@ -143,8 +147,10 @@ void Differentiator::normalization_backward(const TapeStep& step, Array<float> g
   Array<float> of_weight = room_if_present(norm.weight);
   Array<float> of_bias = room_if_present(norm.bias);
   // The features' gradient takes the place of the result's.
-  backend_.normalize_backward(norm, step.negative_slope == 1 ? View<const float>() : value(step.output),
-                              incoming, {{gradient}, target(step.residual), of_weight, of_bias});
+  backend_.norms->normalize_backward({norm,
+                                      step.negative_slope == 1 ? View<const float>() : value(step.output),
+                                      incoming,
+                                      {{gradient}, target(step.residual), of_weight, of_bias}});
   accumulate(gradients_[step.input], std::move(gradient));
   if (norm.weight.present()) accumulate(parameter(*step.node, "weight").gradient, std::move(of_weight));
   if (norm.bias.present()) accumulate(parameter(*step.node, "bias").gradient, std::move(of_bias));

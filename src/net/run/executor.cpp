@@ -25,8 +25,8 @@ Executor::Executor(Backend& backend, const Network& network, std::vector<int> re
     }
     const std::vector<float> folded = std::move(step.weights);
     if (step.kind == Step::Kind::convolution || step.kind == Step::Kind::linear) {
-      constants.packed = backend.pack_weights(*Input<float>(backend, view_of(folded, outputs)),
-                                              std::max<int64_t>(constants.kernel_points.rows(), 1));
+      constants.packed = backend.gemm->pack_weights({*Input<float>(backend, view_of(folded, outputs)),
+                                                     std::max<int64_t>(constants.kernel_points.rows(), 1)});
     } else if (!folded.empty()) {
       constants.weights = upload(backend, view_of(folded, outputs));
     }
@@ -120,11 +120,11 @@ void Executor::normalize(const Step& step, Normalization norm, View<float> out) 
   Array<float> moments;
   if (step.node != nullptr) {
     moments = backend_.allocate<float>(2, step.node->groups);
-    backend_.measure_groups(norm.features, moments);
+    backend_.norms->measure_groups({norm.features, moments});
     norm.moments = moments;
     norm.epsilon = static_cast<float>(step.node->epsilon);
   }
-  backend_.normalize(norm, out);
+  backend_.norms->normalize({norm, out});
 }
 
 void Executor::run_step(const Step& step, const Constants& constants) {
@@ -136,19 +136,21 @@ void Executor::run_step(const Step& step, const Constants& constants) {
   const View<float> out = output_of(step);
   switch (step.kind) {
     case Step::Kind::convolution:
-      return backend_.convolve({kernel(step, constants), input, &constants.packed, step.node->aggregation,
-                                step.node->count_normalized, epilogue, second_input},
-                               out);
+      return backend_.convolution->convolve(
+          {{kernel(step, constants), input, &constants.packed, step.node->aggregation,
+            step.node->count_normalized, epilogue, second_input},
+           out});
     case Step::Kind::depthwise: {
       const KernelGeometry around = kernel(step, constants);
       std::optional<ClosestLinks>& links = links_[step.links];
-      if (!links) links = backend_.link_closest(around);
-      return backend_.convolve_depthwise(
-          {around, input, constants.weights, second_input, epilogue.bias, epilogue.negative_slope}, *links,
-          out);
+      if (!links) links = backend_.convolution->link_closest(around);
+      return backend_.convolution->convolve_depthwise(
+          {{around, input, constants.weights, second_input, epilogue.bias, epilogue.negative_slope},
+           *links,
+           out});
     }
     case Step::Kind::linear:
-      return backend_.linear(input, constants.packed, epilogue, out);
+      return backend_.gemm->linear({input, constants.packed, epilogue, out});
     case Step::Kind::normalize:
       return normalize(step,
                        {.features = input,
@@ -158,14 +160,15 @@ void Executor::run_step(const Step& step, const Constants& constants) {
                         .negative_slope = epilogue.negative_slope},
                        out);
     case Step::Kind::max_pool:
-      return backend_.max_pool(input, neighbors, step.node->padding, out);
+      return backend_.pooling->max_pool({input, neighbors, step.node->padding, out});
     case Step::Kind::cell_pool:
-      return backend_.pool_cells(geometry_.cells(program_.values[step.output].level), Reduction::max, input,
-                                 {out});
+      return backend_.pooling->pool_cells(
+          {geometry_.cells(program_.values[step.output].level), Reduction::max, input, {out}});
     case Step::Kind::gather:
-      return backend_.gather_rows(input, neighbors, step.first_column, out);
+      return backend_.indexing->gather_rows({input, neighbors, step.first_column, out});
     case Step::Kind::global_average:
-      return backend_.global_average(input, geometry_.level(program_.values[step.input].level).starts, out);
+      return backend_.pooling->global_average(
+          {input, geometry_.level(program_.values[step.input].level).starts, out});
   }
 }
 

@@ -36,7 +36,7 @@ class Executor {
  private:
   /// What a step needs on the device.
   struct Constants {
-    PackedWeights packed;
+    PackedMatrix packed;
     Array<float> weights;  ///< Of the steps that have no GEMM.
     Array<float> bias;
     Array<float> kernel_points;

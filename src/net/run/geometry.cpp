@@ -54,13 +54,13 @@ View<const int32_t> Geometry::table(const TableSpec& spec) {
       queries.points.rows, spec.support_level > spec.query_level ? 1 : limits_[spec.support_level]);
   switch (spec.kind) {
     case TableSpec::Kind::radius:
-      backend_.find_neighbors({queries, supports, spec.radius}, RowOrder::any, entries);
+      backend_.search->find_neighbors({{queries, supports, spec.radius}, RowOrder::any, entries});
       break;
     case TableSpec::Kind::nearest:
-      backend_.find_nearest(queries, supports, RowOrder::any, entries);
+      backend_.search->find_nearest({queries, supports, RowOrder::any, entries});
       break;
     case TableSpec::Kind::cell:
-      backend_.cell_of_points(cells(spec.support_level), entries);
+      backend_.sampling->cell_of_points({cells(spec.support_level), entries});
       break;
   }
   return entries;

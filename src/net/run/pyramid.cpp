@@ -34,9 +34,9 @@ void Pyramid::build(Backend& backend, const std::vector<double>& cells, const Ba
     const Batch fine = level(index - 1);
     Level& coarse = levels_[index];
     coarse.starts.resize(input.starts.size());
-    coarse.cells = backend.group_cells(fine, static_cast<float>(1 / cells[index]), coarse.starts);
+    coarse.cells = backend.sampling->group_cells({fine, static_cast<float>(1 / cells[index]), coarse.starts});
     coarse.points = backend.allocate<float>(coarse.cells.count, 3);
-    backend.cell_means(coarse.cells, fine.points, coarse.points);
+    backend.sampling->cell_means({coarse.cells, fine.points, coarse.points});
   }
 }
 
@@ -68,7 +68,7 @@ void LimitEstimate::add(Backend& backend, const Batch& batch) {
     if (radii_[index] == 0) continue;
     const Batch level = pyramid.level(index);
     auto lengths = backend.allocate<int32_t>(level.points.rows);
-    backend.count_neighbors({level, level, radii_[index]}, lengths);
+    backend.search->count_neighbors({{level, level, radii_[index]}, lengths});
     for (const int32_t length : download(backend, lengths.view())) ++rows_by_length_[index][length];
   }
 }

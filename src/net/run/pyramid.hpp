@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "core/backend/backend.hpp"
 #include "net/graph/network.hpp"
 
 namespace kpconv {

@@ -50,7 +50,8 @@ Values unordered_rows(Context& c, View<const float> points, float radius, int64_
   const auto placed = c.to_device(points);
   const int64_t starts[] = {0, points.rows};
   auto table = c.allocate<int32_t>(points.rows, cap);
-  state_of(c).backend().find_neighbors({{placed, starts}, {placed, starts}, radius}, RowOrder::any, table);
+  state_of(c).backend().search->find_neighbors(
+      {{{placed, starts}, {placed, starts}, radius}, RowOrder::any, table});
   auto rows = c.to_host(table.view());
   for (int64_t row = 0; row < points.rows; ++row) std::sort(&rows(row), &rows(row) + cap);
   return values_of(rows);
@@ -61,14 +62,16 @@ Values fused_linear(Context& c, View<const float> features, View<const float> we
                     View<const float> residual, View<const int32_t> residual_rows) {
   Backend& backend = state_of(c).backend();
   auto out = c.allocate<float>(features.rows, weights.cols);
-  backend.linear(c.to_device(features), backend.pack_weights(c.to_device(weights), 1),
-                 {c.to_device(bias), c.to_device(residual), c.to_device(residual_rows), 0.25F}, out);
+  backend.gemm->linear({c.to_device(features),
+                        backend.gemm->pack_weights({c.to_device(weights), 1}),
+                        {c.to_device(bias), c.to_device(residual), c.to_device(residual_rows), 0.25F},
+                        out});
   return values_of(c.to_host(out.view()));
 }
 
 Values winners(Context& c, View<const float> logits) {
   auto out = c.allocate<int32_t>(logits.rows, 1);
-  state_of(c).backend().argmax(c.to_device(logits), out);
+  state_of(c).backend().indexing->argmax({c.to_device(logits), out});
   return values_of(c.to_host(out.view()));
 }
 

@@ -14,8 +14,8 @@ Array<float> on_host(Context& c, const Array<float>& array) { return c.to_host(a
 Values loss(Context& c, View<const float> logits, View<const int32_t> labels, View<const float> weights) {
   auto sum = c.allocate<float>(1, 1);
   auto gradient = c.allocate<float>(logits.rows, logits.cols);
-  state_of(c).backend().cross_entropy(c.to_device(logits), c.to_device(labels), c.to_device(weights), sum,
-                                      gradient);
+  state_of(c).backend().training->cross_entropy(
+      {c.to_device(logits), c.to_device(labels), c.to_device(weights), sum, gradient});
   return values_of(on_host(c, sum), on_host(c, gradient));
 }
 
@@ -33,9 +33,12 @@ Values adam(Context& c, View<const float> gradient, View<const float> start) {
   auto first = c.to_device(zeros.view());
   auto second = c.to_device(zeros.view());
   auto values = c.to_device(start);
-  state_of(c).backend().adam_step(
-      {.first_beta = 0.5F, .second_beta = 0.75F, .decay = 0.5F, .rate = 3, .epsilon = 1},
-      c.to_device(gradient), first, second, values);
+  state_of(c).backend().training->adam_step(
+      {{.first_beta = 0.5F, .second_beta = 0.75F, .decay = 0.5F, .rate = 3, .epsilon = 1},
+       c.to_device(gradient),
+       first,
+       second,
+       values});
   return values_of(on_host(c, first), on_host(c, second), on_host(c, values));
 }
 
@@ -45,10 +48,10 @@ Values residual(Context& c, View<const float> features, View<const float> wider)
   const auto x = c.to_device(features);
   auto other = c.allocate<float>(features.rows, features.cols);
   auto result = c.allocate<float>(features.rows, features.cols);
-  backend.copy_columns(c.to_device(wider), 1, {other});
+  backend.indexing->copy_columns({c.to_device(wider), 1, {other}});
   const Normalization sum{.features = x, .residual = other, .negative_slope = 0.25F};
-  backend.normalize(sum, result);
-  backend.normalize_backward(sum, result, x, {.residual = {other, true}});
+  backend.norms->normalize({sum, result});
+  backend.norms->normalize_backward({sum, result, x, {.residual = {other, true}}});
   return values_of(on_host(c, result), on_host(c, other));
 }
 

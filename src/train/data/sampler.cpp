@@ -76,13 +76,14 @@ void settle(RawSamples& sample, int32_t ground, int32_t building, double radius,
 Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model)
     : starts(raw.starts.size()), class_points(model.classes.size()), sets(raw.sets) {
   const Input<float> raw_points(backend, view_of(raw.points, 3));
-  cells = backend.group_cells({*raw_points, raw.starts}, inverse_of_cell(model.cell), starts);
+  cells = backend.sampling->group_cells({{*raw_points, raw.starts}, inverse_of_cell(model.cell), starts});
   points = backend.allocate<float>(cells.count, 3);
   features = backend.allocate<float>(cells.count, std::ssize(model.features));
   auto modes = backend.allocate<int32_t>(cells.count);
-  backend.cell_means(cells, *raw_points, points);
-  backend.cell_means(cells, *Input<float>(backend, view_of(raw.features, features.cols())), features);
-  backend.cell_modes(cells, *Input<int32_t>(backend, view_of(raw.labels)), modes);
+  backend.sampling->cell_means({cells, *raw_points, points});
+  backend.sampling->cell_means(
+      {cells, *Input<float>(backend, view_of(raw.features, features.cols())), features});
+  backend.sampling->cell_modes({cells, *Input<int32_t>(backend, view_of(raw.labels)), modes});
   std::vector<int32_t> shifted = download(backend, modes.view());
   const auto first_set = static_cast<int32_t>(class_points.size() * raw.weights.size());
   for (const int32_t label : shifted) {

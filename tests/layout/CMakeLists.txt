@@ -1,0 +1,1 @@
+kpconv_add_python_tests(layout test_includes.py)
