@@ -4,6 +4,8 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 venv=$root/build/venv
+# Apart, since the other tests must pass without PyTorch and TensorFlow.
+frameworks_venv=$root/build/frameworks-venv
 # So that a checkout in another folder finds what this one compiled.
 export CCACHE_BASEDIR=$root
 # shellcheck disable=SC2034  # The scripts that source this file read it.
@@ -13,7 +15,7 @@ known_leaks=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
 library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev libzip-dev
   nlohmann-json3-dev opencl-headers)
 build_packages=(g++ cmake ninja-build "${library_packages[@]}")
-test_packages=(catch2 ccache libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-venv)
+test_packages=(catch2 ccache libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-dev python3-venv)
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 benchmark_packages=(libbenchmark-dev libopenblas-dev)
 
@@ -100,6 +102,12 @@ set_up_build() {
 set_up_tests() {
   set_up_build "${test_packages[@]}" "$@"
   install_python_packages "$root/scripts/requirements/test.txt"
+}
+
+# After set_up_tests.
+set_up_frameworks() {
+  venv=$frameworks_venv install_python_packages "$root/scripts/requirements/test.txt"
+  venv=$frameworks_venv install_python_packages "$root/scripts/requirements/frameworks.txt"
 }
 
 # The CUDA architectures of this machine's cards, as far as nvcc knows them. Else 75, and 80 for its tensor

@@ -24,6 +24,9 @@ constexpr std::string_view class_name = "classification";
 /// CloudCompare puts this before the name of each field but the colours.
 constexpr std::string_view cloudcompare_prefix = "scalar_";
 
+/// LAS counts GPS time from the start of a week, or else from 2011. No time of the first kind is larger.
+constexpr double seconds_in_week = 604800;
+
 /// "red", "green" or "blue".
 bool is_color(std::string_view name);
 

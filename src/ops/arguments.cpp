@@ -17,9 +17,9 @@ void check_shape(int64_t rows, int64_t cols, std::string_view name, int64_t want
 }
 
 void check_reversible(View<const int32_t> table) {
-  require(table.rows * table.cols <= std::numeric_limits<int32_t>::max(),
-          "the neighbour table has {} entries, but a gradient needs fewer than 2^31",
-          table.rows * table.cols);
+  require(table.cols <= 0 || table.rows <= std::numeric_limits<int32_t>::max() / table.cols,
+          "the neighbour table has {} x {} entries, but a gradient needs fewer than 2^31", table.rows,
+          table.cols);
 }
 
 float checked_length(double length, std::string_view name) {

@@ -56,6 +56,7 @@ void max_pool_backward(Context& context, View<const float> features, View<const 
                        Padding padding, View<const float> gradient, View<float> out) {
   Call call(context);
   features = call.features(features);
+  check_reversible(table);  // Before its entries are read.
   table = call.table(table, any_size, features.rows);
   call.backend.pooling->max_pool_backward(
       {features,
@@ -95,23 +96,25 @@ void nearest_upsample_backward(Context& context, View<const int32_t> table, View
 void pool_cells(Context& context, View<const float> features, View<const int32_t> inverse,
                 CellPooling pooling, View<float> out) {
   Call call(context);
+  const Reduction reduction = checked(pooling);
   features = call.features(features);
   out = call.output(out, "the output", any_size, features.cols);
   inverse = inverse_of(call, inverse, features.rows, out.rows);
-  call.backend.pooling->pool_cells({call.readers(inverse, out.rows), checked(pooling), features, {out}});
+  call.backend.pooling->pool_cells({call.readers(inverse, out.rows), reduction, features, {out}});
   call.finish();
 }
 
 void pool_cells_backward(Context& context, View<const float> features, View<const int32_t> inverse,
                          CellPooling pooling, View<const float> gradient, View<float> out) {
   Call call(context);
+  const Reduction reduction = checked(pooling);
   features = call.features(features);
   gradient = call.input(gradient, "the gradient", any_size, features.cols);
   inverse = inverse_of(call, inverse, features.rows, gradient.rows);
   call.backend.pooling->pool_cells_backward(
       {call.readers(inverse, gradient.rows),
        inverse,
-       checked(pooling),
+       reduction,
        features,
        gradient,
        {call.output(out, features_gradient, features.rows, features.cols)}});

@@ -1,6 +1,7 @@
 #include "survey/footprint.hpp"
 
 #include "core/random.hpp"
+#include "io/cloud_data.hpp"
 #include "label/existing_classes.hpp"
 
 namespace kpconv::survey {
@@ -16,8 +17,7 @@ constexpr double misfit = 2;
 constexpr double tall = 8;
 
 // In seconds.
-constexpr double week = 604800;
-constexpr double longest_survey = 9 * week;
+constexpr double longest_survey = 9 * io::seconds_in_week;
 
 using Square = Footprint::Square;
 using Pair = std::array<Square, 2>;
@@ -81,7 +81,7 @@ void Footprint::add(const Cloud& batch, View<const double> points, double cell) 
   }
   // Seconds of a week do not say which week.
   const double last = batch.has_field("gps_time") ? batch.field("gps_time").back() : 0;
-  if (std::isfinite(last) && std::abs(last) > week) time = last;
+  if (std::isfinite(last) && std::abs(last) > io::seconds_in_week) time = last;
 }
 
 std::vector<double> Footprint::as_numbers() const {

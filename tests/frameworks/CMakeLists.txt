@@ -2,8 +2,7 @@ kpconv_add_python_tests(frameworks test_compat_extensions.py)
 
 # The others run in the environment that has PyTorch and TensorFlow. Cases for a GPU are a test of their own, so
 # that only they count as skipped without one.
-find_program(frameworks_python python3 HINTS ${PROJECT_SOURCE_DIR}/build/frameworks-venv/bin REQUIRED NO_CACHE)
-set(KPCONV_TEST_PYTHON ${frameworks_python})
+set(KPCONV_TEST_PYTHON ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set(torch_files
   test_compat_layer.py test_torch_compile.py test_torch_manual.py test_torch_modules.py test_torch_values.py)
 foreach(file ${torch_files})

@@ -20,6 +20,7 @@ TESTED_BY = {
     ("python", "docs/python.md"): "python/test_manual.py",
     ("python", "docs/dask.md"): "python/test_dask.py",
     ("python", "docs/compat.md"): "frameworks/test_torch_manual.py",
+    ("python", "docs/for-researchers.md"): "frameworks/test_torch_manual.py",
     ("python", "docs/pytorch.md"): "frameworks/test_torch_manual.py",
     ("python", "docs/tensorflow.md"): "frameworks/test_tensorflow.py",
 }
@@ -36,7 +37,7 @@ NOT_RUN = {
     "tar xf gpu-kit": "needs a GPU",
     "build/venv/bin/python3 benchmarks/": "takes minutes, and gigabytes of disk",
     "build/release/bin/make_village": "tests/install runs it",
-    "python examples/train_torch.py": "tests/frameworks runs it, outside CI",
+    "python examples/train_torch.py": "tests/frameworks runs it",
 }
 
 

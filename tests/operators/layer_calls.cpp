@@ -262,7 +262,7 @@ TEST_CASE("layers: bad arguments are refused before anything is written") {
     refused({"epsilon", "0"}, [&] { group_norm(c, x, 2, {.epsilon = 0}, out); });
     refused({"the weights", "[1, 5]"}, [&] { group_norm(c, x, 2, {five}, out); });
     refused({"the gradient", "[1, 6]"}, [&] { group_norm_backward(c, x, 2, {}, six, {out}); });
-    refused({"the bias's gradient"}, [&] { group_norm_backward(c, x, 2, {}, x, {out, {}, short_row}); });
+    refused({"the gradient of the bias"}, [&] { group_norm_backward(c, x, 2, {}, x, {out, {}, short_row}); });
     refused({"running mean and variance"}, [&] { batch_norm(c, x, six, {}, {}, out); });
     refused({"the running variance", "[1, 5]"}, [&] { batch_norm(c, x, six, five, {}, out); });
     refused({"both"}, [&] { batch_norm_training(c, x, {row}, {}, out); });
@@ -275,7 +275,7 @@ TEST_CASE("layers: bad arguments are refused before anything is written") {
     refused({"the gradient"}, [&] { max_pool_backward(c, x, view(cells), Padding::zero, six, out); });
     refused({"2^31"}, [&] { max_pool_backward(c, x, {cells.data(), 1 << 24, 128}, Padding::zero, x, out); });
     refused({"row 3", "index 4"}, [&] { nearest_upsample_backward(c, view(cells), x, row); });
-    refused({"the weights' gradient"}, [&] {
+    refused({"the gradient of the weights"}, [&] {
       linear_backward(c, {x.data, 4, 1}, six, x, {.weights = out, .bias = row});
     });
     refused({"sum to 3", "4 points"}, [&] { global_average_backward(c, {3}, six, out); });

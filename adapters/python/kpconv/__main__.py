@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ._library import packaged_file
+from ._files import packaged_file
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Pools, products and norms, with backward calls as in `_convolutions`.
+"""Pools, linear layers and norms, with backward calls as in `_convolutions`.
 
 The backward call of a layer without parameters returns the gradient of its features.
 """

@@ -2,21 +2,13 @@
 
 import functools
 import os
-import sys
 from collections.abc import Callable
 from ctypes import CDLL, POINTER, c_void_p
-from pathlib import Path
 from typing import Any, NoReturn
 
 from . import _structs as c
 from ._errors import BY_STATUS, Error
-
-
-def packaged_file(name: str) -> Path:
-    """An editable install keeps what was built in another folder than the sources."""
-    places = [Path(folder, name) for folder in sys.modules[__package__].__path__]
-    return next(filter(Path.exists, places), places[0])
-
+from ._files import packaged_file
 
 _PATH = os.environ.get("KPCONV_LIBRARY") or str(packaged_file("lib/libkpconv.so.0"))
 

@@ -5,10 +5,10 @@ of a callback `on_event` is `OnEvent`.
 """
 
 from ctypes import Structure, sizeof
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._errors import InvalidArgumentError
+from ._files import header_path
 from ._header import Binding, Members, python_name
 
 
@@ -54,7 +54,7 @@ def _make_struct(name: str, members: Members) -> type:
     return type(name, (base,), {"_fields_": members, **slots})
 
 
-BINDING = Binding(Path(__file__).with_name("kpconv.h").read_text("utf-8"), _make_struct)
+BINDING = Binding(header_path().read_text("utf-8"), _make_struct)
 
 globals().update((python_name(name), kind) for name, kind in (BINDING.structs | BINDING.callbacks).items())
 globals().update((name.removeprefix("kpconv_").upper(), it) for name, it in BINDING.enumerations.items())

@@ -211,10 +211,8 @@ LasPlan plan_conversion(const Output& output, const CloudData& first) {
   LasPlan plan;
   plan.transfers = planner.transfers();
   plan.las.header = new_header(format);
-  // No time within a week is so large, and LAS has one other kind.
-  constexpr double week = 604800;
   if (const std::optional<Column> times = first.find_standard("gps_time");
-      times && first.size() > 0 && std::abs((*times)[0]) > week)
+      times && first.size() > 0 && std::abs((*times)[0]) > seconds_in_week)
     plan.las.header.set(LasHeader::encoding, LasHeader::wkt_bit | LasHeader::standard_time_bit);
   choose_grids(output, ranges, first.single_precision, plan.las.header);
   add_extra_bytes(output.path, planner.extra_fields(), plan.las);

@@ -1,0 +1,16 @@
+"""Where the package finds what is not Python."""
+
+import sys
+from pathlib import Path
+
+
+def packaged_file(name: str) -> Path:
+    """An editable install keeps what was built in another folder than the sources."""
+    places = [Path(folder, name) for folder in sys.modules[__package__].__path__]
+    return next(filter(Path.exists, places), places[0])
+
+
+def header_path() -> Path:
+    """Imported from a checkout, the package has no copy."""
+    packaged = packaged_file("include/kpconv/kpconv.h")
+    return packaged if packaged.exists() else Path(__file__).resolve().parents[3] / "include/kpconv/kpconv.h"
