@@ -7,7 +7,7 @@ from built import BUILD, SOURCE, run
 from from_sources import run_snippets
 
 
-@pytest.mark.parametrize("page", ["pytorch.md", "compat.md"])
+@pytest.mark.parametrize("page", ["for-researchers.md", "pytorch.md", "compat.md"])
 def test_the_snippets_run_in_order(page):
     run_snippets(page)
 
