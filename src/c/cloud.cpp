@@ -16,8 +16,8 @@ struct kpconv_writer {
 namespace {
 
 std::string path_of(const char* path) { return text(path, "the path"); }
-Call call_of(const kpconv_reader* reader) { return Call(required(reader, "the reader").session); }
-Call call_of(const kpconv_writer* writer) { return Call(required(writer, "the writer").session); }
+InUse call_of(const kpconv_reader* reader) { return InUse(required(reader, "the reader").session); }
+InUse call_of(const kpconv_writer* writer) { return InUse(required(writer, "the writer").session); }
 
 kpconv_cloud_info info_of(Storage& storage, const Cloud& cloud) {
   const Units units = cloud.units();
@@ -33,7 +33,7 @@ kpconv_cloud_info info_of(Storage& storage, const Cloud& cloud) {
 kpconv_status kpconv_cloud_read(kpconv_context* context, const char* path, const kpconv_read_options* options,
                                 kpconv_cloud** cloud) {
   return give_handle(cloud,
-                     [&] { return Cloud::read(Call(context), path_of(path), reading_options(options)); });
+                     [&] { return Cloud::read(InUse(context), path_of(path), reading_options(options)); });
 }
 
 kpconv_status kpconv_cloud_create(const kpconv_matrix* points, kpconv_cloud** cloud) {
@@ -76,7 +76,7 @@ kpconv_status kpconv_cloud_set_classification(kpconv_cloud* cloud, const kpconv_
 
 kpconv_status kpconv_cloud_subsample(kpconv_context* context, const kpconv_cloud* cloud, double cell,
                                      kpconv_cloud** subsampled) {
-  return give_handle(subsampled, [&] { return cloud_of(cloud).subsample(Call(context), cell); });
+  return give_handle(subsampled, [&] { return cloud_of(cloud).subsample(InUse(context), cell); });
 }
 
 kpconv_status kpconv_cloud_check_writable(const kpconv_cloud* cloud, const char* path,
@@ -85,13 +85,13 @@ kpconv_status kpconv_cloud_check_writable(const kpconv_cloud* cloud, const char*
 }
 
 kpconv_status kpconv_cloud_write(kpconv_context* context, const kpconv_cloud* cloud, const char* path) {
-  return guarded([&] { cloud_of(cloud).write(Call(context), path_of(path)); });
+  return guarded([&] { cloud_of(cloud).write(InUse(context), path_of(path)); });
 }
 
 kpconv_status kpconv_reader_create(kpconv_context* context, const char* path,
                                    const kpconv_read_options* options, kpconv_reader** reader) {
   return give_handle(reader, [&] {
-    const Call call(context);
+    const InUse call(context);
     return kpconv_reader{call.session, CloudReader(call, path_of(path), reading_options(options))};
   });
 }
@@ -100,14 +100,14 @@ void kpconv_reader_destroy(kpconv_reader* reader) { delete reader; }
 
 kpconv_status kpconv_reader_describe(kpconv_reader* reader, const kpconv_reader_info** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call = call_of(reader);
+    const InUse call = call_of(reader);
     return kpconv_reader_info{reader->reader.size(), info_of(storage, reader->reader.header())};
   });
 }
 
 kpconv_status kpconv_reader_bounds(kpconv_reader* reader, int32_t measure, const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call = call_of(reader);
+    const InUse call = call_of(reader);
     std::vector<double> corners;
     if (const auto box = measure != 0 ? reader->reader.measure_bounds() : reader->reader.stated_bounds()) {
       corners = {box->min[0], box->min[1], box->min[2], box->max[0], box->max[1], box->max[2]};
@@ -119,21 +119,21 @@ kpconv_status kpconv_reader_bounds(kpconv_reader* reader, int32_t measure, const
 kpconv_status kpconv_reader_next(kpconv_reader* reader, int64_t points, kpconv_cloud** batch) {
   return guarded([&] {
     required(batch, "the place for the batch") = nullptr;
-    const Call call = call_of(reader);
+    const InUse call = call_of(reader);
     if (std::optional<Cloud> next = reader->reader.next(points)) *batch = new kpconv_cloud{std::move(*next)};
   });
 }
 
 kpconv_status kpconv_reader_rewind(kpconv_reader* reader) {
   return guarded([&] {
-    const Call call = call_of(reader);
+    const InUse call = call_of(reader);
     reader->reader.rewind();
   });
 }
 
 kpconv_status kpconv_writer_create(kpconv_reader* source, const char* path, kpconv_writer** writer) {
   return give_handle(writer, [&] {
-    const Call call = call_of(source);
+    const InUse call = call_of(source);
     return kpconv_writer{call.session, CloudWriter(source->reader, path_of(path))};
   });
 }
@@ -142,14 +142,14 @@ void kpconv_writer_destroy(kpconv_writer* writer) { delete writer; }
 
 kpconv_status kpconv_writer_write(kpconv_writer* writer, const kpconv_cloud* batch) {
   return guarded([&] {
-    const Call call = call_of(writer);
+    const InUse call = call_of(writer);
     writer->writer.write(cloud_of(batch));
   });
 }
 
 kpconv_status kpconv_writer_finish(kpconv_writer* writer) {
   return guarded([&] {
-    const Call call = call_of(writer);
+    const InUse call = call_of(writer);
     writer->writer.finish();
   });
 }

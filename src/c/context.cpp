@@ -47,9 +47,9 @@ bool Session::should_stop() {
   return stopped_;
 }
 
-Call::Call(const kpconv_context* context) : Call(required(context, "the context").session) {}
+InUse::InUse(const kpconv_context* context) : InUse(required(context, "the context").session) {}
 
-Call::Call(std::shared_ptr<Session> shared)
+InUse::InUse(std::shared_ptr<Session> shared)
     : session(std::move(shared)),
       polling([this] { return session->should_stop(); }, session->poll_seconds),
       threads(session->options_.openmp_parallel) {
@@ -61,7 +61,7 @@ Call::Call(std::shared_ptr<Session> shared)
   session->stopped_ = false;
 }
 
-Call::~Call() { session->busy_ = false; }
+InUse::~InUse() { session->busy_ = false; }
 
 }  // namespace kpconv::c
 
@@ -81,41 +81,41 @@ void kpconv_context_destroy(kpconv_context* context) { delete context; }
 kpconv_status kpconv_context_set_poll_interval(kpconv_context* context, double seconds) {
   return guarded([&] {
     check_argument(seconds >= 0, "the poll interval", "must be 0 or more");
-    Call(context).session->poll_seconds = seconds;
+    InUse(context).session->poll_seconds = seconds;
   });
 }
 
 kpconv_status kpconv_context_describe(kpconv_context* context, const kpconv_context_info** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call(context);
+    const InUse call(context);
     return kpconv_context_info{device_of(storage, call->device()), storage.text(call->device_reason()),
                                devices_of(storage, call->labelling_devices()), call->threads()};
   });
 }
 
 kpconv_status kpconv_synchronize(kpconv_context* context) {
-  return guarded([&] { Call(context)->synchronize(); });
+  return guarded([&] { InUse(context)->synchronize(); });
 }
 
 kpconv_status kpconv_allocate(kpconv_context* context, int64_t rows, int64_t cols, kpconv_type type,
                               const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
     return with_type(type,
-                     [&]<class T>(T) { return storage.matrix(Call(context)->allocate<T>(rows, cols)); });
+                     [&]<class T>(T) { return storage.matrix(InUse(context)->allocate<T>(rows, cols)); });
   });
 }
 
 kpconv_status kpconv_copy(kpconv_context* context, const kpconv_matrix* from, const kpconv_matrix* to) {
   return guarded([&] {
     with_type(required(from, "the source").type, [&]<class T>(T) {
-      Call(context)->copy(view<T>(from, "the source"), view<T>(to, "the destination"));
+      InUse(context)->copy(view<T>(from, "the source"), view<T>(to, "the destination"));
     });
   });
 }
 
 kpconv_status kpconv_selftest(kpconv_context* context, const kpconv_checks** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call(context);
+    const InUse call(context);
     const std::vector<SelfTestResult> checks = selftest(call);
     return storage.list<kpconv_checks>(checks, [&](const SelfTestResult& check) {
       return kpconv_check{storage.text(check.name), storage.text(check.detail), check.passed};

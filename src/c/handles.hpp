@@ -27,7 +27,7 @@ class Session {
   std::atomic<double> poll_seconds{0.05};
 
  private:
-  friend class Call;
+  friend class InUse;
 
   /// A yes holds for the rest of the call.
   bool should_stop();
@@ -41,13 +41,13 @@ class Session {
 };
 
 /// One call's use of a session.
-class Call {
+class InUse {
  public:
-  explicit Call(const kpconv_context* context);
-  explicit Call(std::shared_ptr<Session> shared);
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call();
+  explicit InUse(const kpconv_context* context);
+  explicit InUse(std::shared_ptr<Session> shared);
+  InUse(const InUse&) = delete;
+  InUse& operator=(const InUse&) = delete;
+  ~InUse();
 
   operator Context&() const { return session->context_; }
   Context* operator->() const { return &session->context_; }

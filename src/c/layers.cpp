@@ -28,7 +28,7 @@ struct Layer {
   void run(void (*function)(Context&, View<const float>, View<const float>, View<const int32_t>,
                             View<const float>, View<const float>, View<const float>, Rest...),
            std::type_identity_t<Rest>... rest) const {
-    function(Call(context), view(queries, "the queries"), view(supports, "the supports"), table_in(table),
+    function(InUse(context), view(queries, "the queries"), view(supports, "the supports"), table_in(table),
              features_in(features), view(kernel_points, "the kernel points"), weights_in(weights), rest...);
   }
 };
@@ -79,14 +79,14 @@ KernelPointOptions kernel_point_options(const kpconv_kernel_point_options* given
 kpconv_status kpconv_prepare_table(kpconv_context* context, const kpconv_matrix* table, int64_t support_count,
                                    const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
-    return matrix_of(storage.keep(NeighborTable(Call(context), table_in(table), support_count)).view());
+    return matrix_of(storage.keep(NeighborTable(InUse(context), table_in(table), support_count)).view());
   });
 }
 
 kpconv_status kpconv_pack_weights(kpconv_context* context, const kpconv_matrix* weights, int64_t kernel_size,
                                   const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
-    return matrix_of(storage.keep(PackedWeights(Call(context), weights_in(weights), kernel_size)).view());
+    return matrix_of(storage.keep(PackedWeights(InUse(context), weights_in(weights), kernel_size)).view());
   });
 }
 
@@ -143,7 +143,7 @@ kpconv_status kpconv_deformation_loss(kpconv_context* context, const kpconv_matr
                                       double extent, double repulse_extent, const kpconv_matrix* terms,
                                       const kpconv_matrix* offset_gradient) {
   return guarded([&] {
-    deformation_loss(Call(context), view(queries, "the queries"), view(supports, "the supports"),
+    deformation_loss(InUse(context), view(queries, "the queries"), view(supports, "the supports"),
                      table_in(table), view(kernel_points, "the kernel points"), offsets_in(offsets), extent,
                      repulse_extent, view(terms, "the terms"),
                      optional_view(offset_gradient, "the gradient of the offsets"));
@@ -179,7 +179,7 @@ kpconv_status kpconv_make_kernel_points(kpconv_context* context, int64_t count, 
                                         const kpconv_kernel_point_options* options,
                                         const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call(context);
+    const InUse call(context);
     return storage.matrix(make_kernel_points(count, radius, kernel_point_options(options)));
   });
 }
@@ -188,7 +188,7 @@ kpconv_status kpconv_make_shell_kernel_points(kpconv_context* context, const kpc
                                               double radius, const kpconv_kernel_point_options* options,
                                               const kpconv_matrix** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call(context);
+    const InUse call(context);
     return storage.matrix(make_shell_kernel_points(vector_of(shell_sizes, "the shell sizes"), radius,
                                                    kernel_point_options(options)));
   });
@@ -197,7 +197,7 @@ kpconv_status kpconv_make_shell_kernel_points(kpconv_context* context, const kpc
 kpconv_status kpconv_max_pool(kpconv_context* context, const kpconv_matrix* features,
                               const kpconv_matrix* table, kpconv_padding padding, const kpconv_matrix* out) {
   return guarded([&] {
-    max_pool(Call(context), features_in(features), table_in(table), padding_of(padding), output(out));
+    max_pool(InUse(context), features_in(features), table_in(table), padding_of(padding), output(out));
   });
 }
 
@@ -205,7 +205,7 @@ kpconv_status kpconv_max_pool_backward(kpconv_context* context, const kpconv_mat
                                        const kpconv_matrix* table, kpconv_padding padding,
                                        const kpconv_matrix* gradient, const kpconv_matrix* out) {
   return guarded([&] {
-    max_pool_backward(Call(context), features_in(features), table_in(table), padding_of(padding),
+    max_pool_backward(InUse(context), features_in(features), table_in(table), padding_of(padding),
                       gradient_in(gradient), output(out));
   });
 }
@@ -213,20 +213,21 @@ kpconv_status kpconv_max_pool_backward(kpconv_context* context, const kpconv_mat
 kpconv_status kpconv_nearest_upsample(kpconv_context* context, const kpconv_matrix* features,
                                       const kpconv_matrix* table, const kpconv_matrix* out) {
   return guarded(
-      [&] { nearest_upsample(Call(context), features_in(features), table_in(table), output(out)); });
+      [&] { nearest_upsample(InUse(context), features_in(features), table_in(table), output(out)); });
 }
 
 kpconv_status kpconv_nearest_upsample_backward(kpconv_context* context, const kpconv_matrix* table,
                                                const kpconv_matrix* gradient, const kpconv_matrix* out) {
-  return guarded(
-      [&] { nearest_upsample_backward(Call(context), table_in(table), gradient_in(gradient), output(out)); });
+  return guarded([&] {
+    nearest_upsample_backward(InUse(context), table_in(table), gradient_in(gradient), output(out));
+  });
 }
 
 kpconv_status kpconv_pool_cells(kpconv_context* context, const kpconv_matrix* features,
                                 const kpconv_matrix* inverse, kpconv_pooling pooling,
                                 const kpconv_matrix* out) {
   return guarded([&] {
-    pool_cells(Call(context), features_in(features), inverse_in(inverse), pooling_of(pooling), output(out));
+    pool_cells(InUse(context), features_in(features), inverse_in(inverse), pooling_of(pooling), output(out));
   });
 }
 
@@ -234,7 +235,7 @@ kpconv_status kpconv_pool_cells_backward(kpconv_context* context, const kpconv_m
                                          const kpconv_matrix* inverse, kpconv_pooling pooling,
                                          const kpconv_matrix* gradient, const kpconv_matrix* out) {
   return guarded([&] {
-    pool_cells_backward(Call(context), features_in(features), inverse_in(inverse), pooling_of(pooling),
+    pool_cells_backward(InUse(context), features_in(features), inverse_in(inverse), pooling_of(pooling),
                         gradient_in(gradient), output(out));
   });
 }
@@ -243,7 +244,7 @@ kpconv_status kpconv_linear(kpconv_context* context, const kpconv_matrix* featur
                             const kpconv_matrix* weights, const kpconv_matrix* bias,
                             const kpconv_matrix* out) {
   return guarded([&] {
-    linear(Call(context), features_in(features), weights_in(weights), optional_view(bias, "the bias"),
+    linear(InUse(context), features_in(features), weights_in(weights), optional_view(bias, "the bias"),
            output(out));
   });
 }
@@ -252,7 +253,7 @@ kpconv_status kpconv_linear_backward(kpconv_context* context, const kpconv_matri
                                      const kpconv_matrix* weights, const kpconv_matrix* gradient,
                                      const kpconv_gradients* out) {
   return guarded([&] {
-    linear_backward(Call(context), features_in(features), weights_in(weights), gradient_in(gradient),
+    linear_backward(InUse(context), features_in(features), weights_in(weights), gradient_in(gradient),
                     gradients_out(out));
   });
 }
@@ -260,14 +261,14 @@ kpconv_status kpconv_linear_backward(kpconv_context* context, const kpconv_matri
 kpconv_status kpconv_global_average(kpconv_context* context, const kpconv_matrix* features,
                                     const kpconv_int64s* lengths, const kpconv_matrix* out) {
   return guarded([&] {
-    global_average(Call(context), features_in(features), vector_of(lengths, "the lengths"), output(out));
+    global_average(InUse(context), features_in(features), vector_of(lengths, "the lengths"), output(out));
   });
 }
 
 kpconv_status kpconv_global_average_backward(kpconv_context* context, const kpconv_int64s* lengths,
                                              const kpconv_matrix* gradient, const kpconv_matrix* out) {
   return guarded([&] {
-    global_average_backward(Call(context), vector_of(lengths, "the lengths"), gradient_in(gradient),
+    global_average_backward(InUse(context), vector_of(lengths, "the lengths"), gradient_in(gradient),
                             output(out));
   });
 }
@@ -275,14 +276,14 @@ kpconv_status kpconv_global_average_backward(kpconv_context* context, const kpco
 kpconv_status kpconv_group_norm(kpconv_context* context, const kpconv_matrix* features, int64_t groups,
                                 const kpconv_norm_options* options, const kpconv_matrix* out) {
   return guarded(
-      [&] { group_norm(Call(context), features_in(features), groups, norm_options(options), output(out)); });
+      [&] { group_norm(InUse(context), features_in(features), groups, norm_options(options), output(out)); });
 }
 
 kpconv_status kpconv_group_norm_backward(kpconv_context* context, const kpconv_matrix* features,
                                          int64_t groups, const kpconv_norm_options* options,
                                          const kpconv_matrix* gradient, const kpconv_gradients* out) {
   return guarded([&] {
-    group_norm_backward(Call(context), features_in(features), groups, norm_options(options),
+    group_norm_backward(InUse(context), features_in(features), groups, norm_options(options),
                         gradient_in(gradient), gradients_out(out));
   });
 }
@@ -291,7 +292,7 @@ kpconv_status kpconv_batch_norm(kpconv_context* context, const kpconv_matrix* fe
                                 const kpconv_matrix* mean, const kpconv_matrix* variance,
                                 const kpconv_norm_options* options, const kpconv_matrix* out) {
   return guarded([&] {
-    batch_norm(Call(context), features_in(features), view(mean, "the mean"), view(variance, "the variance"),
+    batch_norm(InUse(context), features_in(features), view(mean, "the mean"), view(variance, "the variance"),
                norm_options(options), output(out));
   });
 }
@@ -301,7 +302,7 @@ kpconv_status kpconv_batch_norm_backward(kpconv_context* context, const kpconv_m
                                          const kpconv_norm_options* options, const kpconv_matrix* gradient,
                                          const kpconv_gradients* out) {
   return guarded([&] {
-    batch_norm_backward(Call(context), features_in(features), view(mean, "the mean"),
+    batch_norm_backward(InUse(context), features_in(features), view(mean, "the mean"),
                         view(variance, "the variance"), norm_options(options), gradient_in(gradient),
                         gradients_out(out));
   });
@@ -312,7 +313,7 @@ kpconv_status kpconv_batch_norm_training(kpconv_context* context, const kpconv_m
                                          const kpconv_matrix* running_variance, double momentum,
                                          const kpconv_norm_options* options, const kpconv_matrix* out) {
   return guarded([&] {
-    batch_norm_training(Call(context), features_in(features),
+    batch_norm_training(InUse(context), features_in(features),
                         {optional_view(running_mean, "the running mean"),
                          optional_view(running_variance, "the running variance"), momentum},
                         norm_options(options), output(out));
@@ -324,7 +325,7 @@ kpconv_status kpconv_batch_norm_training_backward(kpconv_context* context, const
                                                   const kpconv_matrix* gradient,
                                                   const kpconv_gradients* out) {
   return guarded([&] {
-    batch_norm_training_backward(Call(context), features_in(features), norm_options(options),
+    batch_norm_training_backward(InUse(context), features_in(features), norm_options(options),
                                  gradient_in(gradient), gradients_out(out));
   });
 }

@@ -62,7 +62,7 @@ kpconv_status kpconv_model_forward(kpconv_context* context, const kpconv_model* 
                                    const kpconv_matrix* points, const kpconv_matrix* features,
                                    const kpconv_int64s* lengths, const kpconv_matrix* out) {
   return guarded([&] {
-    model_of(model).forward(Call(context), points_in(points), features_in(features),
+    model_of(model).forward(InUse(context), points_in(points), features_in(features),
                             vector_of(lengths, "the lengths"), view(out, "the output"));
   });
 }
@@ -73,7 +73,7 @@ kpconv_status kpconv_model_compute(kpconv_context* context, const kpconv_model* 
                                    const kpconv_layer_outputs** result) {
   return give_result(result, [&](Storage& storage) {
     std::vector<LayerOutput> layers =
-        model_of(model).compute(Call(context), points_in(points), features_in(features),
+        model_of(model).compute(InUse(context), points_in(points), features_in(features),
                                 vector_of(lengths, "the lengths"), strings_of(names, "the names"));
     return storage.list<kpconv_layer_outputs>(layers, [&](LayerOutput& layer) {
       return kpconv_layer_output{storage.text(layer.name), storage.matrix(std::move(layer.features)),
@@ -89,7 +89,7 @@ kpconv_status kpconv_model_loss_gradients(kpconv_context* context, const kpconv_
                                           const kpconv_model_gradients** result) {
   return give_result(result, [&](Storage& storage) {
     return gradients_of(
-        storage, loss_gradients(Call(context), model_of(model), points_in(points), features_in(features),
+        storage, loss_gradients(InUse(context), model_of(model), points_in(points), features_in(features),
                                 view<int32_t>(labels, "the labels"), gradient_options(options)));
   });
 }
@@ -106,7 +106,7 @@ kpconv_status kpconv_model_layer_gradients(kpconv_context* context, const kpconv
           given.emplace(text(layer.name, "a layer's name"), view(&layer.matrix, "a layer's gradient")).second;
       require(is_new, "layer '{}' has two gradients", layer.name);
     }
-    return gradients_of(storage, layer_gradients(Call(context), model_of(model), points_in(points),
+    return gradients_of(storage, layer_gradients(InUse(context), model_of(model), points_in(points),
                                                  features_in(features), given, gradient_options(options)));
   });
 }

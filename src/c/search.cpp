@@ -32,11 +32,11 @@ struct IndexSearch : Search {
   }
 
   const SearchIndex& index;
-  Call call;
+  InUse call;
 };
 
 View<const float> supports_of(const kpconv_matrix* supports) { return view(supports, "the supports"); }
-View<int32_t> table_of(const kpconv_matrix* out) { return view<int32_t>(out, "the output"); }
+View<int32_t> output_table(const kpconv_matrix* out) { return view<int32_t>(out, "the output"); }
 
 kpconv_ragged_neighbors ragged_of(Storage& storage, RaggedNeighbors found) {
   return {storage.matrix(std::move(found.offsets)), storage.matrix(std::move(found.indices))};
@@ -60,7 +60,7 @@ kpconv_status kpconv_grid_subsample(kpconv_context* context, const kpconv_matrix
                                   optional_view(given.features, "the features"),
                                   optional_view<int32_t>(given.labels, "the labels")};
     const auto subsample = [&](auto of) {
-      return subsampled_of(storage, grid_subsample(Call(context), of, cell, extras));
+      return subsampled_of(storage, grid_subsample(InUse(context), of, cell, extras));
     };
     return required(points, "the points").type == KPCONV_FLOAT64
                ? subsample(view<const double>(points, "the points"))
@@ -73,8 +73,8 @@ kpconv_status kpconv_radius_search(kpconv_context* context, const kpconv_matrix*
                                    const kpconv_search_options* options, const kpconv_matrix* out) {
   return guarded([&] {
     const Search search(queries, options);
-    radius_search(Call(context), search.queries, supports_of(supports), radius, search.lengths,
-                  table_of(out));
+    radius_search(InUse(context), search.queries, supports_of(supports), radius, search.lengths,
+                  output_table(out));
   });
 }
 
@@ -83,7 +83,7 @@ kpconv_status kpconv_knn_search(kpconv_context* context, const kpconv_matrix* qu
                                 const kpconv_matrix* out) {
   return guarded([&] {
     const Search search(queries, options);
-    knn_search(Call(context), search.queries, supports_of(supports), search.lengths, table_of(out));
+    knn_search(InUse(context), search.queries, supports_of(supports), search.lengths, output_table(out));
   });
 }
 
@@ -94,7 +94,7 @@ kpconv_status kpconv_radius_search_padded(kpconv_context* context, const kpconv_
   return give_result(result, [&](Storage& storage) {
     const Search search(queries, options);
     return storage.matrix(
-        radius_search_padded(Call(context), search.queries, supports_of(supports), radius, search.lengths));
+        radius_search_padded(InUse(context), search.queries, supports_of(supports), radius, search.lengths));
   });
 }
 
@@ -104,7 +104,7 @@ kpconv_status kpconv_radius_search_ragged(kpconv_context* context, const kpconv_
                                           const kpconv_ragged_neighbors** result) {
   return give_result(result, [&](Storage& storage) {
     const Search search(queries, options);
-    return ragged_of(storage, radius_search_ragged(Call(context), search.queries, supports_of(supports),
+    return ragged_of(storage, radius_search_ragged(InUse(context), search.queries, supports_of(supports),
                                                    radius, search.lengths, search.order));
   });
 }
@@ -112,7 +112,7 @@ kpconv_status kpconv_radius_search_ragged(kpconv_context* context, const kpconv_
 kpconv_status kpconv_index_create(kpconv_context* context, const kpconv_matrix* supports,
                                   const kpconv_int64s* lengths, double radius, kpconv_index** index) {
   return give_handle(index, [&] {
-    const Call call(context);
+    const InUse call(context);
     return kpconv_index{
         call.session, SearchIndex(call, supports_of(supports), {vector_of(lengths, "the lengths"), radius})};
   });
@@ -125,7 +125,7 @@ kpconv_status kpconv_index_radius_search(kpconv_index* index, const kpconv_matri
   return guarded([&] {
     const IndexSearch search(index, queries, options);
     search.index.radius_search(search.call, search.queries, radius, search.lengths.query_lengths,
-                               table_of(out));
+                               output_table(out));
   });
 }
 
@@ -133,7 +133,7 @@ kpconv_status kpconv_index_knn_search(kpconv_index* index, const kpconv_matrix* 
                                       const kpconv_search_options* options, const kpconv_matrix* out) {
   return guarded([&] {
     const IndexSearch search(index, queries, options);
-    search.index.knn_search(search.call, search.queries, search.lengths.query_lengths, table_of(out));
+    search.index.knn_search(search.call, search.queries, search.lengths.query_lengths, output_table(out));
   });
 }
 
@@ -163,8 +163,8 @@ kpconv_status kpconv_farthest_point_sample(kpconv_context* context, const kpconv
                                            const kpconv_matrix* out) {
   return guarded([&] {
     const auto given = read_options(options);
-    farthest_point_sample(Call(context), view(points, "the points"), vector_of(counts, "the counts"),
+    farthest_point_sample(InUse(context), view(points, "the points"), vector_of(counts, "the counts"),
                           {vector_of(&given.lengths, "the lengths"), vector_of(&given.starts, "the starts")},
-                          table_of(out));
+                          output_table(out));
   });
 }

@@ -8,7 +8,7 @@ namespace {
 
 /// `cloud` is a `Cloud` or bare points.
 template <class Points>
-void segment(const Call& call, const Model& model, const Points& cloud, int64_t size,
+void segment(const InUse& call, const Model& model, const Points& cloud, int64_t size,
              const kpconv_segment_options* options, const kpconv_matrix* labels) {
   const View<int32_t> out = view<int32_t>(labels, "the labels");
   require(out.memory == Memory::host, "the labels must be in host memory");
@@ -21,14 +21,14 @@ void segment(const Call& call, const Model& model, const Points& cloud, int64_t 
 
 kpconv_status kpconv_model_calibrate(kpconv_context* context, const kpconv_model* model,
                                      const kpconv_cloud* cloud, kpconv_model** calibrated) {
-  return give_handle(calibrated, [&] { return model_of(model).calibrate(Call(context), cloud_of(cloud)); });
+  return give_handle(calibrated, [&] { return model_of(model).calibrate(InUse(context), cloud_of(cloud)); });
 }
 
 kpconv_status kpconv_model_segment(kpconv_context* context, const kpconv_model* model,
                                    const kpconv_cloud* cloud, const kpconv_segment_options* options,
                                    const kpconv_matrix* labels) {
   return guarded([&] {
-    segment(Call(context), model_of(model), cloud_of(cloud), cloud_of(cloud).size(), options, labels);
+    segment(InUse(context), model_of(model), cloud_of(cloud), cloud_of(cloud).size(), options, labels);
   });
 }
 
@@ -37,6 +37,6 @@ kpconv_status kpconv_model_segment_points(kpconv_context* context, const kpconv_
                                           const kpconv_matrix* labels) {
   return guarded([&] {
     const auto given = view<const double>(points, "the points");
-    segment(Call(context), model_of(model), given, given.rows, options, labels);
+    segment(InUse(context), model_of(model), given, given.rows, options, labels);
   });
 }

@@ -64,7 +64,7 @@ kpconv_status kpconv_segment_files(kpconv_context* context, const kpconv_model* 
                                    const kpconv_survey_files* files, const char* records,
                                    const kpconv_survey_options* options, const kpconv_file_reports** result) {
   return give_result(result, [&](Storage& storage) {
-    const Call call(context);
+    const InUse call(context);
     const auto file = [](const kpconv_survey_file& it) {
       return SurveyFile{text(it.input, "a file's input"), text(it.output, "a file's output")};
     };
@@ -90,7 +90,7 @@ kpconv_status kpconv_write_preview_with(kpconv_context* context, const kpconv_st
                                         const char* picture, const kpconv_preview_options* options) {
   return guarded([&] {
     const auto given = read_options(options);
-    write_preview(Call(context), paths_of(clouds, "the clouds"), text(picture, "the picture's path"),
+    write_preview(InUse(context), paths_of(clouds, "the clouds"), text(picture, "the picture's path"),
                   reading_options(given.reading), classes_of(given.classes), given.overwrite != 0);
   });
 }

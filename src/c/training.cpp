@@ -104,7 +104,7 @@ kpconv_training_progress progress_of(Storage& storage, const TrainingProgress& p
 kpconv_status kpconv_suggest_cell(kpconv_context* context, const kpconv_matrix* points, double* cell) {
   return guarded([&] {
     required(cell, "the place for the cell") =
-        suggest_cell(Call(context), view<double>(points, "the points"));
+        suggest_cell(InUse(context), view<double>(points, "the points"));
   });
 }
 
@@ -122,7 +122,7 @@ kpconv_status kpconv_train(kpconv_context* context, const kpconv_labelled_files*
                            const char* model_path, const kpconv_training_options* options,
                            const kpconv_training_result** result) {
   return give_result(result, [&](Storage& storage) {
-    Call call(context);
+    InUse call(context);
     const auto given = read_options(options, default_options());
     TrainingOptions chosen = options_of(given);
     chosen.on_start = [&](const TrainingPlan& plan) {

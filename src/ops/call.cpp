@@ -52,8 +52,12 @@ View<const float> Call::weights(View<const float> given, int64_t rows) {
 View<const int32_t> Call::table(View<const int32_t> given, int64_t rows, int64_t support_count) {
   const View<const int32_t> table = input(given, "the neighbour table", rows, any_size);
   require(table.cols >= 1, "the neighbour table has no columns");
-  if (const auto* known = state.tables.find(table); known != nullptr && known->support_count <= support_count)
+  if (const auto* known = state.tables.find(table)) {
+    // With more supports, its padding would be one of them.
+    require(known->support_count == support_count, "the neighbour table was made for {} supports, not {}",
+            known->support_count, support_count);
     return table;
+  }
   const int64_t row = backend.indexing->find_bad_row({table, support_count});
   if (row < 0) return table;
   const std::vector<int32_t> entries = download(backend, table);
@@ -67,8 +71,7 @@ View<const int32_t> Call::table(View<const int32_t> given, int64_t rows, int64_t
 const Cells& Call::readers(View<const int32_t> table, int64_t support_count) {
   check_reversible(table);
   detail::PreparedTable* known = state.tables.find(table);
-  if (known == nullptr || known->support_count != support_count)
-    return readers_ = backend.indexing->reverse_table({table, support_count});
+  if (known == nullptr) return readers_ = backend.indexing->reverse_table({table, support_count});
   if (!known->readers) known->readers = backend.indexing->reverse_table({table, support_count});
   return *known->readers;
 }

@@ -63,10 +63,10 @@ class Call {
   /// Refuses an entry that is neither a support nor padding.
   View<const int32_t> table(View<const int32_t> given, int64_t rows, int64_t support_count);
 
-  /// The reverse of a table that the call has taken.
+  /// The reverse of a table that the call has taken. Once in a call.
   const Cells& readers(View<const int32_t> table, int64_t support_count);
 
-  /// Weights that the call has taken, as the back end's GEMMs read them.
+  /// Weights that the call has taken, as the back end's GEMMs read them. Once in a call.
   const PackedMatrix& packed(View<const float> weights, int64_t kernel_size);
 
   void finish();

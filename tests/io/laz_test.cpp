@@ -101,6 +101,23 @@ TEST_CASE_METHOD(Files, "a LAZ header that miscounts its points") {
   }
 }
 
+TEST_CASE_METHOD(Files, "a LAZ header that leaves out whole chunks is refused") {
+  need_laz();
+  std::string layered, pointwise;
+  for (const int format : {1, 6}) {
+    LasFile las{.minor_version = 4, .point_format = format};
+    las.add_random(100001);
+    (format == 6 ? layered : pointwise) = written(read(las), "sound.laz");
+  }
+  for (const uint32_t count : {0U, 50000U, 100000U}) {
+    put(layered, 247, uint64_t{count});
+    check_refused("in.laz", layered, {"says " + std::to_string(count) + " points", "hold 100001"});
+    put(pointwise, 107, count);
+    put(pointwise, 247, uint64_t{count});
+    check_refused("in.laz", pointwise, {"says " + std::to_string(count) + " points", "hold more"});
+  }
+}
+
 TEST_CASE_METHOD(Files, "damage to the coordinates in LAZ is noticed") {
   need_laz();
   std::string laz = sound_laz(*this, GENERATE(1, 6), 2000);

@@ -76,9 +76,12 @@ TEST_CASE_METHOD(SmallLayer, "prepared: a handle vouches only for what was check
     check_error(ErrorCode::invalid_argument, {"18 rows", "4 kernel"},
                 [&] { PackedWeights(context, view(weights), 4); });
     const NeighborTable rows(context, view(neighbors), 30);
-    check_error(ErrorCode::invalid_argument, {"out of range for 9"}, [&] {
-      max_pool(context, {features.data(), 9, 6}, rows);
-    });
+    const std::vector<float> more(size_t{31} * 6);
+    for (const int64_t supports : {9, 31}) {
+      check_error(ErrorCode::invalid_argument, {"made for 30 supports"}, [&] {
+        max_pool(context, {more.data(), supports, 6}, rows);
+      });
+    }
     // Packed as a linear layer's, they are packed again for three kernel points.
     const PackedWeights flat(context, view(weights));
     check_equal(run(context, rows, flat), run(context, view(neighbors), view(weights)));

@@ -215,14 +215,19 @@ class Decoder {
     uint64_t found = 0;
     for (const ChunkSize& size : sizes) {
       if (size.bytes > end - start) damaged();
-      uint64_t points =
-          chunk_points_ == variable_chunks ? size.points : std::min<uint64_t>(chunk_points_, count - found);
-      if (points != 0 && size.bytes >= record_size_ + sizeof(uint32_t) && is_layered(header_))
+      const bool has_record = size.bytes >= record_size_ + sizeof(uint32_t);
+      uint64_t points = size.points;
+      if (chunk_points_ != variable_chunks && !is_layered(header_)) {
+        // Only the header says how many points the last of these chunks has.
+        points = std::min<uint64_t>(chunk_points_, count - found);
+        if (points == 0 && has_record)
+          reject(file_, "is damaged: its header says {} points, but its chunks hold more", count);
+      } else if (has_record && is_layered(header_) && (points != 0 || chunk_points_ != variable_chunks)) {
         points = number_at<uint32_t>(start + record_size_);
+      }
       if (points != 0) chunks.push_back(checked_chunk(points, start, size.bytes));
       start += size.bytes;
       found += points;
-      if (found > count && chunk_points_ != variable_chunks) break;
     }
     if (found != count)
       reject(file_, "is damaged: its header says {} points, but its chunks hold {}", count, found);

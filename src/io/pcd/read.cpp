@@ -91,7 +91,8 @@ class HeaderParser {
     const std::optional<int64_t> width = number("WIDTH") == 0 && points > 0 ? std::nullopt : number("WIDTH");
     if (!width && !points) reject(file_, "has neither POINTS nor WIDTH in its header");
     pcd.height = width ? number("HEIGHT").value_or(1) : 1;
-    const double area = static_cast<double>(width ? *width : *points) * static_cast<double>(pcd.height);
+    const double area =
+        static_cast<double>(width.value_or(points.value_or(0))) * static_cast<double>(pcd.height);
     if (area >= 0x1p53 || (points && static_cast<double>(*points) != area))
       reject(file_, "is damaged: its header says {} points, but a width of {} and a height of {}",
              points.value_or(0), width.value_or(0), pcd.height);
