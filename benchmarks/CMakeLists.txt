@@ -3,7 +3,8 @@ find_package(nanoflann REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-add_executable(kpconv_benchmark main.cpp peers.cpp suite.cpp timing.cpp topics.cpp training_step.cpp workloads.cpp)
+add_executable(kpconv_benchmark
+  gpu_goals.cpp main.cpp peers.cpp suite.cpp timing.cpp topics.cpp training_step.cpp workloads.cpp)
 file(GLOB topics CONFIGURE_DEPENDS topics/*.cpp)
 target_sources(kpconv_benchmark PRIVATE ${topics})
 target_include_directories(kpconv_benchmark PRIVATE .)

@@ -23,7 +23,7 @@ def convolve(
 ) -> Tensor:
     offsets = gather(supports, table, 1e6) - queries[:, None]
     influence = (1 - (offsets[:, None] - kernel[:, None]).norm(dim=3) / extent).clamp(min=0)
-    out: Tensor = (influence @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
+    out: Tensor = (influence.to(x.dtype) @ gather(x, table)).flatten(1) @ weights.flatten(0, -2)
     return out
 
 

@@ -1,20 +1,24 @@
 """Dense PyTorch's convolution and gradients beside ours, on a GPU. It needs no package but torch.
 
-Usage: gpu_peer.py TORCH_DEVICE SCRATCH kpconv_benchmark [ITS FLAGS...]
+Usage: gpu_peer.py TORCH_DEVICE SCRATCH GOALS kpconv_benchmark [ITS FLAGS...]
+
+GOALS is a file with what `kpconv_benchmark --task=goals` has just printed.
 """
 
 import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from dense_layer import convolve, train
 
+Layer = dict[str, torch.Tensor]
 
-def read_export(path: Path, prefix: str, device: str) -> tuple[dict[str, torch.Tensor], float]:
+
+def read_export(path: Path, prefix: str, device: str) -> tuple[Layer, float]:
     """The crop and one layer's tensors, without their prefix, and the cell."""
     content = bytearray(path.read_bytes())
     start = 8 + int.from_bytes(content[:8], "little")
@@ -31,70 +35,73 @@ def read_export(path: Path, prefix: str, device: str) -> tuple[dict[str, torch.T
     return tensors, cell
 
 
+def in_type(layer: Layer, element: str) -> Layer:
+    typed = ("features", "weights", "gradient")
+    return {name: it.to(getattr(torch, element)) if name in typed else it for name, it in layer.items()}
+
+
 def require_agreement(dense: torch.Tensor, ours: torch.Tensor, name: str) -> None:
-    if not (dense - ours).abs().max() <= 1e-4 * ours.abs().max():
+    share = 1e-4 if dense.dtype == torch.float32 else 4e-3
+    if not (dense - ours).abs().max() <= share * ours.abs().max():
         sys.exit(f"dense PyTorch disagrees with our {name}")
 
 
 def best_milliseconds(work: Callable[[], torch.Tensor]) -> float:
+    """Of five turns, each of ten calls that are queued behind each other, as ours are."""
     times = []
-    for _ in range(6):
+    for _ in range(5):
         start = time.perf_counter()
+        for _ in range(9):
+            work()
         # Reading one value waits for the device.
         work()[0, 0].item()
-        times.append(1000 * (time.perf_counter() - start))
+        times.append(100 * (time.perf_counter() - start))
     return min(times)
 
 
-def compare_forward(layer: dict[str, torch.Tensor], cell: float, ms: float, size: int) -> str:
-    crop, table, x, kernel, weights = (
-        layer[part] for part in ("crop", "table", "features", "kernel_points", "weights")
-    )
-
-    def dense() -> torch.Tensor:
-        return convolve(crop, crop, table, x, kernel, weights, 1.2 * cell)
-
-    require_agreement(dense(), layer["out"], "convolution")
-    dense_ms = best_milliseconds(dense)
-    left = torch.ones(len(crop), len(weights), device=crop.device)
-    floor_ms = best_milliseconds(lambda: left @ weights)
-    line = (
-        f"ours {ms:.3f} ms, floor {floor_ms:.3f} ms, dense {dense_ms:.3f} ms: {dense_ms / ms:.1f} times ours"
-    )
-    if crop.is_cuda:
-        torch.cuda.reset_peak_memory_stats(crop.device)
-        before = torch.cuda.memory_allocated(crop.device)
-        dense()
-        line += f", in {(torch.cuda.max_memory_allocated(crop.device) - before) / size:.1f} times our memory"
-    return f"{line} (ours {size / 1e6:.1f} MB)"
+def forward_milliseconds(function: Callable[..., torch.Tensor], layer: Layer, cell: float) -> float:
+    parts = [layer[part] for part in ("crop", "crop", "table", "features", "kernel_points", "weights")]
+    require_agreement(function(*parts, 1.2 * cell), layer["out"], "convolution")
+    return best_milliseconds(lambda: function(*parts, 1.2 * cell))
 
 
-def compare_training(layer: dict[str, torch.Tensor], cell: float, ms: float) -> str:
+def training_milliseconds(layer: Layer, cell: float) -> float:
     for name, dense in train(layer, cell).items():
         require_agreement(dense, layer[name], f"training step's {name}")
     # The device runs its work in order, so one result waits for all three.
-    dense_ms = best_milliseconds(lambda: train(layer, cell)["by_features"])
-    return f"ours {ms:.3f} ms, dense {dense_ms:.3f} ms: {dense_ms / ms:.1f} times ours"
+    return best_milliseconds(lambda: train(layer, cell)["by_features"])
 
 
-def main(device: str, scratch: str, *benchmark: str) -> None:
-    def run(*flags: str) -> str:
-        return subprocess.check_output([*benchmark, f"--scratch={scratch}", *flags], text=True)
+def main(device: str, scratch: str, goals: str, *benchmark: str) -> None:
+    ours = {
+        words[0]: float(words[1])
+        for words in map(str.split, Path(goals).read_text().splitlines())
+        if words[2:3] == ["ms"]
+    }
 
-    def timed_layers(topic: str, work: str) -> Iterator[tuple[str, dict[str, torch.Tensor], float, float]]:
-        run(f"--task=export:{topic}")
-        flags = (f"--benchmark_filter=/{work}(32|128)/ours", "--benchmark_min_time=0.1")
-        for result in json.loads(run(*flags, "--benchmark_format=json"))["benchmarks"]:
-            workload, layer = result["name"].split("/")[:2]
-            tensors, cell = read_export(Path(scratch, f"{workload}_{topic}.safetensors"), f"{layer}_", device)
-            yield f"{workload}/{layer}", tensors, cell, result["real_time"]
+    def report(name: str, peer: str, milliseconds: float) -> None:
+        # Flushed, so that a run that is out of time keeps its lines.
+        times = milliseconds / ours[name]
+        print(f"{name:28} {milliseconds:10.4f} ms  {peer}: {times:.1f} times ours", flush=True)
 
-    # Lines are flushed, so that a run that is out of time keeps them.
-    sizes = dict(line.split() for line in run("--task=device_memory").splitlines())
-    for name, layer, cell, ms in timed_layers("rigid", "conv"):
-        print(f"{name:17}", compare_forward(layer, cell, ms, int(sizes[name])), flush=True)
-    for name, layer, cell, ms in timed_layers("family", "train"):
-        print(f"{name:17}", compare_training(layer, cell, ms), flush=True)
+    def exported(topic: str, work: str) -> list[tuple[str, Layer, float]]:
+        subprocess.check_call([*benchmark, f"--scratch={scratch}", f"--task=export:{topic}"])
+        path = Path(scratch, f"street_{topic}.safetensors")
+        names = (f"{work}32", f"{work}128")
+        return [(f"street/{name}", *read_export(path, f"{name}_", device)) for name in names]
+
+    convolutions, trainings = exported("rigid", "conv"), exported("family", "train")
+    for element in ("float16", "float32"):
+        for name, layer, cell in convolutions:
+            report(
+                f"{name}/{element}", "dense", forward_milliseconds(convolve, in_type(layer, element), cell)
+            )
+        for name, layer, cell in trainings:
+            report(f"{name}/{element}", "dense", training_milliseconds(in_type(layer, element), cell))
+    # Last, since compiling is slow and needs tools that may be absent.
+    compiled = torch.compile(convolve, dynamic=False)
+    for name, layer, cell in convolutions:
+        report(f"{name}/float16", "compiled", forward_milliseconds(compiled, in_type(layer, "float16"), cell))
 
 
 if __name__ == "__main__":

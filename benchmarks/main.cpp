@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "gpu_goals.hpp"
 #include "topics.hpp"
 
 namespace kpconv::bench {
@@ -16,10 +17,10 @@ constexpr const char* usage =
   --scratch=FOLDER  for generated models (default build/benchmark/scratch)
   --model=PATH      the narrow network (default ../shared/models/als_small)
   --device=NAME     default cpu
-  --precision=MODE  standard (default) or fast
+  --precision=MODE  standard (default), fast or half
   --threads=N       default 2
-  --task=TASK       time (default). For the Python peers: export:TOPIC, device_memory, or
-                    memory:WORKLOAD:narrow|wide|training
+  --task=TASK       time (default). For a GPU: goals or tune. For the Python peers:
+                    export:TOPIC, device_memory or memory:WORKLOAD:narrow|wide|training
 )";
 
 std::map<std::string, std::string> read_flags(int argc, char** argv) {
@@ -49,18 +50,21 @@ void print_device_memory(Suite& suite) {
 }
 
 void run(std::map<std::string, std::string> flags) {
-  const bool fast = flags["--precision"] == "fast";
-  require(fast || flags["--precision"] == "standard", "unknown precision {}", flags["--precision"]);
-  Suite suite(
-      flags["--data"], flags["--model"], flags["--scratch"],
-      {.device = flags["--device"],
-       .threads = std::stoi(flags["--threads"]),
-       .precision = fast ? Precision::fast : Precision::standard,
-       .on_warning = [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); }});
+  const std::map<std::string, Precision> precisions{
+      {"standard", Precision::standard}, {"fast", Precision::fast}, {"half", Precision::half}};
+  require(precisions.contains(flags["--precision"]), "unknown precision {}", flags["--precision"]);
+  Suite suite(flags["--data"], flags["--model"], flags["--scratch"],
+              {.device = flags["--device"],
+               .threads = std::stoi(flags["--threads"]),
+               .precision = precisions.at(flags["--precision"]),
+               .on_warning = [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); },
+               .defer_table_checks = flags["--task"] == "goals"});
   const std::string& task = flags["--task"];
   for (const Topic& topic : all_topics()) {
     if (task == std::string("export:") + topic.name) return export_topic(suite, topic);
   }
+  if (task == "goals") return print_goals(suite, flags["--data"]);
+  if (task == "tune") return print_tile_table(suite);
   if (task == "device_memory") return print_device_memory(suite);
   for (const Workload& workload : suite.workloads) {
     for (const std::string work : {"narrow", "wide", "training"}) {

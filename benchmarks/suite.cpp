@@ -6,7 +6,7 @@
 
 #include "core/context_state.hpp"
 #include "core/views.hpp"
-#include "gpu/memory_pool.hpp"
+#include "gpu/device_memory.hpp"
 #include "net/file/model_file.hpp"
 #include "training_step.hpp"
 
@@ -68,7 +68,7 @@ const Layer& Suite::layer(const Workload& workload, int64_t channels) {
 int64_t convolution_device_bytes(Suite& suite, const Workload& workload, int64_t channels) {
   const Layer& layer = suite.layer(workload, channels);
   Context context(state_of(suite.context).options);
-  auto* pool = dynamic_cast<gpu::MemoryPool*>(state_of(context).backend().allocator().get());
+  auto* pool = dynamic_cast<gpu::DeviceMemory*>(state_of(context).backend().allocator().get());
   require(pool != nullptr, "{} has no device memory", context.device().id);
   const auto points = context.to_device(workload.crop.view());
   const auto table = context.to_device(layer.table.view());

@@ -31,13 +31,26 @@ class JobProgress {
   Clock::time_point start_ = Clock::now();
 };
 
+/// For the driver, a context, and the comparison of its kernels.
+constexpr double gpu_start_seconds = 0.5;
+
+void announce(const Context& context, const std::string& reason) {
+  std::vector<std::string> described;
+  for (const DeviceInfo& used : context.labelling_devices())
+    described.push_back(used.id + " (" + used.name + ")");
+  say("Device: {}, {} CPU thread{}: {}", fmt::join(described, " and "), context.threads(),
+      context.threads() == 1 ? "" : "s", reason);
+}
+
 }  // namespace
 
 Context open_context(const DeviceArguments& device) {
   ContextOptions options;
   options.device = device.name;
   options.threads = device.threads;
-  options.precision = device.precision == "fast" ? Precision::fast : Precision::standard;
+  options.precision = device.precision == "half"   ? Precision::half
+                      : device.precision == "fast" ? Precision::fast
+                                                   : Precision::standard;
   options.on_warning = [](const std::string& message) { say("kpconv: warning: {}", message); };
   options.on_progress = JobProgress();
   return Context(options);
@@ -45,12 +58,16 @@ Context open_context(const DeviceArguments& device) {
 
 Context open_and_announce(const DeviceArguments& device) {
   Context context = open_context(device);
-  std::vector<std::string> described;
-  for (const DeviceInfo& used : context.labelling_devices())
-    described.push_back(used.id + " (" + used.name + ")");
-  say("Device: {}, {} CPU thread{}: {}", fmt::join(described, " and "), context.threads(),
-      context.threads() == 1 ? "" : "s", context.device_reason());
+  announce(context, context.device_reason());
   return context;
+}
+
+Context open_and_announce(const DeviceArguments& device, double seconds) {
+  if (device.name != "auto") return open_and_announce(device);
+  Context cpu = open_context({.name = "cpu", .threads = device.threads});
+  if (seconds > gpu_start_seconds * cpu.threads()) return open_and_announce(device);
+  announce(cpu, "the job is over before a GPU would have started");
+  return cpu;
 }
 
 }  // namespace kpconv::cli

@@ -85,6 +85,20 @@ void check_all_outputs(const SegmentArguments& arguments, const Survey& survey) 
     static_cast<void>(OutputGuard("preview", preview_files(arguments.preview), arguments.overwrite));
 }
 
+/// Roughly what the network takes on one CPU thread, from the files' sizes, which need no reading.
+double network_seconds(const Survey& survey, const ModelInfo& model) {
+  constexpr double seconds_per_point = 1.5e-6;
+  constexpr double at_weights = 500'000;
+  double points = 0;
+  for (const auto& [input, output] : survey.files) {
+    std::error_code unreadable;
+    const auto bytes = static_cast<double>(fs::file_size(input, unreadable));
+    const bool compressed = input.extension() == ".laz" || input.extension() == ".LAZ";
+    if (!unreadable) points += bytes / (compressed ? 5 : 16);
+  }
+  return points * seconds_per_point * std::max(1.0, static_cast<double>(model.weight_count) / at_weights);
+}
+
 void draw(Context& context, const std::vector<FileReport>& reports, const SurveyOptions& options,
           const std::vector<ClassInfo>& classes, const std::string& picture) {
   std::vector<fs::path> clouds;
@@ -116,8 +130,9 @@ int run_segment(const SegmentArguments& arguments) {
       plan_survey({arguments.inputs.begin(), arguments.inputs.end()}, arguments.output, arguments.format);
   check_all_outputs(arguments, survey);
 
-  Context context = open_and_announce(arguments.device);
   const Model model = arguments.model.empty() ? Model::load() : Model::load(arguments.model);
+  Context context =
+      open_and_announce(arguments.device, options.segment.votes * network_seconds(survey, model.info()));
   const JobSummary summary(context, model.info(), options.recode);
   options.on_file = [&](const FileReport& file) {
     if (file.error) {

@@ -33,8 +33,21 @@ KPCONV_API std::vector<DeviceInfo> devices();
 
 /// How exactly products are computed. Geometry is always exact.
 enum class Precision {
-  standard,  ///< To within a few roundings of float32.
+  standard,  ///< Factors keep 16 significant bits or more, and a network is within 1e-4 of the exact result.
   fast,      ///< Tensor cores may round their inputs to 11 significant bits. Other devices ignore it.
+  /// A model keeps its features and weights in float16, and sums in float32. A pass that overflows runs again
+  /// in float32, with a warning. A device without it runs `fast`, with a warning.
+  half,
+};
+
+/// The caller's source of CUDA device memory. A block is used only on the context's stream, and may be
+/// released while work on it is still queued there, as with `cudaFreeAsync`.
+struct CudaAllocator {
+  /// Returns an address that is a multiple of 16, or null if there is no room.
+  std::function<void*(std::size_t bytes)> allocate;
+  /// Called on any thread, and also after the context is gone for an `Array` that outlives it. It must not
+  /// throw.
+  std::function<void(void* block)> release;
 };
 
 /// Which device a context opens, and how it reports.
@@ -63,6 +76,13 @@ struct ContextOptions {
   /// Receives the progress of `Model::segment`, `segment_files` and the reading in `train`, on the calling
   /// thread. Return false to make the call throw `cancelled`.
   std::function<bool(std::int64_t done, std::int64_t total)> on_progress;
+
+  /// Needs `cuda_stream`. Without it the context makes a stream-ordered pool of its own.
+  CudaAllocator cuda_allocator;
+
+  /// On CUDA, a call does not wait for the check of a table in device memory. An index that is out of range
+  /// counts as padding, and `invalid_argument` comes from a later call with a table, or from `synchronize`.
+  bool defer_table_checks = false;
 };
 
 namespace detail {

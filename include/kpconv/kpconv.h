@@ -64,13 +64,24 @@ KPCONV_API void kpconv_free(const void* result);
 // ---- Matrices and lists ----
 
 typedef int32_t kpconv_type;
-enum { KPCONV_FLOAT32 = 0, KPCONV_FLOAT64 = 1, KPCONV_INT32 = 2, KPCONV_INT64 = 3 };
+enum {
+  KPCONV_FLOAT32 = 0,
+  KPCONV_FLOAT64 = 1,
+  KPCONV_INT32 = 2,
+  KPCONV_INT64 = 3,
+  KPCONV_FLOAT16 = 4,
+  KPCONV_BFLOAT16 = 5
+};
 
 typedef int32_t kpconv_memory;
 enum { KPCONV_HOST = 0, KPCONV_DEVICE = 1 };
 
 /// A row-major matrix that someone else owns: `{data, n, 3}` is n dense rows of three floats on the host.
 /// Matrices are `KPCONV_FLOAT32` unless a call says otherwise. An optional one is left out with null.
+///
+/// The convolutions, `kpconv_linear`, `kpconv_max_pool`, `kpconv_nearest_upsample` and their backward calls
+/// also take their features, their result and the gradients of those two as `KPCONV_FLOAT16` or
+/// `KPCONV_BFLOAT16`. Sums are in float32, and a result that overflows is not finite.
 ///
 /// Device memory is that of the call's context, and is used in place. On CUDA `data` is any device pointer.
 /// On OpenCL it is an opaque handle from `kpconv_allocate` or another result, and must not be offset.
@@ -126,8 +137,9 @@ KPCONV_API kpconv_status kpconv_list_devices(const kpconv_devices** result);
 
 typedef int32_t kpconv_precision;
 enum {
-  KPCONV_PRECISION_STANDARD = 0,  ///< Products are within a few roundings of float32.
-  KPCONV_PRECISION_FAST = 1       ///< Tensor cores may round their inputs to 11 significant bits.
+  KPCONV_PRECISION_STANDARD = 0,  ///< Factors keep 16 significant bits or more.
+  KPCONV_PRECISION_FAST = 1,      ///< Tensor cores may round their inputs to 11 significant bits.
+  KPCONV_PRECISION_HALF = 2  ///< A model keeps its features and weights in float16, where the device can.
 };
 
 typedef void (*kpconv_work)(void* data);
@@ -153,6 +165,15 @@ typedef struct kpconv_context_options {
   /// For a program that alternates these calls with OpenMP loops: its runtime's `GOMP_parallel`, which GCC's,
   /// LLVM's and Intel's all have. CPU work then runs on those threads, and does not compete with them.
   void (*openmp_parallel)(kpconv_work work, void* data, uint32_t threads, uint32_t flags);
+  /// With `cuda_stream`, the source of all device memory. It returns a multiple of 16, or null if there is no
+  /// room.
+  void* (*cuda_allocate)(void* user, size_t bytes);
+  /// Work on the block may still be queued on that stream. It is called on any thread, and for a result that
+  /// outlives the context.
+  void (*cuda_release)(void* user, void* block);
+  /// On CUDA, a call does not wait for the check of a table in device memory. An index that is out of range
+  /// counts as padding, and the error comes from a later call with a table, or from `kpconv_synchronize`.
+  int64_t defer_table_checks;
 } kpconv_context_options;
 
 /// A device, its stream or threads, and scratch memory that calls reuse. Results in host memory are complete
@@ -849,6 +870,45 @@ KPCONV_API kpconv_status kpconv_model_layer_gradients(kpconv_context* context, c
                                                       const kpconv_named_matrices* of_layers,
                                                       const kpconv_gradient_options* options,
                                                       const kpconv_model_gradients** result);
+
+// ---- Scan after scan ----
+
+typedef struct kpconv_scan_options {
+  size_t size;
+  int64_t max_points;  ///< In one scan. Required.
+  /// The names of a row's floats: "x", "y" and "z", and then the fields that the model reads, with "" for one
+  /// to pass over. Empty means the coordinates and then the model's fields, in its order.
+  kpconv_strings columns;
+  /// The most points that each level may have. Empty gives each `max_points`; lower numbers save GPU memory.
+  kpconv_int64s level_points;
+  /// Without it, the first scan in host memory is refused if a field is on another scale than in training.
+  int64_t force;
+} kpconv_scan_options;
+
+/// A model that is prepared on one context for scans up to a size.
+typedef struct kpconv_scan_labeller kpconv_scan_labeller;
+
+/// Gives `KPCONV_MODEL_MISMATCH` for a model that reads what the columns lack, or that needs
+/// `kpconv_model_segment`.
+KPCONV_API kpconv_status kpconv_scan_labeller_create(kpconv_context* context, const kpconv_model* model,
+                                                     const kpconv_scan_options* options,
+                                                     kpconv_scan_labeller** labeller);
+/// Releases a scan labeller.
+KPCONV_API void kpconv_scan_labeller_destroy(kpconv_scan_labeller* labeller);
+
+/// Gives each row of the raw `scan`, `[N, columns]`, its class's code in `labels`, `[N, 1]` of
+/// `KPCONV_INT32`, or -1 if one of its values is not finite. A value in the network that is not finite gives
+/// `KPCONV_MODEL_MISMATCH`. A recorded pass with its labels on the device does not wait: after that fault or
+/// a crowded level all labels are -1.
+KPCONV_API kpconv_status kpconv_scan_labeller_label(kpconv_scan_labeller* labeller, const kpconv_matrix* scan,
+                                                    const kpconv_matrix* labels);
+
+/// Waits for the last scan, and fails if it had a fault.
+KPCONV_API kpconv_status kpconv_scan_labeller_check(kpconv_scan_labeller* labeller);
+
+/// Whether a pass is a fixed list of launches, which runs as one CUDA graph or inside the caller's capture.
+KPCONV_API kpconv_status kpconv_scan_labeller_is_recorded(const kpconv_scan_labeller* labeller,
+                                                          int32_t* recorded);
 
 // ---- Graphs ----
 //

@@ -25,6 +25,7 @@
 #include <kpconv/model.hpp>
 #include <kpconv/operators.hpp>
 #include <kpconv/prepared.hpp>
+#include <kpconv/scan.hpp>
 #include <kpconv/scores.hpp>
 #include <kpconv/search.hpp>
 #include <kpconv/survey.hpp>

@@ -33,15 +33,30 @@ void check_enum(int32_t value, int32_t last, const char* name) {
 }
 
 const kpconv_matrix& checked_matrix(const kpconv_matrix* matrix, kpconv_type type, const char* name) {
-  constexpr std::array names{"KPCONV_FLOAT32", "KPCONV_FLOAT64", "KPCONV_INT32", "KPCONV_INT64"};
-  check_enum(required(matrix, name).type, KPCONV_INT64, "element type");
+  constexpr std::array names{"KPCONV_FLOAT32", "KPCONV_FLOAT64", "KPCONV_INT32",
+                             "KPCONV_INT64",   "KPCONV_FLOAT16", "KPCONV_BFLOAT16"};
+  check_enum(required(matrix, name).type, KPCONV_BFLOAT16, "element type");
   check_enum(matrix->memory, KPCONV_DEVICE, "kind of memory");
   require(matrix->type == type, "the type of {} is {}, but must be {}", name, names[matrix->type],
           names[type]);
-  const uintptr_t alignment = type == KPCONV_FLOAT64 || type == KPCONV_INT64 ? 8 : 4;
+  const uintptr_t alignment = type == KPCONV_FLOAT64 || type == KPCONV_INT64 ? 8
+                              : type >= KPCONV_FLOAT16                       ? 2
+                                                                             : 4;
   require(reinterpret_cast<uintptr_t>(matrix->data) % alignment == 0,
           "the pointer of {} is not a multiple of {} bytes", name, alignment);
   return *matrix;
+}
+
+FeaturesOut typed_view(const kpconv_matrix* given, const char* name) {
+  const kpconv_type type = required(given, name).type;
+  if (type != KPCONV_FLOAT16 && type != KPCONV_BFLOAT16) return view(given, name);
+  checked_matrix(given, type, name);
+  FeaturesOut values(View<float>(nullptr, given->rows, given->cols,
+                                 given->stride == 0 ? given->cols : given->stride,
+                                 static_cast<Memory>(given->memory)));
+  values.data = given->data;
+  values.type = type == KPCONV_FLOAT16 ? ElementType::float16 : ElementType::bfloat16;
+  return values;
 }
 
 std::vector<std::string> strings_of(const kpconv_strings* list, const char* name) {

@@ -10,6 +10,8 @@
 #include <kpconv/kpconv.h>
 #include <kpconv/kpconv.hpp>
 
+#include "core/backend/arrays.hpp"
+
 namespace kpconv::c {
 
 void check_argument(bool condition, const char* name, const char* problem);
@@ -65,6 +67,9 @@ View<T> view(const kpconv_matrix* given, const char* name) {
   return {static_cast<T*>(matrix.data), matrix.rows, matrix.cols,
           matrix.stride == 0 ? matrix.cols : matrix.stride, static_cast<Memory>(matrix.memory)};
 }
+
+/// Float32 or a 16-bit type.
+FeaturesOut typed_view(const kpconv_matrix* given, const char* name);
 
 template <class T = float>
 View<T> optional_view(const kpconv_matrix* given, const char* name) {

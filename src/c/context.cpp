@@ -33,12 +33,20 @@ Session::Session(const kpconv_context_options& options) : options_(options), con
 ContextOptions Session::context_options() {
   ContextOptions options{
       .threads = options_.threads,
-      .precision = enum_of(options_.precision, Precision::fast, "precision"),
+      .precision = enum_of(options_.precision, Precision::half, "precision"),
       .on_warning = [this](const std::string& message) { notify(options_.on_warning, message.c_str()); },
       .on_progress = [this](int64_t done,
                             int64_t total) { return notify(options_.on_progress, done, total); }};
   if (options_.device != nullptr) options.device = options_.device;
   if (options_.cuda_stream != nullptr) options.cuda_stream = *options_.cuda_stream;
+  // An array may outlive the session, so these copy what they need.
+  if (const auto allocate = options_.cuda_allocate)
+    options.cuda_allocator.allocate = [allocate, user = options_.user](size_t bytes) {
+      return allocate(user, bytes);
+    };
+  if (const auto release = options_.cuda_release)
+    options.cuda_allocator.release = [release, user = options_.user](void* block) { release(user, block); };
+  options.defer_table_checks = options_.defer_table_checks != 0;
   return options;
 }
 

@@ -1,6 +1,7 @@
 /// The convolutions, the other layers, and their gradients.
 
 #include "c/handles.hpp"
+#include "ops/any_type.hpp"
 
 using namespace kpconv;
 using namespace kpconv::c;
@@ -18,20 +19,21 @@ View<const int32_t> inverse_in(const kpconv_matrix* inverse) { return view<int32
 View<float> output(const kpconv_matrix* out) { return view(out, "the output"); }
 CellPooling pooling_of(kpconv_pooling pooling) { return enum_of(pooling, CellPooling::mean, "pooling"); }
 
-/// The arguments that all convolutions begin with.
-struct Layer {
-  kpconv_context* context;
-  const kpconv_matrix *queries, *supports, *table, *features, *kernel_points, *weights;
+Features typed_features(const kpconv_matrix* features) { return typed_view(features, "the features"); }
+Features typed_gradient(const kpconv_matrix* gradient) { return typed_view(gradient, "the gradient"); }
+FeaturesOut typed_output(const kpconv_matrix* out) { return typed_view(out, "the output"); }
 
-  /// Of a function's overloads, this takes the one that returns nothing.
-  template <class... Rest>
-  void run(void (*function)(Context&, View<const float>, View<const float>, View<const int32_t>,
-                            View<const float>, View<const float>, View<const float>, Rest...),
-           std::type_identity_t<Rest>... rest) const {
-    function(InUse(context), view(queries, "the queries"), view(supports, "the supports"), table_in(table),
-             features_in(features), view(kernel_points, "the kernel points"), weights_in(weights), rest...);
-  }
-};
+any_type::Layer layer_of(const kpconv_matrix* queries, const kpconv_matrix* supports,
+                         const kpconv_matrix* table, const kpconv_matrix* features,
+                         const kpconv_matrix* kernel_points, const kpconv_matrix* weights, double extent) {
+  return {view(queries, "the queries"),
+          view(supports, "the supports"),
+          table_in(table),
+          typed_features(features),
+          view(kernel_points, "the kernel points"),
+          weights_in(weights),
+          extent};
+}
 
 ConvolveOptions convolve_options(const kpconv_convolve_options* given) {
   const auto options = read_options(given);
@@ -45,23 +47,25 @@ DepthwiseOptions depthwise_options(const kpconv_depthwise_options* given) {
           optional_view(options.bias, "the bias")};
 }
 
-template <class Wanted = LayerGradients>
-Wanted gradients_out(const kpconv_gradients* given) {
+/// What a layer has beside its features, weights and bias.
+enum class Extra { none, offsets, attention };
+
+any_type::Gradients typed_gradients(const kpconv_gradients* given, Extra extra = Extra::none) {
   const auto out = read_options(&required(given, "the output"));
-  Wanted wanted{optional_view(out.features, "the gradient of the features"),
-                optional_view(out.weights, "the gradient of the weights"),
-                optional_view(out.bias, "the gradient of the bias")};
-  if constexpr (requires { wanted.offsets; }) {
-    wanted.offsets = optional_view(out.offsets, "the gradient of the offsets");
-  } else {
-    check_argument(out.offsets == nullptr, "this layer", "has no offsets to give a gradient for");
-  }
-  if constexpr (requires { wanted.attention; }) {
-    wanted.attention = optional_view(out.attention, "the gradient of the attention");
-  } else {
-    check_argument(out.attention == nullptr, "this layer", "has no attention to give a gradient for");
-  }
-  return wanted;
+  check_argument(out.offsets == nullptr || extra == Extra::offsets, "this layer",
+                 "has no offsets to give a gradient for");
+  check_argument(out.attention == nullptr || extra == Extra::attention, "this layer",
+                 "has no attention to give a gradient for");
+  return {out.features == nullptr ? FeaturesOut() : typed_view(out.features, "the gradient of the features"),
+          optional_view(out.weights, "the gradient of the weights"),
+          optional_view(out.bias, "the gradient of the bias"),
+          optional_view(out.offsets, "the gradient of the offsets"),
+          optional_view(out.attention, "the gradient of the attention")};
+}
+
+LayerGradients gradients_out(const kpconv_gradients* given) {
+  const any_type::Gradients out = typed_gradients(given);
+  return {optional_view(read_options(given).features, "the gradient of the features"), out.weights, out.bias};
 }
 
 KernelPointOptions kernel_point_options(const kpconv_kernel_point_options* given) {
@@ -96,8 +100,9 @@ kpconv_status kpconv_convolve(kpconv_context* context, const kpconv_matrix* quer
                               const kpconv_matrix* weights, double extent,
                               const kpconv_convolve_options* options, const kpconv_matrix* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve, extent, convolve_options(options), output(out));
+    any_type::convolve(InUse(context),
+                       layer_of(queries, supports, table, features, kernel_points, weights, extent),
+                       convolve_options(options), typed_output(out));
   });
 }
 
@@ -108,8 +113,9 @@ kpconv_status kpconv_convolve_backward(kpconv_context* context, const kpconv_mat
                                        const kpconv_convolve_options* options, const kpconv_matrix* gradient,
                                        const kpconv_gradients* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve_backward, extent, convolve_options(options), gradient_in(gradient), gradients_out(out));
+    any_type::convolve_backward(InUse(context),
+                                layer_of(queries, supports, table, features, kernel_points, weights, extent),
+                                convolve_options(options), typed_gradient(gradient), typed_gradients(out));
   });
 }
 
@@ -120,8 +126,9 @@ kpconv_status kpconv_convolve_deformable(kpconv_context* context, const kpconv_m
                                          double extent, const kpconv_convolve_options* options,
                                          const kpconv_matrix* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve_deformable, offsets_in(offsets), extent, convolve_options(options), output(out));
+    any_type::convolve_deformable(
+        InUse(context), layer_of(queries, supports, table, features, kernel_points, weights, extent),
+        offsets_in(offsets), convolve_options(options), typed_output(out));
   });
 }
 
@@ -131,9 +138,10 @@ kpconv_status kpconv_convolve_deformable_backward(
     const kpconv_matrix* weights, const kpconv_matrix* offsets, double extent,
     const kpconv_convolve_options* options, const kpconv_matrix* gradient, const kpconv_gradients* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve_deformable_backward, offsets_in(offsets), extent, convolve_options(options),
-        gradient_in(gradient), gradients_out<DeformableGradients>(out));
+    any_type::convolve_deformable_backward(
+        InUse(context), layer_of(queries, supports, table, features, kernel_points, weights, extent),
+        offsets_in(offsets), convolve_options(options), typed_gradient(gradient),
+        typed_gradients(out, Extra::offsets));
   });
 }
 
@@ -156,8 +164,9 @@ kpconv_status kpconv_convolve_depthwise(kpconv_context* context, const kpconv_ma
                                         const kpconv_matrix* weights, double extent,
                                         const kpconv_depthwise_options* options, const kpconv_matrix* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve_depthwise, extent, depthwise_options(options), output(out));
+    any_type::convolve_depthwise(InUse(context),
+                                 layer_of(queries, supports, table, features, kernel_points, weights, extent),
+                                 depthwise_options(options), typed_output(out));
   });
 }
 
@@ -169,9 +178,9 @@ kpconv_status kpconv_convolve_depthwise_backward(kpconv_context* context, const 
                                                  const kpconv_depthwise_options* options,
                                                  const kpconv_matrix* gradient, const kpconv_gradients* out) {
   return guarded([&] {
-    Layer{context, queries, supports, table, features, kernel_points, weights}.run(
-        convolve_depthwise_backward, extent, depthwise_options(options), gradient_in(gradient),
-        gradients_out<DepthwiseGradients>(out));
+    any_type::convolve_depthwise_backward(
+        InUse(context), layer_of(queries, supports, table, features, kernel_points, weights, extent),
+        depthwise_options(options), typed_gradient(gradient), typed_gradients(out, Extra::attention));
   });
 }
 
@@ -197,7 +206,8 @@ kpconv_status kpconv_make_shell_kernel_points(kpconv_context* context, const kpc
 kpconv_status kpconv_max_pool(kpconv_context* context, const kpconv_matrix* features,
                               const kpconv_matrix* table, kpconv_padding padding, const kpconv_matrix* out) {
   return guarded([&] {
-    max_pool(InUse(context), features_in(features), table_in(table), padding_of(padding), output(out));
+    any_type::max_pool(InUse(context), typed_features(features), table_in(table), padding_of(padding),
+                       typed_output(out));
   });
 }
 
@@ -205,21 +215,23 @@ kpconv_status kpconv_max_pool_backward(kpconv_context* context, const kpconv_mat
                                        const kpconv_matrix* table, kpconv_padding padding,
                                        const kpconv_matrix* gradient, const kpconv_matrix* out) {
   return guarded([&] {
-    max_pool_backward(InUse(context), features_in(features), table_in(table), padding_of(padding),
-                      gradient_in(gradient), output(out));
+    any_type::max_pool_backward(InUse(context), typed_features(features), table_in(table),
+                                padding_of(padding), typed_gradient(gradient), typed_output(out));
   });
 }
 
 kpconv_status kpconv_nearest_upsample(kpconv_context* context, const kpconv_matrix* features,
                                       const kpconv_matrix* table, const kpconv_matrix* out) {
-  return guarded(
-      [&] { nearest_upsample(InUse(context), features_in(features), table_in(table), output(out)); });
+  return guarded([&] {
+    any_type::nearest_upsample(InUse(context), typed_features(features), table_in(table), typed_output(out));
+  });
 }
 
 kpconv_status kpconv_nearest_upsample_backward(kpconv_context* context, const kpconv_matrix* table,
                                                const kpconv_matrix* gradient, const kpconv_matrix* out) {
   return guarded([&] {
-    nearest_upsample_backward(InUse(context), table_in(table), gradient_in(gradient), output(out));
+    any_type::nearest_upsample_backward(InUse(context), table_in(table), typed_gradient(gradient),
+                                        typed_output(out));
   });
 }
 
@@ -244,8 +256,8 @@ kpconv_status kpconv_linear(kpconv_context* context, const kpconv_matrix* featur
                             const kpconv_matrix* weights, const kpconv_matrix* bias,
                             const kpconv_matrix* out) {
   return guarded([&] {
-    linear(InUse(context), features_in(features), weights_in(weights), optional_view(bias, "the bias"),
-           output(out));
+    any_type::linear(InUse(context), typed_features(features), weights_in(weights),
+                     optional_view(bias, "the bias"), typed_output(out));
   });
 }
 
@@ -253,8 +265,8 @@ kpconv_status kpconv_linear_backward(kpconv_context* context, const kpconv_matri
                                      const kpconv_matrix* weights, const kpconv_matrix* gradient,
                                      const kpconv_gradients* out) {
   return guarded([&] {
-    linear_backward(InUse(context), features_in(features), weights_in(weights), gradient_in(gradient),
-                    gradients_out(out));
+    any_type::linear_backward(InUse(context), typed_features(features), weights_in(weights),
+                              typed_gradient(gradient), typed_gradients(out));
   });
 }
 

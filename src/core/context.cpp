@@ -46,7 +46,12 @@ std::vector<DeviceInfo> Context::labelling_devices() const {
 
 const std::string& Context::device_reason() const { return state().device_reason; }
 int Context::threads() const { return state().threads.count(); }
-void Context::synchronize() { state().backend().synchronize(); }
+
+void Context::synchronize() {
+  Backend& backend = state().backend();
+  backend.synchronize();
+  backend.indexing->report_bad_table();
+}
 
 std::shared_ptr<detail::Allocator> Context::device_allocator() {
   Backend& backend = state().backend();

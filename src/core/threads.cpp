@@ -93,7 +93,9 @@ void Threads::run(int64_t size, int64_t grain, const void* body, void (*call)(co
   // than the loop promises, so no race hides behind a worker that two contexts share.
   if (under_thread_sanitizer) return run_together(workers, work);
   try {
-    arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner()); });
+    // Otherwise an exception in an outer loop would end this one early, and in silence.
+    tbb::task_group_context own(tbb::task_group_context::isolated);
+    arena_->tasks.execute([&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner(), own); });
   } catch (const std::runtime_error& error) {
     if (failed) throw;
     fail_to_start_thread(error);

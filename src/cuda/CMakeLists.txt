@@ -1,6 +1,8 @@
 if(NOT KPCONV_HAS_CUDA)
   kpconv_add_floor(cuda USES gpu)
-  set_property(TARGET kpconv_cuda PROPERTY SOURCES absent.cpp)
+  # The emulator runs the operators.
+  file(GLOB operators CONFIGURE_DEPENDS operators/*.cpp)
+  set_property(TARGET kpconv_cuda PROPERTY SOURCES absent.cpp ${operators})
   return()
 endif()
 

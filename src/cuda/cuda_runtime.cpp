@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "core/fail.hpp"
+#include "cuda/cuda_device.hpp"
+#include "cuda/cuda_memory.hpp"
 #include "cuda/cuda_staging.hpp"
 #include "cuda/device_code.hpp"
 #include "cuda/device_scope.hpp"
@@ -31,13 +33,13 @@ Owned<cudaStream_t, cudaStreamDestroy> make_stream(int device) {
   return {stream, {device}};
 }
 
-/// The device's arithmetic lanes, at the least, if a watchdog limits its kernels' time.
-std::optional<int64_t> watched_lanes(int device) {
-  int watched = 0;
-  int processors = 0;
-  check(cudaDeviceGetAttribute(&watched, cudaDevAttrKernelExecTimeout, device), "describe the GPU");
-  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device), "describe the GPU");
-  return watched != 0 ? std::optional(int64_t{64} * processors) : std::nullopt;
+/// What the running code was compiled for, which counts and not the card's: a driver may have made it from
+/// older PTX. Kernels load on first use, so this also tells whether this build has code for the GPU.
+int running_architecture(int device) {
+  const DeviceScope scope(device);
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel_address(gpu::Kernel::copy_rows)), "load its kernels");
+  return attributes.ptxVersion;
 }
 
 /// A device has one `first_block`, so its contexts take turns. Devices that share a lock only lose time.
@@ -46,40 +48,27 @@ std::mutex& first_block_lock(int device) {
   return locks[device % locks.size()];
 }
 
-class DevicePool final : public gpu::MemoryPool {
- public:
-  DevicePool(int device, const std::string& device_id)
-      : MemoryPool(device_id, std::numeric_limits<size_t>::max()), device_(device) {}
+/// It must be there before the runtime's memory, and outlast it.
+struct Stream {
+  Stream(int device, std::optional<void*> callers)
+      : own_stream(callers ? nullptr : make_stream(device)),
+        stream(static_cast<cudaStream_t>(callers.value_or(own_stream.get()))) {}
 
- private:
-  void* allocate_block(size_t bytes) override {
-    const DeviceScope scope(device_);
-    void* block = nullptr;
-    return allocated(cudaMalloc(&block, bytes)) ? block : nullptr;
-  }
-
-  void free_block(void* block) noexcept override {
-    // Queued work may still use the block, and cudaFree does not promise to wait for it.
-    clean_up_on(device_, cudaDeviceSynchronize);
-    clean_up_on(device_, [&] { return cudaFree(block); });
-  }
-
-  int device_;
+  Owned<cudaStream_t, cudaStreamDestroy> own_stream;
+  cudaStream_t stream;
 };
 
-class CudaRuntime final : public gpu::Runtime {
+class CudaRuntime final : Stream, public gpu::Runtime {
  public:
-  CudaRuntime(int device, const std::string& device_id, std::optional<void*> callers_stream)
-      : Runtime(std::make_shared<DevicePool>(device, device_id)),
+  CudaRuntime(int device, const std::string& device_id, const ContextOptions& options)
+      : Stream(device, options.cuda_stream),
+        Runtime(open_memory(device, device_id, stream, options.cuda_allocator)),
         device_(device),
-        watched_lanes_(watched_lanes(device)),
-        own_stream_(callers_stream ? nullptr : make_stream(device)),
-        stream_(static_cast<cudaStream_t>(callers_stream.value_or(own_stream_.get()))),
-        staging_(device, stream_) {
-    const DeviceScope scope(device_);
-    // Kernels load on first use. Loading one now tells whether this build has code for the GPU.
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, kernel_address(gpu::Kernel::copy_rows)), "load its kernels");
+        typed_device_(device, stream, running_architecture(device)),
+        staging_(device, stream) {}
+
+  void override_operators(gpu::GpuBackend& backend, const ContextOptions& options) override {
+    cuda::override_operators(backend, typed_device_, compiled_kernels(), options);
   }
 
   void write(const void* host, size_t bytes, void* buffer) override { staging_.write(host, bytes, buffer); }
@@ -88,18 +77,10 @@ class CudaRuntime final : public gpu::Runtime {
 
   void copy(const void* from, size_t bytes, void* to) override {
     const DeviceScope scope(device_);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_), "copy on the GPU");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream), "copy on the GPU");
   }
 
-  // What counts is the architecture that the running code was compiled for, not the card's: a driver may have
-  // made it from older PTX.
-  bool has_tensor_cores() override {
-    const DeviceScope scope(device_);
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, kernel_address(gpu::Kernel::pack_fragments)),
-          "load its kernels");
-    return attributes.ptxVersion >= 80;
-  }
+  bool has_tensor_cores() override { return typed_device_.card.architecture >= 80; }
 
   void launch(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments arguments) override {
     void* addresses[gpu::Arguments::capacity] = {};
@@ -107,19 +88,20 @@ class CudaRuntime final : public gpu::Runtime {
     const DeviceScope scope(device_);
     const auto run = [&](dim3 grid) {
       check(cudaLaunchKernel(kernel_address(kernel), grid, dim3(config.threads), addresses,
-                             config.scratch_bytes, stream_),
+                             config.scratch_bytes, stream),
             "launch", gpu::kernel_names[static_cast<size_t>(kernel)]);
     };
     const dim3 whole(checked_count(config.blocks));
-    if (!watched_lanes_) return run(whole);
-    const gpu::SubLaunches parts(config, *watched_lanes_);
+    if (!typed_device_.has_watchdog) return run(whole);
+    // An SM has 64 arithmetic lanes at the least.
+    const gpu::SubLaunches parts(config, int64_t{64} * typed_device_.card.processors);
     if (parts.count() == 1) return run(whole);
 
     for (int64_t part = 0; part < parts.count(); ++part) {
       const std::lock_guard turn(first_block_lock(device_));
       const auto start = static_cast<unsigned>(parts.start(part));
       check(cudaMemcpyToSymbolAsync(first_block_symbol(), &start, sizeof(start), 0, cudaMemcpyHostToDevice,
-                                    stream_),
+                                    stream),
             "split a launch");
       run(dim3(1, parts.size(part)));
       // Sub-launches are long, so this costs little. It also keeps a driver from batching them into one.
@@ -134,7 +116,7 @@ class CudaRuntime final : public gpu::Runtime {
     SortBuffers<uint32_t> key_buffers{{keys.data(), other_keys.data()}};
     SortBuffers<int32_t> value_buffers{{values.data(), other_values.data()}};
     with_workspace("sort", [&](Workspace& workspace) {
-      return cuda::sort_pairs(workspace, key_buffers, value_buffers, count, bits, stream_);
+      return cuda::sort_pairs(workspace, key_buffers, value_buffers, count, bits, stream);
     });
     if (key_buffers.side == 1) std::swap(keys, other_keys);
     if (value_buffers.side == 1) std::swap(values, other_values);
@@ -142,7 +124,7 @@ class CudaRuntime final : public gpu::Runtime {
 
   void exclusive_sum(Array<int32_t>& values) override {
     with_workspace("scan", [&](Workspace& workspace) {
-      return cuda::exclusive_sum(workspace, values.data(), checked_count(values.size()), stream_);
+      return cuda::exclusive_sum(workspace, values.data(), checked_count(values.size()), stream);
     });
   }
 
@@ -159,19 +141,17 @@ class CudaRuntime final : public gpu::Runtime {
   }
 
   int device_;
-  std::optional<int64_t> watched_lanes_;
-  Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
-  cudaStream_t stream_;
+  CudaDevice typed_device_;
   CudaStaging staging_;  ///< Its destructor waits for the stream, which completes the arrays that outlive it.
 };
 
 }  // namespace
 
 std::unique_ptr<gpu::Runtime> open_runtime(int device, const std::string& device_id,
-                                           std::optional<void*> callers_stream) {
-  require(!callers_stream || stream_belongs_to(static_cast<cudaStream_t>(*callers_stream), device),
+                                           const ContextOptions& options) {
+  require(!options.cuda_stream || stream_belongs_to(static_cast<cudaStream_t>(*options.cuda_stream), device),
           "cuda_stream is not a stream of {}; name the device that it was made on, as \"cuda:N\"", device_id);
-  return std::make_unique<CudaRuntime>(device, device_id, callers_stream);
+  return std::make_unique<CudaRuntime>(device, device_id, options);
 }
 
 }  // namespace kpconv::cuda

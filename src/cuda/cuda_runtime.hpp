@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "gpu/runtime.hpp"
@@ -10,6 +9,6 @@ namespace kpconv::cuda {
 
 /// Without the caller's stream, the runtime makes its own.
 std::unique_ptr<gpu::Runtime> open_runtime(int device, const std::string& device_id,
-                                           std::optional<void*> callers_stream);
+                                           const ContextOptions& options);
 
 }  // namespace kpconv::cuda

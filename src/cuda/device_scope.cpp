@@ -54,6 +54,12 @@ DeviceScope::DeviceScope(int device) : DeviceScope(current_context()) {
 // This fails only once the driver has shut down, when no context matters.
 DeviceScope::~DeviceScope() { std::ignore = driver().set_context(previous_); }
 
+int device_attribute(int device, cudaDeviceAttr attribute) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, device), "describe the GPU");
+  return value;
+}
+
 bool stream_belongs_to(cudaStream_t stream, int device) {
   const DeviceScope scope(device);
   CUcontext owner = nullptr;

@@ -51,6 +51,8 @@ struct DestroyOn {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyOn<Destroy>>;
 
+int device_attribute(int device, cudaDeviceAttr attribute);
+
 /// Whether work for this device can be queued on the stream. A default stream suits any device.
 bool stream_belongs_to(cudaStream_t stream, int device);
 

@@ -66,8 +66,8 @@ gpu::DeviceList& device_list() {
 }
 
 std::unique_ptr<Backend> open(int index, const ContextOptions& options, const Threads& /*threads*/) {
-  return device_list().open(
-      index, options, [&](const std::string& id) { return open_runtime(index, id, options.cuda_stream); });
+  return device_list().open(index, options,
+                            [&](const std::string& id) { return open_runtime(index, id, options); });
 }
 
 }  // namespace

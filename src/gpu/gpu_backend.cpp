@@ -5,8 +5,12 @@
 #include <utility>
 
 #include "core/views.hpp"
+#include "gpu/operators/indexing.hpp"
 #include "gpu/operators/layers.hpp"
 #include "gpu/operators/operators.hpp"
+#include "gpu/operators/pooling.hpp"
+#include "gpu/operators/sampling.hpp"
+#include "gpu/operators/search.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -15,17 +19,18 @@ bool is_dense(View<const std::byte> view) { return view.rows == 1 || view.stride
 
 }  // namespace
 
-GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, ContextOptions options)
-    : runtime_(std::move(runtime)), allocator_(runtime_->pool()) {
-  sampling = make_sampling(*this, *runtime_);
-  search = make_search(*this, *runtime_);
+GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, const ContextOptions& options)
+    : runtime_(std::move(runtime)), allocator_(runtime_->memory()) {
+  sampling = std::make_shared<GpuSampling>(*this, *runtime_);
+  search = std::make_shared<GpuSearch>(*this, *runtime_);
   norms = make_norms(*this, *runtime_);
-  pooling = make_pooling(*this, *runtime_);
-  indexing = make_indexing(*this, *runtime_);
+  pooling = std::make_shared<GpuPooling>(*this, *runtime_);
+  indexing = std::make_shared<GpuIndexing>(*this, *runtime_);
   training = make_training(*this, *runtime_);
-  const auto layers = std::make_shared<GpuLayers>(*this, *runtime_, std::move(options));
+  const auto layers = std::make_shared<GpuLayers>(*this, *runtime_, options);
   convolution = layers;
   gemm = layers;
+  runtime_->override_operators(*this, options);
 }
 
 GpuBackend::~GpuBackend() {

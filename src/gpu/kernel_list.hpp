@@ -50,6 +50,8 @@
   X(find_key_starts) \
   X(pool_cells) \
   X(copy_columns) \
+  X(widen_rows) \
+  X(narrow_rows) \
   X(link_closest) \
   X(convolve_depthwise) \
   X(sum_deviations) \
@@ -79,6 +81,7 @@
   X(global_average_backward) \
   X(add_partials) \
   X(cross_entropy) \
+  X(set_cross_entropy) \
   X(sum_deformation) \
   X(finish_deformation) \
   X(adam_step) \

@@ -27,6 +27,13 @@ size_t class_size(size_t bytes) {
 
 }  // namespace
 
+void refuse_allocation(std::string_view device_id, size_t used_bytes, size_t bytes) {
+  fail(ErrorCode::out_of_memory,
+       "{} is out of memory: {} MiB are in use here and {} MiB more are needed; close other programs that "
+       "use it, pass fewer points at a time, or use the CPU",
+       device_id, used_bytes / mebibyte, (bytes + mebibyte - 1) / mebibyte);
+}
+
 MemoryPool::MemoryPool(std::string device_id, size_t largest_block, size_t capacity)
     : device_id_(std::move(device_id)),
       largest_block_(largest_block),
@@ -67,12 +74,7 @@ void* MemoryPool::add_block(size_t bytes, SizeClass& size_class) {
     free_idle_blocks();
     block = try_to_allocate();
   }
-  if (block == nullptr) {
-    fail(ErrorCode::out_of_memory,
-         "{} is out of memory: {} MiB are in use here and {} MiB more are needed; close other programs that "
-         "use it, pass fewer points at a time, or use the CPU",
-         device_id_, used_bytes_ / mebibyte, (bytes + mebibyte - 1) / mebibyte);
-  }
+  if (block == nullptr) refuse_allocation(device_id_, used_bytes_, bytes);
   try {
     block_sizes_.emplace(block, bytes);
   } catch (...) {

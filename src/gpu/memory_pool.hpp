@@ -6,16 +6,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include <kpconv/array.hpp>
-
 #include "core/numbers.hpp"
 #include "core/system.hpp"
+#include "gpu/device_memory.hpp"
 
 namespace kpconv::gpu {
 
 /// Keeps released blocks of device memory for the next request of their size class, so that repeated work
-/// never calls the driver. Reuse needs no wait, because one stream does all the work on a pool's blocks.
-class MemoryPool : public detail::Allocator {
+/// never calls the driver.
+class MemoryPool : public DeviceMemory {
  public:
   /// With the environment variable KPCONV_NO_MEMORY_POOL, blocks are exact and never reused, which lets
   /// memory checkers see a kernel's stray reads and writes.
@@ -24,7 +23,6 @@ class MemoryPool : public detail::Allocator {
 
   void* allocate(size_t bytes) final;
   void release(void* block) noexcept final;
-  Memory memory() const noexcept final { return Memory::device; }
 
   /// False under KPCONV_NO_MEMORY_POOL.
   bool reusing() const { return reusing_; }
@@ -32,10 +30,9 @@ class MemoryPool : public detail::Allocator {
   /// Frees the idle blocks.
   void trim() noexcept;
   /// Frees the idle blocks, and from now on each block as it is released.
-  void close() noexcept;
+  void close() noexcept final;
 
-  /// The most that was ever in use at once.
-  size_t peak_bytes() {
+  size_t peak_bytes() final {
     const std::lock_guard lock(mutex_);
     return peak_bytes_;
   }

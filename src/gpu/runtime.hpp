@@ -3,13 +3,17 @@
 #include <memory>
 #include <utility>
 
+#include <kpconv/context.hpp>
+
 #include "core/access.hpp"
 #include "gpu/arguments.hpp"
+#include "gpu/device_memory.hpp"
 #include "gpu/kernel_list.hpp"
-#include "gpu/memory_pool.hpp"
 #include "gpu/tuning.hpp"
 
 namespace kpconv::gpu {
+
+class GpuBackend;
 
 /// The shape of a launch. It may run as several sub-launches of its blocks, so a kernel learns its place only
 /// from `block_index` and `item_index`, and no block waits for another.
@@ -27,12 +31,15 @@ inline LaunchConfig covering(int64_t items) { return {divide_up(items, block_siz
 /// opaque and is never offset. Nothing here is asked to do no work.
 class Runtime {
  public:
-  explicit Runtime(std::shared_ptr<MemoryPool> pool) : pool_(std::move(pool)) {}
+  explicit Runtime(std::shared_ptr<DeviceMemory> memory) : memory_(std::move(memory)) {}
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  virtual ~Runtime() { pool_->close(); }
+  virtual ~Runtime() { memory_->close(); }
 
-  const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
+  const std::shared_ptr<DeviceMemory>& memory() const { return memory_; }
+
+  /// May replace the back end's portable families of operators by its own.
+  virtual void override_operators(GpuBackend& /*backend*/, const ContextOptions& /*options*/) {}
 
   /// These two are done with the host's memory when they return, and `write` does not wait for queued work.
   virtual void write(const void* host, size_t bytes, void* buffer) = 0;
@@ -54,11 +61,11 @@ class Runtime {
  protected:
   template <class T>
   Array<T> allocate(int64_t rows, int64_t cols = 1) const {
-    return detail::Access::make<Array<T>>(pool_, rows, cols);
+    return detail::Access::make<Array<T>>(memory_, rows, cols);
   }
 
  private:
-  std::shared_ptr<MemoryPool> pool_;
+  std::shared_ptr<DeviceMemory> memory_;
 };
 
 }  // namespace kpconv::gpu

@@ -105,8 +105,8 @@ class OpenclRuntime final : public gpu::Runtime {
         sort_count_(program, device, "sort_count"),
         sort_move_(program, device, "sort_move"),
         watched_lanes_(watched_lanes(device)),
-        queue_(program.context.get(), device, *pool()),
-        staging_(program.context.get(), device, queue_, !pool()->reusing()) {
+        queue_(program.context.get(), device, pool()),
+        staging_(program.context.get(), device, queue_, !pool().reusing()) {
     load(Part::base);
   }
 
@@ -155,6 +155,8 @@ class OpenclRuntime final : public gpu::Runtime {
   }
 
  private:
+  gpu::MemoryPool& pool() const { return static_cast<gpu::MemoryPool&>(*memory()); }
+
   const std::vector<NamedKernel>& load(Part part) {
     std::vector<NamedKernel>& kernels = shared_kernels_[static_cast<size_t>(part)];
     if (!kernels.empty()) return kernels;

@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace kpconv {
+namespace {
+
+/// For checks, which count in elements and read none.
+View<const std::byte> shape_of(Features view) {
+  return {static_cast<const std::byte*>(view.data), view.rows, view.cols, view.stride, view.memory};
+}
+
+}  // namespace
 
 void* Call::stage(View<const std::byte> given, Direction direction) {
   // A cloud is often its own queries.
@@ -20,9 +28,27 @@ void* Call::stage(View<const std::byte> given, Direction direction) {
 }
 
 void Call::finish() {
+  for (const auto& [copy, out] : std::span(widened_).first(widened_count_)) {
+    if (out.present()) backend.indexing->convert({copy, out});
+  }
   for (const Staged& staged : std::span(staged_).first(staged_count_)) {
     if (staged.direction != Direction::in) backend.copy(staged.copy, staged.given);
   }
+}
+
+void Call::finish_with_bias(Features gradient, View<float> bias) {
+  if (bias.present())
+    backend.norms->normalize_backward({.gradient = widened(gradient), .out = {.bias = bias}});
+  finish();
+}
+
+any_type::Gradients Call::gradients(Features features, View<const float> weights,
+                                    const any_type::Gradients& out) {
+  return {out.features.present()
+              ? output(out.features, "the gradient of the features", features.rows, features.cols)
+              : FeaturesOut(),
+          optional(out.weights, "the gradient of the weights", weights.rows, weights.cols),
+          channels(out.bias, "the gradient of the bias", weights.cols)};
 }
 
 View<float> Call::updated_channels(View<float> given, std::string_view name, int64_t count) {
@@ -31,16 +57,24 @@ View<float> Call::updated_channels(View<float> given, std::string_view name, int
   return placed(as_row(given), Direction::both);
 }
 
-View<const float> Call::features(View<const float> given, int64_t rows) {
-  const View<const float> values = input(given, "the features", rows, any_size);
-  require(values.cols >= 1, "the features have no channels");
-  return values;
+Features Call::input(Features given, std::string_view name, int64_t rows, int64_t cols) {
+  check_matrix(backend, shape_of(given), name, rows, cols);
+  const Features values(placed(given.bytes(), Direction::in), given.type);
+  return given.type == kept_type_ ? values : widened(values);
 }
 
-View<const float> Call::gradient(View<const float> given, int64_t rows) {
-  const View<const float> values = input(given, "the gradient", rows, any_size);
-  require(values.cols >= 1, "the gradient has no channels");
-  return values;
+FeaturesOut Call::output(FeaturesOut given, std::string_view name, int64_t rows, int64_t cols) {
+  check_matrix(backend, shape_of(given), name, rows, cols);
+  const FeaturesOut values(placed(given.bytes(), Direction::out), given.type);
+  if (given.type == kept_type_ || given.type == ElementType::float32) return values;
+  return (widened_.at(widened_count_++) = {backend.allocate<float>(given.rows, given.cols), values}).copy;
+}
+
+Features Call::widened(Features values) {
+  if (values.type == ElementType::float32) return values;
+  Array<float>& copy = widened_.at(widened_count_++).copy = backend.allocate<float>(values.rows, values.cols);
+  backend.indexing->convert({values, copy});
+  return copy;
 }
 
 View<const float> Call::weights(View<const float> given, int64_t rows) {
@@ -58,7 +92,8 @@ View<const int32_t> Call::table(View<const int32_t> given, int64_t rows, int64_t
             known->support_count, support_count);
     return table;
   }
-  const int64_t row = backend.indexing->find_bad_row({table, support_count});
+  const int64_t row = backend.indexing->find_bad_row(
+      {table, support_count, may_defer_checks && given.memory == Memory::device});
   if (row < 0) return table;
   const std::vector<int32_t> entries = download(backend, table);
   const int32_t bad = *std::find_if(entries.begin() + row * table.cols, entries.end(),

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/any_type.hpp"
 #include "ops/arguments.hpp"
 
 namespace kpconv {
@@ -55,9 +56,32 @@ class Call {
     return input(given, name, any_size, 3);
   }
 
+  /// Arrays of this type will reach the back end as they are, if it has typed kernels for them. Any other
+  /// 16-bit array goes through a copy in float32.
+  void keep(ElementType type) {
+    if (type != ElementType::float32 && backend.has_typed_kernels(type)) kept_type_ = type;
+  }
+
+  Features input(Features given, std::string_view name, int64_t rows, int64_t cols);
+  FeaturesOut output(FeaturesOut given, std::string_view name, int64_t rows, int64_t cols);
+  /// An input that the call has taken, in float32.
+  Features widened(Features values);
+
   /// With a channel at least.
-  View<const float> features(View<const float> given, int64_t rows = any_size);
-  View<const float> gradient(View<const float> given, int64_t rows = any_size);
+  template <class Matrix>
+  Matrix features(Matrix given, int64_t rows = any_size) {
+    const Matrix values = input(given, "the features", rows, any_size);
+    require(values.cols >= 1, "the features have no channels");
+    return values;
+  }
+
+  template <class Matrix>
+  Matrix gradient(Matrix given, int64_t rows = any_size) {
+    const Matrix values = input(given, "the gradient", rows, any_size);
+    require(values.cols >= 1, "the gradient has no channels");
+    return values;
+  }
+
   View<const float> weights(View<const float> given, int64_t rows);
 
   /// Refuses an entry that is neither a support nor padding.
@@ -69,11 +93,17 @@ class Call {
   /// Weights that the call has taken, as the back end's GEMMs read them. Once in a call.
   const PackedMatrix& packed(View<const float> weights, int64_t kernel_size);
 
+  /// Takes those of a layer's features, weights and bias that are wanted.
+  any_type::Gradients gradients(Features features, View<const float> weights, const any_type::Gradients& out);
+
   void finish();
+  /// The same after it has summed the bias's gradient, if that is wanted.
+  void finish_with_bias(Features gradient, View<float> bias);
 
   Context& context;
   detail::ContextState& state;
   Backend& backend;
+  bool may_defer_checks = true;
 
  private:
   enum class Direction { in, out, both };
@@ -83,6 +113,12 @@ class Call {
     View<std::byte> given;
     Array<std::byte> copy;
     Direction direction;
+  };
+
+  /// A 16-bit array's copy in float32.
+  struct Widened {
+    Array<float> copy;
+    FeaturesOut out;  ///< Absent for an input.
   };
 
   template <class T>
@@ -102,6 +138,9 @@ class Call {
   // Not a vector, since a warm call allocates nothing on the host.
   std::array<Staged, 16> staged_;
   size_t staged_count_ = 0;
+  ElementType kept_type_ = ElementType::float32;
+  std::array<Widened, 4> widened_;
+  size_t widened_count_ = 0;
   Cells readers_;
   PackedMatrix packed_;
 };

@@ -22,6 +22,12 @@ Context open(const Provider& provider, const std::vector<DeviceInfo>& found, int
   auto state = std::make_unique<ContextState>(options);
   state->device = found[index];
   state->opened_backend = provider.open(index, options, state->threads);
+  if (options.precision == Precision::half && !state->backend().has_typed_kernels(ElementType::float16)) {
+    state->warn(
+        fmt::format("{} has no kernels for the precision 'half', so it runs 'fast'; those need CUDA and "
+                    "compute capability 8.0",
+                    state->device.id));
+  }
   return detail::Access::make<Context>(std::move(state));
 }
 
@@ -181,8 +187,12 @@ Context open_all(const ContextOptions& options) {
 Context open_context(const ContextOptions& options) {
   const std::string& name = options.device;
   require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-  require(options.precision == Precision::standard || options.precision == Precision::fast,
+  require(options.precision >= Precision::standard && options.precision <= Precision::half,
           "unknown precision");
+  const CudaAllocator& allocator = options.cuda_allocator;
+  require(!allocator.allocate == !allocator.release, "cuda_allocator needs both of its functions");
+  require(!allocator.allocate || options.cuda_stream,
+          "cuda_allocator needs cuda_stream, whose order it keeps");
   require(!options.cuda_stream || (name != "all" && std::ranges::count(name, ',') == 0),
           "a CUDA stream belongs to one device, and '{}' names several", name);
   if (name == "auto") return options.cuda_stream ? open_list("cuda", options) : open_best(options, {});

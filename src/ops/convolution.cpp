@@ -7,20 +7,22 @@
 namespace kpconv {
 namespace {
 
+using any_type::Gradients;
+using any_type::Layer;
+
 /// The call of any convolution, which begins with its geometry.
 class ConvolutionCall : public Call {
  public:
-  ConvolutionCall(Context& caller, const KernelGeometry& given, double extent)
+  ConvolutionCall(Context& caller, const Layer& given, Influence influence)
       : Call(caller),
         geometry{points(given.queries, "the queries"),
                  points(given.supports, "the supports"),
                  table(given.table, given.queries.rows, given.supports.rows),
                  points(given.kernel_points, "the kernel points"),
-                 checked_length(extent, "extent"),
-                 given.influence} {
+                 checked_length(given.extent, "extent"),
+                 influence} {
     require(kernel_size() >= 1, "there are no kernel points");
-    require(given.influence >= Influence::linear && given.influence <= Influence::constant,
-            "unknown influence");
+    require(influence >= Influence::linear && influence <= Influence::constant, "unknown influence");
   }
 
   int64_t kernel_size() const { return geometry.kernel_points.rows; }
@@ -34,22 +36,22 @@ class ConvolutionCall : public Call {
   }
 
   /// `moves` is what `offsets` gave, or absent.
-  void forward(View<const float> x, View<const float> w, const ConvolveOptions& options,
-               View<const float> moves, View<float> out) {
-    Convolution layer = convolution(x, options, moves);
+  void forward(Features x, View<const float> w, const ConvolveOptions& options, View<const float> moves,
+               FeaturesOut out) {
+    Convolution layer = convolution(x, options, moves, true);
     layer.weights = &packed(weights(w, kernel_size() * x.cols), kernel_size());
     layer.epilogue.bias = channels(options.bias, "the bias", w.cols);
     backend.convolution->convolve({layer, output(out, "the output", geometry.queries.rows, w.cols)});
     finish();
   }
 
-  void backward(View<const float> x, View<const float> w, const ConvolveOptions& options,
-                View<const float> moves, View<const float> dy, const DeformableGradients& out) {
-    const Convolution layer = convolution(x, options, moves);
+  void backward(Features x, View<const float> w, const ConvolveOptions& options, View<const float> moves,
+                Features dy, const Gradients& out) {
+    const Convolution layer = convolution(x, options, moves, x.type == dy.type);
     w = weights(w, kernel_size() * x.cols);
     channels(options.bias, "the bias", w.cols);
     dy = input(dy, "the gradient", geometry.queries.rows, w.cols);
-    const LayerGradients wanted = gradients_of(x, w, {out.features, out.weights, out.bias});
+    const Gradients wanted = gradients(x, w, out);
     backend.convolution->convolve_backward(
         {layer,
          w,
@@ -58,10 +60,10 @@ class ConvolutionCall : public Call {
          {{wanted.features},
           wanted.weights,
           optional(out.offsets, "the gradient of the offsets", moves.rows, moves.cols)}});
-    finish_with_bias(dy, wanted);
+    finish_with_bias(dy, wanted.bias);
   }
 
-  Depthwise depthwise(View<const float> x, View<const float> w, const DepthwiseOptions& options) {
+  Depthwise depthwise(Features x, View<const float> w, const DepthwiseOptions& options) {
     const Depthwise layer{geometry, features(x, geometry.supports.rows),
                           input(w, "the weights", kernel_size(), x.cols),
                           optional(options.attention, "the attention", geometry.queries.rows, any_size),
@@ -74,30 +76,22 @@ class ConvolutionCall : public Call {
     return layer;
   }
 
-  LayerGradients gradients_of(View<const float> x, View<const float> w, const LayerGradients& out) {
-    return {optional(out.features, "the gradient of the features", x.rows, x.cols),
-            optional(out.weights, "the gradient of the weights", w.rows, w.cols),
-            channels(out.bias, "the gradient of the bias", w.cols)};
-  }
-
-  const Cells* readers_for(const LayerGradients& wanted) {
+  const Cells* readers_for(const Gradients& wanted) {
     return wanted.features.present() ? &readers(geometry.table, geometry.supports.rows) : nullptr;
-  }
-
-  void finish_with_bias(View<const float> dy, const LayerGradients& wanted) {
-    if (wanted.bias.present())
-      backend.norms->normalize_backward({.gradient = dy, .out = {.bias = wanted.bias}});
-    finish();
   }
 
   const KernelGeometry geometry;
 
  private:
-  Convolution convolution(View<const float> x, const ConvolveOptions& options, View<const float> moves) {
+  Convolution convolution(Features x, const ConvolveOptions& options, View<const float> moves,
+                          bool of_one_type) {
     require(options.aggregation == Aggregation::sum || options.aggregation == Aggregation::closest,
             "unknown aggregation");
     require(!moves.present() || !options.count_normalized,
             "a deformable convolution cannot be count-normalised");
+    if (of_one_type && has_typed_kernel(kernel_size(), geometry.table.cols, options.aggregation,
+                                        options.count_normalized, moves.present()))
+      keep(x.type);
     return {.geometry = geometry,
             .features = features(x, geometry.supports.rows),
             .aggregation = options.aggregation,
@@ -108,11 +102,67 @@ class ConvolutionCall : public Call {
 
 }  // namespace
 
+void any_type::convolve(Context& context, const Layer& layer, const ConvolveOptions& options,
+                        FeaturesOut out) {
+  ConvolutionCall(context, layer, options.influence).forward(layer.features, layer.weights, options, {}, out);
+}
+
+void any_type::convolve_backward(Context& context, const Layer& layer, const ConvolveOptions& options,
+                                 Features gradient, const Gradients& out) {
+  ConvolutionCall(context, layer, options.influence)
+      .backward(layer.features, layer.weights, options, {}, gradient, out);
+}
+
+void any_type::convolve_deformable(Context& context, const Layer& layer, View<const float> offsets,
+                                   const ConvolveOptions& options, FeaturesOut out) {
+  ConvolutionCall call(context, layer, options.influence);
+  call.forward(layer.features, layer.weights, options, call.offsets(offsets), out);
+}
+
+void any_type::convolve_deformable_backward(Context& context, const Layer& layer, View<const float> offsets,
+                                            const ConvolveOptions& options, Features gradient,
+                                            const Gradients& out) {
+  ConvolutionCall call(context, layer, options.influence);
+  call.backward(layer.features, layer.weights, options, call.offsets(offsets), gradient, out);
+}
+
+void any_type::convolve_depthwise(Context& context, const Layer& layer, const DepthwiseOptions& options,
+                                  FeaturesOut out) {
+  ConvolutionCall call(context, layer, options.influence);
+  call.keep(layer.features.type);
+  ConvolutionOps& ops = *call.backend.convolution;
+  ops.convolve_depthwise({call.depthwise(layer.features, layer.weights, options),
+                          ops.link_closest(call.geometry),
+                          call.output(out, "the output", layer.queries.rows, layer.features.cols)});
+  call.finish();
+}
+
+void any_type::convolve_depthwise_backward(Context& context, const Layer& layer,
+                                           const DepthwiseOptions& options, Features gradient,
+                                           const Gradients& out) {
+  ConvolutionCall call(context, layer, options.influence);
+  const Depthwise checked = call.depthwise(layer.features, layer.weights, options);
+  require(options.attention.present() || !out.attention.present(),
+          "the gradient of the attention was asked for, but there is no attention");
+  gradient = call.input(gradient, "the gradient", layer.queries.rows, layer.weights.cols);
+  const Gradients wanted = call.gradients(layer.features, layer.weights, out);
+  ConvolutionOps& ops = *call.backend.convolution;
+  ops.convolve_depthwise_backward({checked,
+                                   ops.link_closest(call.geometry),
+                                   call.readers_for(wanted),
+                                   gradient,
+                                   {{wanted.features},
+                                    wanted.weights,
+                                    call.optional(out.attention, "the gradient of the attention",
+                                                  layer.queries.rows, options.attention.cols)}});
+  call.finish_with_bias(gradient, wanted.bias);
+}
+
 void convolve(Context& context, View<const float> queries, View<const float> supports,
               View<const int32_t> table, View<const float> features, View<const float> kernel_points,
               View<const float> weights, double extent, const ConvolveOptions& options, View<float> out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  call.forward(features, weights, options, {}, out);
+  any_type::convolve(context, {queries, supports, table, features, kernel_points, weights, extent}, options,
+                     out);
 }
 
 Array<float> convolve(Context& context, View<const float> queries, View<const float> supports,
@@ -127,8 +177,8 @@ void convolve_backward(Context& context, View<const float> queries, View<const f
                        View<const int32_t> table, View<const float> features, View<const float> kernel_points,
                        View<const float> weights, double extent, const ConvolveOptions& options,
                        View<const float> gradient, const LayerGradients& out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  call.backward(features, weights, options, {}, gradient, {out.features, out.weights, out.bias});
+  any_type::convolve_backward(context, {queries, supports, table, features, kernel_points, weights, extent},
+                              options, gradient, {out.features, out.weights, out.bias});
 }
 
 void convolve_deformable(Context& context, View<const float> queries, View<const float> supports,
@@ -136,8 +186,8 @@ void convolve_deformable(Context& context, View<const float> queries, View<const
                          View<const float> kernel_points, View<const float> weights,
                          View<const float> offsets, double extent, const ConvolveOptions& options,
                          View<float> out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  call.forward(features, weights, options, call.offsets(offsets), out);
+  any_type::convolve_deformable(context, {queries, supports, table, features, kernel_points, weights, extent},
+                                offsets, options, out);
 }
 
 Array<float> convolve_deformable(Context& context, View<const float> queries, View<const float> supports,
@@ -155,14 +205,15 @@ void convolve_deformable_backward(Context& context, View<const float> queries, V
                                   View<const float> kernel_points, View<const float> weights,
                                   View<const float> offsets, double extent, const ConvolveOptions& options,
                                   View<const float> gradient, const DeformableGradients& out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  call.backward(features, weights, options, call.offsets(offsets), gradient, out);
+  any_type::convolve_deformable_backward(
+      context, {queries, supports, table, features, kernel_points, weights, extent}, offsets, options,
+      gradient, {out.features, out.weights, out.bias, out.offsets});
 }
 
 void deformation_loss(Context& context, View<const float> queries, View<const float> supports,
                       View<const int32_t> table, View<const float> kernel_points, View<const float> offsets,
                       double extent, double repulse_extent, View<float> terms, View<float> offset_gradient) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, Influence::linear}, extent);
+  ConvolutionCall call(context, {queries, supports, table, {}, kernel_points, {}, extent}, Influence::linear);
   require(repulse_extent >= 0 && repulse_extent <= 1e18,
           "the repulse extent must be from 0 to 1e18, but is {}", repulse_extent);
   call.backend.convolution->deformation_loss(
@@ -179,11 +230,8 @@ void convolve_depthwise(Context& context, View<const float> queries, View<const 
                         View<const int32_t> table, View<const float> features,
                         View<const float> kernel_points, View<const float> weights, double extent,
                         const DepthwiseOptions& options, View<float> out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  ConvolutionOps& ops = *call.backend.convolution;
-  ops.convolve_depthwise({call.depthwise(features, weights, options), ops.link_closest(call.geometry),
-                          call.output(out, "the output", queries.rows, features.cols)});
-  call.finish();
+  any_type::convolve_depthwise(context, {queries, supports, table, features, kernel_points, weights, extent},
+                               options, out);
 }
 
 Array<float> convolve_depthwise(Context& context, View<const float> queries, View<const float> supports,
@@ -201,22 +249,9 @@ void convolve_depthwise_backward(Context& context, View<const float> queries, Vi
                                  View<const float> kernel_points, View<const float> weights, double extent,
                                  const DepthwiseOptions& options, View<const float> gradient,
                                  const DepthwiseGradients& out) {
-  ConvolutionCall call(context, {queries, supports, table, kernel_points, 0, options.influence}, extent);
-  const Depthwise layer = call.depthwise(features, weights, options);
-  require(options.attention.present() || !out.attention.present(),
-          "the gradient of the attention was asked for, but there is no attention");
-  gradient = call.input(gradient, "the gradient", queries.rows, weights.cols);
-  const LayerGradients wanted = call.gradients_of(features, weights, {out.features, out.weights, out.bias});
-  ConvolutionOps& ops = *call.backend.convolution;
-  ops.convolve_depthwise_backward({layer,
-                                   ops.link_closest(call.geometry),
-                                   call.readers_for(wanted),
-                                   gradient,
-                                   {{wanted.features},
-                                    wanted.weights,
-                                    call.optional(out.attention, "the gradient of the attention",
-                                                  queries.rows, options.attention.cols)}});
-  call.finish_with_bias(gradient, wanted);
+  any_type::convolve_depthwise_backward(
+      context, {queries, supports, table, features, kernel_points, weights, extent}, options, gradient,
+      {out.features, out.weights, out.bias, {}, out.attention});
 }
 
 }  // namespace kpconv

@@ -24,7 +24,9 @@ Reduction checked(CellPooling pooling) {
 /// Unlike in a table, the count is not padding here: a result that is one row short must not pass.
 View<const int32_t> inverse_of(Call& call, View<const int32_t> given, int64_t rows, int64_t cells) {
   const View<const int32_t> inverse = call.input(given, "the inverse", rows, 1);
-  if (const int64_t row = call.backend.indexing->find_bad_row({inverse, cells - 1}); row >= 0) {
+  if (const int64_t row =
+          call.backend.indexing->find_bad_row({inverse, cells - 1, given.memory == Memory::device});
+      row >= 0) {
     fail(ErrorCode::invalid_argument,
          "row {} of the inverse has the cell {}, but there are {} cells (none is -1)", row,
          download(call.backend, inverse)[row], cells);
@@ -38,7 +40,13 @@ int64_t cloud_count(const Lengths& lengths) { return std::max<int64_t>(std::ssiz
 
 void max_pool(Context& context, View<const float> features, View<const int32_t> table, Padding padding,
               View<float> out) {
+  any_type::max_pool(context, features, table, padding, out);
+}
+
+void any_type::max_pool(Context& context, Features features, View<const int32_t> table, Padding padding,
+                        FeaturesOut out) {
   Call call(context);
+  call.keep(features.type);
   call.backend.pooling->max_pool({call.features(features), call.table(table, any_size, features.rows),
                                   checked(padding),
                                   call.output(out, "the output", table.rows, features.cols)});
@@ -54,6 +62,11 @@ Array<float> max_pool(Context& context, View<const float> features, View<const i
 
 void max_pool_backward(Context& context, View<const float> features, View<const int32_t> table,
                        Padding padding, View<const float> gradient, View<float> out) {
+  any_type::max_pool_backward(context, features, table, padding, gradient, out);
+}
+
+void any_type::max_pool_backward(Context& context, Features features, View<const int32_t> table,
+                                 Padding padding, Features gradient, FeaturesOut out) {
   Call call(context);
   features = call.features(features);
   check_reversible(table);  // Before its entries are read.
@@ -70,7 +83,13 @@ void max_pool_backward(Context& context, View<const float> features, View<const 
 
 void nearest_upsample(Context& context, View<const float> features, View<const int32_t> table,
                       View<float> out) {
+  any_type::nearest_upsample(context, features, table, out);
+}
+
+void any_type::nearest_upsample(Context& context, Features features, View<const int32_t> table,
+                                FeaturesOut out) {
   Call call(context);
+  call.keep(features.type);
   call.backend.indexing->gather_rows({call.features(features), call.table(table, any_size, features.rows), 0,
                                       call.output(out, "the output", table.rows, features.cols)});
   call.finish();
@@ -84,6 +103,11 @@ Array<float> nearest_upsample(Context& context, View<const float> features, View
 
 void nearest_upsample_backward(Context& context, View<const int32_t> table, View<const float> gradient,
                                View<float> out) {
+  any_type::nearest_upsample_backward(context, table, gradient, out);
+}
+
+void any_type::nearest_upsample_backward(Context& context, View<const int32_t> table, Features gradient,
+                                         FeaturesOut out) {
   Call call(context);
   gradient = call.gradient(gradient);
   out = call.output(out, features_gradient, any_size, gradient.cols);

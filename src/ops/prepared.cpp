@@ -16,6 +16,7 @@ Array<T> copy_of(Context& context, View<const T> values) {
 
 NeighborTable::NeighborTable(Context& context, View<const int32_t> table, int64_t support_count) {
   Call call(context);
+  call.may_defer_checks = false;
   require(support_count >= 0 && support_count <= INT32_MAX, "there cannot be {} supports", support_count);
   auto state = std::make_shared<detail::PreparedTable>();
   *state = {copy_of(context, call.table(table, any_size, support_count)), support_count};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/context_state.hpp"
+#include "core/overlap.hpp"
 #include "io/crs/crs.hpp"
 #include "io/read_options.hpp"
 
@@ -38,7 +39,8 @@ Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, do
   const std::string key = fmt::format("surface {} {} {}", stamp, settings_of(options_), cell);
   Footprint footprint = records_.footprint(file, key);
   if (!footprint.squares.empty()) return footprint;
-  read(file, [&](int, const Cloud& batch, View<const double> records) {
+  CloudReader reader = open(file);
+  read(reader, [&](int, const Cloud& batch, View<const double> records) {
     footprint.add(batch, records, cell);
     state_of(context_).check_cancelled();
   });
@@ -46,19 +48,23 @@ Footprint Inputs::footprint(const SurveyFile& file, const std::string& stamp, do
   return footprint;
 }
 
-Box Inputs::read(const SurveyFile& file,
-                 const std::function<void(int, const Cloud&, View<const double>)>& take) const {
-  CloudReader reader = open(file);
+Box Inputs::read(CloudReader& reader,
+                 const std::function<void(int, Cloud&, View<const double>)>& take) const {
   Box box;
   int64_t first_row = 0;
-  for (int number = 0; const std::optional<Cloud> batch = reader.next(); ++number) {
-    if (batch->size() == 0) break;
-    const PointRecords made = rules_.records_of(*batch, first_row);
-    const View<const double> records = made.rows;
-    for (int64_t row = 0; row < records.rows; ++row) box.include(records(row, 0), records(row, 1));
-    if (number == 0) rules_.check_first_batch(*batch, records);
-    take(number, *batch, records);
-    first_row += batch->size();
+  std::optional<Cloud> next = reader.next();
+  for (int number = 0; next && next->size() > 0; ++number) {
+    Cloud batch = std::move(*next);
+    const auto use = [&] {
+      const PointRecords made = rules_.records_of(batch, first_row);
+      const View<const double> records = made.rows;
+      for (int64_t row = 0; row < records.rows; ++row) box.include(records(row, 0), records(row, 1));
+      if (number == 0) rules_.check_first_batch(batch, records);
+      first_row += batch.size();
+      take(number, batch, records);
+    };
+    const std::function<void()> decode = [&] { next = reader.next(); };
+    beside(state_of(context_).threads, use, {&decode, 1});
   }
   return box;
 }

@@ -31,9 +31,9 @@ class Inputs {
   /// Reads the file, unless a record has it.
   Footprint footprint(const SurveyFile& file, const std::string& stamp, double cell) const;
 
-  /// Calls `take` with each batch's number, the batch and its records, and returns the box round those.
-  Box read(const SurveyFile& file,
-           const std::function<void(int, const Cloud&, View<const double>)>& take) const;
+  /// Calls `take` with each batch's number, the batch and its records, and returns the box round those. It
+  /// may keep the batch. The next one is decoded meanwhile.
+  Box read(CloudReader& reader, const std::function<void(int, Cloud&, View<const double>)>& take) const;
 
  private:
   Context& context_;

@@ -1,9 +1,11 @@
-/// `segment_files`. A file's turn reads it and the others that reach its squares, labels those squares, and
-/// reads it again to write it. So each square is labelled once, from all its points.
+/// `segment_files`. A turn reads some files and the others that reach their squares, labels those squares,
+/// and writes its files. So each square is labelled once, from all its points.
 
 #include "survey/job.hpp"
 
 #include "core/fail.hpp"
+#include "core/interruption.hpp"
+#include "core/overlap.hpp"
 #include "io/outputs.hpp"
 #include "label/buffers/round.hpp"
 
@@ -16,28 +18,50 @@ using namespace survey;
 /// Each with its group.
 using Squares = std::set<std::pair<int, Place>>;
 
-/// Each file is opened several times, and its reader would say the same each time.
+/// With fewer threads, files beside the network would only take memory.
+constexpr int min_threads_to_overlap = 4;
+/// A file with fewer points has too few chunks for several threads.
+constexpr int64_t small_file_points = 250'000;
+/// By an upper bound of a batch's size, which for usual records is over twice the truth.
+constexpr int64_t kept_bytes_per_thread = int64_t{128} << 20;
+constexpr int max_keeping_threads = 16;
+
+/// Each file is opened several times, and its reader would say the same each time. What other threads say
+/// waits for the caller's.
 class WarningsOnce {
  public:
   explicit WarningsOnce(ContextOptions& options) : options_(options), usual_(options.on_warning) {
     options.on_warning = [this](const std::string& message) {
-      if (usual_ && said_.insert(message).second) usual_(message);
+      std::unique_lock lock(mutex_);
+      if (said_.insert(message).second) waiting_.push_back(message);
+      lock.unlock();
+      if (std::this_thread::get_id() == caller_) pass_on();
     };
   }
   WarningsOnce(const WarningsOnce&) = delete;
   WarningsOnce& operator=(const WarningsOnce&) = delete;
   ~WarningsOnce() { options_.on_warning.swap(usual_); }
 
+  void pass_on() {
+    std::unique_lock lock(mutex_);
+    const std::vector<std::string> messages = std::exchange(waiting_, {});
+    lock.unlock();
+    if (usual_) std::ranges::for_each(messages, std::ref(usual_));
+  }
+
  private:
   ContextOptions& options_;
   std::function<void(const std::string&)> usual_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  std::mutex mutex_;
   std::set<std::string> said_;
+  std::vector<std::string> waiting_;
 };
 
 fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
-/// If that fails, so do the `owners` and the other files with points in the squares that were taken.
-void label_squares(Job& job, const Squares& squares, std::set<int> owners) {
+/// Adds the other files with points in the squares that were taken to `owners`.
+std::optional<Error> label_squares(Job& job, const Squares& squares, std::set<int>& owners) {
   const auto wanted = [&](const Run& run) { return run.owned > 0 && job.files[run.source.file].pending; };
   const auto take = [&](Source source, View<const int32_t> results) {
     File& file = job.files[source.file];
@@ -47,16 +71,13 @@ void label_squares(Job& job, const Squares& squares, std::set<int> owners) {
   };
   Round round(job.context, job.network, job.store, job.options.segment, job.rules.extras(),
               {wanted, take, [&](int64_t) { job.manifest.report_progress(); }});
-  const std::optional<Error> error = attempt([&] {
+  return attempt([&] {
     for (const auto& [group, place] : squares) {
       job.store.for_each_part(take_complete_buffer(job, group, place, owners),
                               [&](TileBuffer buffer) { round.add(std::move(buffer)); });
     }
     round.finish();
   });
-  for (const int index : owners) {
-    if (error) job.manifest.give_up(job.files[index], *error);
-  }
 }
 
 /// Files that no job wrote mean that the output is the wrong one, so nothing is done.
@@ -69,24 +90,92 @@ void refuse_foreign_outputs(const Survey& survey) {
   refuse_to_replace(foreign);
 }
 
-std::vector<FileReport> run(Job& job) {
-  const std::vector<int> order = prepare(job);
-  job.manifest.start(job.files);
-  for (size_t next = 0; next < order.size();) {
-    // Small files take their turn together, so that each device has a square.
-    std::vector<int> turn;
-    Squares squares;
-    for (; next < order.size() && squares.size() <= job.context.partners.size(); ++next) {
-      const File& file = job.files[order[next]];
-      if (file.pending) gather(job, order[next]);
-      if (!file.pending) continue;
-      turn.push_back(order[next]);
-      for (const Place& place : file.places) squares.emplace(file.group, place);
+/// Reads and writes files, several at a time, beside `main`.
+void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, std::span<const int> labelled,
+                const std::function<void()>& main) {
+  std::vector<Writing> writes;
+  for (const int index : labelled) {
+    if (job.files[index].pending) writes.emplace_back(job, job.files[index]);
+  }
+  std::vector<std::function<void()>> tasks;
+  int64_t largest = 0;
+  for (Writing& write : writes) {
+    tasks.emplace_back([&] { write.run(job); });
+    largest = std::max(largest, write.file.extent.points);
+  }
+  for (Gathering& read : reads) {
+    tasks.emplace_back([&] { read.run(job); });
+    largest = std::max(largest, job.files[read.index].extent.points);
+  }
+  const Threads& threads = job.context.threads;
+  const int lanes =
+      largest <= small_file_points ? threads.count() : std::max(threads.count() / min_threads_to_overlap, 1);
+  // An output that is complete is reported, whatever else has happened.
+  const auto finish_writes = [&] {
+    warnings.pass_on();
+    for (Writing& write : writes) write.finish(job);
+  };
+  try {
+    if (!main && (lanes == 1 || tasks.size() <= 1)) {
+      for (const auto& task : tasks) task();
+    } else if (tasks.empty()) {
+      main();
+    } else {
+      // This thread may do little but help others, and must still be able to stop them.
+      const Interruptible polling([&] { return job.manifest.report_progress(), false; }, 0.05);
+      beside(
+          threads, main ? main : [] {}, tasks, lanes);
     }
-    label_squares(job, squares, {turn.begin(), turn.end()});
-    for (const int index : turn) write_output(job, job.files[index]);
-    if (next < order.size())
-      job.buffers.erase(job.buffers.begin(), job.buffers.lower_bound(job.files[order[next]].group));
+  } catch (...) {
+    finish_writes();
+    throw;
+  }
+  finish_writes();
+  for (Gathering& read : reads) read.finish(job);
+  for (File& file : job.files) {
+    if (!file.pending) job.room_to_keep += std::exchange(file.kept_bytes, 0);
+  }
+}
+
+/// Small files take their turn together, so that each thread has a file and each device a square.
+std::span<const int> take_turn(const Job& job, std::span<const int>& order) {
+  const int64_t threads = job.context.threads.count();
+  size_t count = 0;
+  for (int64_t points = 0; count < order.size(); ++count) {
+    points += std::max(job.files[order[count]].extent.points, small_file_points);
+    if (count > job.context.partners.size() && points > threads * small_file_points) break;
+  }
+  return std::exchange(order, order.subspan(count)).first(count);
+}
+
+std::vector<FileReport> run(Job& job, WarningsOnce& warnings) {
+  const std::vector<int> all = prepare(job);
+  job.manifest.start(job.files);
+  const bool overlaps = job.context.threads.count() >= min_threads_to_overlap;
+  std::span<const int> order = all;
+  std::span<const int> unwritten;
+  for (std::span<const int> turn = take_turn(job, order); !turn.empty();) {
+    // A file's squares are known once it is read.
+    for (int step = 0; step < 2; ++step) move_files(job, warnings, unread_needs(job, turn), {}, {});
+    Squares squares;
+    std::set<int> owners(turn.begin(), turn.end());
+    for (const int index : turn) {
+      const File& file = job.files[index];
+      for (const Place& place : file.places) {
+        if (file.pending) squares.emplace(file.group, place);
+      }
+    }
+    const std::span<const int> next = take_turn(job, order);
+    std::optional<Error> error;
+    move_files(job, warnings, overlaps ? unread_needs(job, next) : std::vector<Gathering>(), unwritten,
+               [&] { error = label_squares(job, squares, owners); });
+    for (const int index : owners) {
+      if (error) job.manifest.give_up(job.files[index], *error);
+    }
+    unwritten = std::exchange(turn, next);
+    if (!overlaps || turn.empty()) move_files(job, warnings, {}, std::exchange(unwritten, {}), {});
+    if (!turn.empty())
+      job.buffers.erase(job.buffers.begin(), job.buffers.lower_bound(job.files[turn[0]].group));
   }
   job.manifest.report_progress();
   std::vector<FileReport> reports;
@@ -109,7 +198,8 @@ Job::Job(Context& caller, const Model& model, const Survey& survey, const Survey
       manifest(context, options),
       scratch(folder_of(survey.files[0].output)),
       store(context.threads, scratch, grid_of(*network, options.segment, options.height), model.info()),
-      files(survey.files.size()) {
+      files(survey.files.size()),
+      room_to_keep(kept_bytes_per_thread * std::min(context.threads.count(), max_keeping_threads)) {
   for (size_t index = 0; index < files.size(); ++index) files[index].paths = survey.files[index];
 }
 
@@ -132,18 +222,18 @@ std::vector<FileReport> segment_files(Context& context, const Model& model, cons
     state_of(context).warn(path.string() + " is left out, since it holds no points");
   if (survey.files.empty()) return {};
 
-  const WarningsOnce warnings(state_of(context).options);
+  WarningsOnce warnings(state_of(context).options);
   std::error_code error;
   const fs::path folder = folder_of(survey.records);
   if (!survey.records.empty() && !fs::create_directories(folder, error) && error)
     fail(ErrorCode::io, "cannot make the folder {}: {}", folder.string(), error.message());
   try {
     Job job(context, model, survey, options, true);
-    return run(job);
+    return run(job, warnings);
   } catch (const WrongBounds&) {
     // The tool that wrote one wrong header probably wrote them all.
     Job job(context, model, survey, options, false);
-    return run(job);
+    return run(job, warnings);
   }
 } catch (const DiskFull& error) {
   if (survey.records.empty()) throw;

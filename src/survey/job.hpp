@@ -44,6 +44,10 @@ struct Job {
   TileStore store;
   std::vector<File> files;
   std::map<int, TileBuffers> buffers;  ///< By group.
+
+  /// For `File::kept`. Each such file is charged a minimum, which bounds the files that are open.
+  static constexpr int64_t min_kept_bytes = int64_t{16} << 20;
+  std::atomic<int64_t> room_to_keep;
 };
 
 // In prepare.cpp
@@ -53,13 +57,27 @@ std::vector<int> prepare(Job& job);
 
 // In gather.cpp
 
-/// Reads a file into the wanted squares.
-TileBuffers buffers_of(Job& job, int index, const std::function<bool(const Place&)>& wanted);
+/// Reads a file into the wanted squares. With `keeps`, it fills `File::kept`.
+TileBuffers buffers_of(Job& job, int index, const std::function<bool(const Place&)>& wanted,
+                       bool keeps = false);
 
-/// Adds a file to the job's tile buffers, unless that was done.
-void gather(Job& job, int index);
+/// Adds a file to the job's tile buffers. `run` may be on any thread, while no file ends, and `finish` is on
+/// the caller's.
+struct Gathering {
+  void run(Job& job);
+  void finish(Job& job);
 
-/// Takes a square's tile buffer, once all files that reach it are in it. Adds those with points inside to
+  int index = 0;
+  std::optional<Error> refusal{};  ///< Why it cannot be written.
+  std::optional<Error> error{};
+  TileBuffers found{};
+};
+
+/// The turn's own files, and those that reach the squares that they are known to have. All count as read from
+/// now on.
+std::vector<Gathering> unread_needs(Job& job, std::span<const int> turn);
+
+/// Takes a square's tile buffer, which must hold all files that reach it. Adds those with points inside to
 /// `owners`.
 TileBuffer take_complete_buffer(Job& job, int group, const Place& place, std::set<int>& owners);
 
@@ -68,7 +86,15 @@ TileBuffer take_complete_buffer(Job& job, int group, const Place& place, std::se
 /// Throws if writing the file's output would destroy someone's changes.
 void check_replaceable(const Job& job, const File& file);
 
-/// Reads a labelled file again, writes it with its results, and ends it.
-void write_output(Job& job, File& file);
+/// Writes a labelled file with its results, and ends it. Its steps are called as those of `Gathering` are.
+struct Writing {
+  Writing(const Job& job, File& labelled);
+  void run(Job& job);
+  /// Does nothing unless `run` came to its end.
+  void finish(Job& job);
+
+  File& file;
+  std::optional<FileReport> report;
+};
 
 }  // namespace kpconv::survey

@@ -40,12 +40,23 @@ void Manifest::spend(File& file, int64_t effort) {
   report_progress();
 }
 
-void Manifest::report_progress() const { context_.report_progress(done_ / all_effort, total_); }
+void Manifest::report_progress() {
+  if (cancelled_) fail(ErrorCode::cancelled, "the job was cancelled");
+  if (std::this_thread::get_id() != caller_) return;
+  try {
+    context_.report_progress(done_ / all_effort, total_);
+  } catch (...) {
+    cancelled_ = true;
+    throw;
+  }
+}
 
 void Manifest::end(File& file, FileReport report) {
   spend_quietly(file, all_effort * file.extent.points);
   file.pending = false;
   file.results.clear();
+  file.kept.clear();
+  file.reader.reset();
   if (options_.on_file) options_.on_file(report);
   file.report = std::move(report);
 }

@@ -2,7 +2,9 @@
 
 /// How far a job has got with each of its files.
 
+#include <atomic>
 #include <set>
+#include <thread>
 
 #include "core/context_state.hpp"
 #include "label/buffers/scratch_store.hpp"
@@ -23,6 +25,11 @@ struct File {
   std::optional<ErrorCode> unreadable;
   std::set<Place> places;
   std::map<int, std::vector<ScratchStore::Item>> results;  ///< By batch.
+  /// Its last batches by number, if they were kept from its reading, with their reader and the room that they
+  /// take.
+  std::map<int, Cloud> kept;
+  std::optional<CloudReader> reader;
+  int64_t kept_bytes = 0;
   int64_t effort = 0;
   std::optional<FileReport> report;
 };
@@ -41,8 +48,10 @@ class Manifest {
 
   /// Progress counts from here on, towards these files' pending points.
   void start(const std::vector<File>& files);
+  /// Other threads may call these two for files of their own. They tell nobody, and throw once the job is
+  /// cancelled.
   void spend(File& file, int64_t effort);
-  void report_progress() const;
+  void report_progress();
 
   void end(File& file, FileReport report);
   /// Does nothing to a file that has ended.
@@ -56,7 +65,9 @@ class Manifest {
   const detail::ContextState& context_;
   const SurveyOptions& options_;
   int64_t total_ = 0;
-  int64_t done_ = 0;
+  std::atomic<int64_t> done_{0};
+  std::atomic<bool> cancelled_{false};
+  std::thread::id caller_ = std::this_thread::get_id();
 };
 
 }  // namespace kpconv::survey

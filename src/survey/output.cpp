@@ -1,6 +1,7 @@
 /// Writing a file with its results.
 
 #include "core/fail.hpp"
+#include "core/overlap.hpp"
 #include "io/outputs.hpp"
 #include "survey/job.hpp"
 
@@ -23,6 +24,26 @@ void check_unchanged(const File& file) {
     fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
 }
 
+/// Each batch is decoded and gets its results while the one before it is written.
+void write_batches(Job& job, File& file, CloudReader& reader, CloudWriter& writer, FileReport& report) {
+  std::optional<Cloud> next;
+  int number = 0;
+  bool is_in_kept = false;
+  const std::function<void()> fetch = [&] {
+    auto kept = file.kept.extract(number);
+    is_in_kept = is_in_kept || !kept.empty();
+    next = !is_in_kept    ? reader.next()
+           : kept.empty() ? std::nullopt
+                          : std::optional(std::move(kept.mapped()));
+    if (next) job.rules.apply(*next, std::exchange(file.results[number++], {}), report);
+  };
+  for (fetch(); next;) {
+    const Cloud batch = std::move(*next);
+    job.manifest.spend(file, writing * batch.size());
+    beside(job.context.threads, [&] { writer.write(batch); }, {&fetch, 1});
+  }
+}
+
 }  // namespace
 
 void check_replaceable(const Job& job, const File& file) {
@@ -31,27 +52,29 @@ void check_replaceable(const Job& job, const File& file) {
           file.paths.output.string());
 }
 
-void write_output(Job& job, File& file) {
-  if (!file.pending) return;
-  note_missing_neighbors(job, file);
-  FileReport report{.file = file.paths, .status = FileStatus::labelled};
-  const std::optional<Error> error = attempt([&] {
-    CloudReader reader = job.inputs.open(file.paths);
+Writing::Writing(const Job& job, File& labelled) : file(labelled) { note_missing_neighbors(job, file); }
+
+void Writing::run(Job& job) {
+  FileReport made{.file = file.paths, .status = FileStatus::labelled};
+  made.error = attempt([&] {
+    CloudReader reader = file.reader ? std::move(*file.reader) : job.inputs.open(file.paths);
+    reader.rewind();
     check_unchanged(file);
     CloudWriter writer(reader, file.paths.output);
-    for (int number = 0; std::optional<Cloud> batch = reader.next(); ++number) {
-      job.rules.apply(*batch, std::exchange(file.results[number], {}), report);
-      job.manifest.spend(file, writing * batch->size());
-      writer.write(*batch);
-    }
+    write_batches(job, file, reader, writer, made);
     check_unchanged(file);
-    report.points = reader.size();
+    made.points = reader.size();
     check_replaceable(job, file);
     const detail::Signing signing(signer, with_partners({file.paths.output}));
-    job.records.keep(file.key, report, [&] { writer.finish(); });
+    job.records.keep(file.key, made, [&] { writer.finish(); });
   });
-  if (error) return job.manifest.give_up(file, *error);
-  job.manifest.end(file, std::move(report));
+  report = std::move(made);
+}
+
+void Writing::finish(Job& job) {
+  if (!report) return;
+  if (report->error) return job.manifest.give_up(file, *report->error);
+  job.manifest.end(file, std::move(*report));
 }
 
 }  // namespace kpconv::survey

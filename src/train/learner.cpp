@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/views.hpp"
-#include "train/set_loss.hpp"
 
 namespace kpconv {
 namespace {
@@ -34,15 +33,24 @@ std::vector<float> class_weights(const std::vector<Samples>& passes, double bala
   const auto weight = [&](double count) { return std::pow(std::max(count / all, min_share), -balance); };
   double total = 0;
   for (const double count : points) total += count * weight(count);
-  for (const Samples& samples : passes) {
-    total +=
-        weight(std::ranges::max(points)) * static_cast<double>(std::ranges::count_if(
-                                               samples.set_of_point, [](int32_t set) { return set >= 0; }));
-  }
+  for (const Samples& samples : passes)
+    total += weight(std::ranges::max(points)) * static_cast<double>(samples.set_points);
   std::vector<float> weights;
   for (const double count : points)
     weights.push_back(static_cast<float>(weight(count) / std::max(total, 1.0)));
   return weights;
+}
+
+/// A set weighs as the lightest of its classes.
+std::vector<float> set_weights(std::span<const std::vector<int32_t>> sets,
+                               const std::vector<float>& class_weights) {
+  std::vector<float> rows(sets.size() * class_weights.size());
+  for (size_t set = 0; set < sets.size(); ++set) {
+    float weight = INFINITY;
+    for (const int32_t member : sets[set]) weight = std::min(weight, class_weights[member]);
+    for (const int32_t member : sets[set]) rows[set * class_weights.size() + member] = weight;
+  }
+  return rows;
 }
 
 }  // namespace
@@ -84,20 +92,17 @@ void Learner::step(const std::vector<Samples>& passes, int64_t number, const Set
   const double min_momentum = settings.fresh_norms ? 10 / (steps + 9) : 0;
   const std::vector<float> weights = class_weights(passes, settings.balance);
   pass_.forget_gradients();
-  set_loss_ = 0;
   for (const Samples& samples : passes) {
     pass_.forward(samples.batch(), samples.features, network_.info.neighbor_limits,
-                  {true, static_cast<float>(min_momentum)});
+                  {true, static_cast<float>(min_momentum)}, samples.pyramid ? &*samples.pyramid : nullptr);
     for (const auto& [factor, labels] : samples.labels) {
       std::vector<float> scaled = weights;
       for (float& weight : scaled) weight *= static_cast<float>(factor);
       pass_.seed_loss(labels, scaled);
     }
-    if (!samples.set_of_point.empty()) {
-      std::vector<float> values = download(backend_, pass_.value(network_.last_node()));
-      const View<float> logits = view_of(values, std::ssize(weights));
-      set_loss_ += set_cross_entropy(logits, samples.set_of_point, samples.sets, weights);
-      pass_.seed(network_.last_node(), upload(backend_, logits));
+    if (samples.set_points > 0) {
+      const std::vector<float> sets = set_weights(samples.sets, weights);
+      pass_.seed_set_loss(samples.set_of_point, view_of(sets, std::ssize(weights)));
     }
     pass_.backward(false);
   }

@@ -18,11 +18,12 @@ class Learner {
     bool fresh_norms = false;  ///< Whether the running statistics began as mere placeholders.
   };
 
-  /// Queues step `number`, counted from 1, with a pass through the network for each of `passes`.
+  /// Queues step `number`, counted from 1, with a pass through the network for each of `passes`. If those
+  /// bring their pyramids, it waits for nothing.
   void step(const std::vector<Samples>& passes, int64_t number, const Settings& settings);
 
   /// Of the last step, before it changed the weights. Waits for the device.
-  double loss() { return pass_.loss() + set_loss_; }
+  double loss() { return pass_.loss(); }
 
   std::map<std::string, Tensor> tensors();
   std::map<std::string, Tensor> optimizer_state();
@@ -38,7 +39,6 @@ class Learner {
   const Network& network_;
   Differentiator pass_;
   std::map<std::string, Trained> trained_;
-  double set_loss_ = 0;
 };
 
 /// A short linear rise to 1, then half a cosine down to 0 as `done` reaches 1.

@@ -55,8 +55,8 @@ class Run {
 
   TrainingResult finish() {
     Clock::time_point saved = Clock::now();
-    for (std::vector<RawSamples> raw = draw(state_.step + 1); done() < 1;) {
-      const TrainingProgress progress = step(raw);
+    for (std::vector<Samples> passes = draw(state_.step + 1); done() < 1;) {
+      const TrainingProgress progress = step(passes);
       const bool stops = options_.on_step && !options_.on_step(progress) && done() < 1;
       if (stops || seconds_since(saved) >= options_.checkpoint_seconds) {
         save_checkpoint();
@@ -87,8 +87,18 @@ class Run {
   }
 
  private:
-  std::vector<RawSamples> draw(int64_t step) const {
-    return sampler_.draw(state_of(context_).threads, step, static_cast<int>(state_.samples_per_step));
+  std::vector<Samples> draw(int64_t step) {
+    Backend& backend = state_of(context_).backend();
+    if (backend.memory() == Memory::device && !host_)
+      host_.emplace(ContextOptions{.device = "cpu", .threads = context_.threads()});
+    Backend& host = host_ ? state_of(*host_).backend() : backend;
+    std::vector<Samples> passes;
+    for (const RawSamples& raw :
+         sampler_.draw(state_of(context_).threads, step, static_cast<int>(state_.samples_per_step))) {
+      passes.emplace_back(host, raw, state_.network.info);
+      if (host_) passes.back().move_to(backend, host, state_.network);
+    }
+    return passes;
   }
 
   double done() const {
@@ -96,21 +106,18 @@ class Run {
     return std::min(1.0, state_.seconds / (60 * options_.minutes));
   }
 
-  /// Learns from `raw`, and replaces it with the next step's samples.
-  TrainingProgress step(std::vector<RawSamples>& raw) {
+  /// Learns from `passes`, and replaces them with the next step's samples.
+  TrainingProgress step(std::vector<Samples>& passes) {
     const double before = done();
     const double usual_rate = options_.from ? continued_rate : fresh_rate;
     const double rate =
         (options_.learning_rate > 0 ? options_.learning_rate : usual_rate) * scheduled_rate(before);
-    std::vector<Samples> passes;
     double points = 0;
-    for (const RawSamples& samples : raw) {
-      points += static_cast<double>(
-          passes.emplace_back(state_of(context_).backend(), samples, state_.network.info).points.rows());
-    }
+    for (const Samples& samples : passes) points += static_cast<double>(samples.points.rows());
     learner_.step(passes, ++state_.step, {rate, options_.weight_decay, options_.balance, !options_.from});
     // A GPU is still at work while these are drawn.
-    raw = draw(state_.step + 1);
+    passes.clear();
+    passes = draw(state_.step + 1);
     TrainingProgress progress{.step = state_.step, .loss = learner_.loss()};
     if (!std::isfinite(progress.loss)) diverged(fmt::format("the loss is {}", progress.loss));
 
@@ -209,6 +216,7 @@ class Run {
   TrainingFiles files_;
   Sampler sampler_;
   Learner learner_;
+  std::optional<Context> host_;  ///< Prepares samples beside a GPU.
 
   double earlier_seconds_;
   // Since this call's first step.

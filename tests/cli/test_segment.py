@@ -24,6 +24,13 @@ def test_labels_a_village_and_reports(village):
     assert Path("single.las").read_bytes() == Path("out.las").read_bytes()
 
 
+def test_auto_takes_the_cpu_only_for_a_small_job(village):
+    reason = "before a GPU would have started"
+    assert reason in kpconv("segment", write_las("small.las"), "-o", "a.las").stderr
+    assert reason not in kpconv("segment", "small.las", "-o", "b.las", "--device", "cpu").stderr
+    assert reason not in kpconv("segment", village, "-o", "c.las", "--threads", "1", "--votes", "2").stderr
+
+
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     done = kpconv("segment", write_las("a.las"), "-o", "b.las", stderr=theirs)

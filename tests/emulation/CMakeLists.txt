@@ -1,9 +1,21 @@
+add_library(kpconv_emulator STATIC
+  emulated_runtime.cpp guarded_block.cpp kernels.cpp machine.cpp primitives.cpp tensor_core.cpp typed_kernels.cpp)
+target_include_directories(kpconv_emulator PRIVATE ..)
+target_link_libraries(kpconv_emulator PUBLIC kpconv_internals)
+target_compile_options(kpconv_emulator PRIVATE -O1)
+
 kpconv_add_test_program(emulation
-  emulated_runtime.cpp geometry.cpp gradients.cpp kernels.cpp machine.cpp networks.cpp gemm.cpp tensor_core.cpp)
+  gemm.cpp geometry.cpp gradients.cpp networks.cpp typed_geometry.cpp typed_layers.cpp typed_networks.cpp)
 target_link_libraries(test_emulation PRIVATE kpconv_oracle)
 
+# The cases that run on every device, on CUDA's own kernels.
+foreach(suite operators networks)
+  add_test(NAME emulation:${suite} COMMAND test_${suite} ~[large])
+  set_tests_properties(emulation:${suite} PROPERTIES LABELS slow ENVIRONMENT KPCONV_TEST_DEVICES=emulated)
+endforeach()
+
 # The CUDA text, compiled for the host against the headers in include/.
-set_source_files_properties(kernels.cpp PROPERTIES
+set_source_files_properties(kernels.cpp typed_kernels.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/include
   COMPILE_OPTIONS "-O2;-fno-strict-aliasing;-Wno-unknown-pragmas;-Wno-unused-parameter;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 # A fortified longjmp refuses to change stacks.

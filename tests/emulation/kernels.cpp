@@ -20,7 +20,7 @@ FUNCTION uint round_to_tf32(float value) { return float_bits(emulation::cvt_rna_
 
 void mma_m16n8k8(float4& c, const uint (&a)[4], const uint (&b)[2]) {
   emulation::Registers registers{{a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {c.x, c.y, c.z, c.w}};
-  emulation::multiply_with_warp(registers);
+  emulation::multiply_with_warp(registers, emulation::Factors::tf32);
   c = {registers.c[0], registers.c[1], registers.c[2], registers.c[3]};
 }
 
@@ -32,17 +32,19 @@ namespace kpconv::emulation {
 namespace {
 
 template <class T>
-T take(gpu::Arguments& arguments, int index) {
+T take(const KernelArguments& arguments, int index) {
   constexpr size_t size = sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer
-  if (arguments.size(index) != size) throw std::logic_error("a kernel's argument has the wrong size");
+  if (!arguments.sizes.empty() && arguments.sizes[index] != size)
+    throw std::logic_error("a kernel's argument has the wrong size");
   T value;
-  std::memcpy(&value, arguments.address(index), size);
+  std::memcpy(&value, arguments.values[index], size);
   return value;
 }
 
 template <class... Parameters>
-std::function<void()> bind_arguments(void (*kernel)(Parameters...), gpu::Arguments& arguments) {
-  if (arguments.count() != sizeof...(Parameters)) throw std::logic_error("a kernel has the wrong arguments");
+std::function<void()> bind_arguments(void (*kernel)(Parameters...), const KernelArguments& arguments) {
+  if (!arguments.sizes.empty() && arguments.sizes.size() != sizeof...(Parameters))
+    throw std::logic_error("a kernel has the wrong arguments");
   int index = 0;
   return [kernel, values = std::tuple<Parameters...>{take<Parameters>(arguments, index++)...}] {
     std::apply(kernel, values);
@@ -51,16 +53,17 @@ std::function<void()> bind_arguments(void (*kernel)(Parameters...), gpu::Argumen
 
 }  // namespace
 
-void run_kernel(gpu::Kernel kernel, gpu::LaunchConfig config, gpu::Arguments& arguments,
-                const TensorCore& core) {
-  using Binder = std::function<void()> (*)(gpu::Arguments&);
-#define KPCONV_BINDER(name) [](gpu::Arguments& given) { return bind_arguments(gpu::name, given); },
+std::function<void()> bind_kernel(gpu::Kernel kernel, gpu::LaunchConfig config,
+                                  const KernelArguments& arguments, TensorCore core) {
+  using Binder = std::function<void()> (*)(const KernelArguments&);
+#define KPCONV_BINDER(name) [](const KernelArguments& given) { return bind_arguments(gpu::name, given); },
   static const Binder binders[] = {KPCONV_ALL_KERNELS(KPCONV_BINDER)};
 #undef KPCONV_BINDER
-  const std::function<void()> call = binders[static_cast<size_t>(kernel)](arguments);
-  gridDim = {static_cast<unsigned>(config.blocks), 1};
-  blockDim = {static_cast<unsigned>(config.threads), 1};
-  for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(config.threads, core, call);
+  return [config, core, call = binders[static_cast<size_t>(kernel)](arguments)] {
+    gridDim = {static_cast<unsigned>(config.blocks), 1};
+    blockDim = {static_cast<unsigned>(config.threads), 1};
+    for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(config.threads, core, call);
+  };
 }
 
 }  // namespace kpconv::emulation

@@ -19,6 +19,11 @@ struct Registers {
 /// cvt.rna.tf32.f32: to the nearest number with 11 significant bits, and away from zero on a tie.
 float cvt_rna_tf32(float value);
 
+/// cvt.rn.f16.f32, cvt.rn.bf16.f32 and cvt.f32.f16, by arithmetic and not by the library's bit patterns.
+std::uint16_t cvt_rn_f16(float value);
+std::uint16_t cvt_rn_bf16(float value);
+float cvt_f32_f16(std::uint16_t bits);
+
 /// Ways for the hardware to differ from what the kernels expect.
 enum class Fault { none, a_registers_swapped, b_k_adjacent, c_columns_apart, two_bits_fewer };
 
@@ -28,6 +33,10 @@ struct TensorCore {
   /// mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32. The ISA leaves its rounding open. This ignores the
   /// low 13 bits of each factor, and rounds toward zero after every four products, which is biased.
   void mma_m16n8k8(std::span<Registers* const, lanes> warp) const;
+
+  /// mma.sync.aligned.m16n8k16.row.col.f32 of f16 or bf16, which rounds toward zero after every eight
+  /// products.
+  void mma_m16n8k16(std::span<Registers* const, lanes> warp, bool is_bfloat) const;
 };
 
 }  // namespace kpconv::emulation

@@ -131,15 +131,16 @@ def test_a_kill_before_any_change_to_a_file(job):
 
 
 def test_kills_at_random_moments_pile_nothing_up(job):
-    dice = random.Random(FAULTS)
+    dice, threads = random.Random(FAULTS), ["--threads", "2"] if job.name == "survey" else []
     for _ in range(FAULTS):
         with subprocess.Popen(
-            [PROGRAM, *job.call], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [PROGRAM, *job.call, *threads], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as run:
             time.sleep(dice.uniform(0, job.seconds))
             run.kill()
-        # One for each output that is open at once: the cloud, or the picture and its two sidecars.
-        assert len(job.check_whole_or_absent()) <= (4 if job.name == "file" else 2)
+        # One for each output that is open at once: the cloud, or the picture and its two sidecars. In a
+        # survey each thread has a cloud and its record.
+        assert len(job.check_whole_or_absent()) <= (4 if job.name in ("file", "survey") else 2)
     job.check_rerun()
 
 

@@ -6,7 +6,8 @@ kpconv_add_test_program(mock_opencl
 target_link_libraries(test_mock_opencl PRIVATE kpconv_oracle)
 
 if(KPCONV_HAS_CUDA)
-  kpconv_add_test_program(fake_cuda fake_cuda.cpp cuda_faults.cpp cuda_from_c.cpp cuda_work.cpp)
+  kpconv_add_test_program(fake_cuda fake_cuda.cpp cuda_faults.cpp cuda_from_c.cpp cuda_passes.cpp cuda_work.cpp
+    fake_device_code.cpp)
   target_link_libraries(test_fake_cuda PRIVATE kpconv_oracle)
   # The linker sends each call that fake_cuda.cpp defines there. CUDA 12 has another name for one of them.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fake_cuda.cpp)

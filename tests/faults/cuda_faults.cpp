@@ -54,7 +54,8 @@ TEST_CASE_METHOD(WithFakeCuda, "faults: a card that the build has no code for") 
 }
 
 TEST_CASE_METHOD(WithFakeCuda, "faults: too little memory to open a device") {
-  for (const char* call : {"cudaSetDevice", "cudaStreamCreateWithFlags", "cudaEventCreateWithFlags"}) {
+  for (const char* call :
+       {"cudaSetDevice", "cudaStreamCreateWithFlags", "cudaMemPoolCreate", "cudaEventCreateWithFlags"}) {
     cuda.faults = {{call, cudaErrorMemoryAllocation}};
     check_passed_over("out of memory", "close other programs");
   }
@@ -76,8 +77,8 @@ TEST_CASE_METHOD(WithFakeCuda, "faults: out of memory and then room again") {
 }
 
 TEST_CASE_METHOD(WithFakeCuda, "faults: a lost device at each call that can tell") {
-  for (const char* call : {"*", "cudaMalloc", "cudaHostAlloc", "cudaMemcpyAsync", "cudaEventRecord",
-                           "cudaStreamWaitEvent", "cudaStreamSynchronize"}) {
+  for (const char* call : {"*", "cudaMallocFromPoolAsync", "cudaMalloc", "cudaHostAlloc", "cudaMemcpyAsync",
+                           "cudaEventRecord", "cudaStreamWaitEvent", "cudaStreamSynchronize"}) {
     CAPTURE(call);
     cuda.faults.clear();
     Context context("cuda");

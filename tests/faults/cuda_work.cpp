@@ -63,13 +63,13 @@ TEST_CASE_METHOD(WithFakeCuda, "transfers: an upload spares a pooled block that 
   check_holds(context, input, second);
 }
 
-TEST_CASE_METHOD(WithFakeCuda, "transfers: repeating them allocates nothing") {
+TEST_CASE_METHOD(WithFakeCuda, "transfers: repeating them takes no more memory") {
   cuda.copies_run_first = GENERATE(false, true);
   Context context("cuda");
   check_round_trips(context);
-  const int allocations = cuda.allocations;
+  const std::pair left(cuda.device_bytes_left, cuda.pinned_bytes_left);
   check_round_trips(context);
-  CHECK(cuda.allocations == allocations);
+  CHECK(std::pair(cuda.device_bytes_left, cuda.pinned_bytes_left) == left);
 }
 
 TEST_CASE_METHOD(WithFakeCuda, "transfers: with little pinned memory they take turns") {

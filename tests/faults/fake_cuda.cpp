@@ -34,6 +34,24 @@ struct CUevent_st {
   size_t position = 0;
 };
 
+struct CUmemPoolHandle_st {
+  std::multimap<size_t, void*> idle;
+  size_t blocks = 0;
+};
+
+struct CUgraphNode_st {
+  const void* kernel;
+  std::function<void()> run;
+};
+
+struct CUgraph_st {
+  std::deque<CUgraphNode_st> nodes;
+};
+
+struct CUgraphExec_st {
+  cudaGraph_t graph;
+};
+
 namespace kpconv::test {
 namespace {
 
@@ -42,12 +60,14 @@ constexpr int on_host = -1;
 struct Block {
   std::vector<std::byte> bytes;
   int device;
+  cudaMemPool_t pool = nullptr;
 };
 
 FakeCuda cuda;
 CUctx_st contexts[] = {{0}, {1}};
 std::map<const void*, Block, std::greater<>> blocks;
 std::set<cudaStream_t> streams;
+std::map<const void*, size_t> allowed_shared_bytes;
 unsigned first_block = 0;
 
 void expect(bool condition, const char* misuse) {
@@ -73,6 +93,7 @@ bool lies_on(int device, const void* start, size_t bytes) {
 cudaError_t enqueue(const char* call, cudaStream_t stream, std::function<void()> work) {
   if (const cudaError_t status = device_fault(call)) return status;
   expect(stream->device == cuda.current_device, "work for a stream of another device");
+  expect(!cuda.captured, "work in a capture that it cannot replay");
   stream->queued.push_back(std::move(work));
   if (cuda.copies_run_first && !stream->blocking) stream->run_until(stream->end());
   return cudaSuccess;
@@ -94,10 +115,32 @@ cudaError_t allocate(const char* call, int device, size_t bytes, void** start) {
 
 cudaError_t release(const char* call, int device, void* start) {
   expect(blocks.at(start).device == device, "a block freed on another device");
+  if (cudaMemPool_t pool = blocks.at(start).pool) --pool->blocks;
   bytes_left(device) += blocks.at(start).bytes.size();
   blocks.erase(start);
   --cuda.live_objects;
   return device_fault(call);
+}
+
+void trim(cudaMemPool_t pool) {
+  for (const auto& [bytes, block] : std::exchange(pool->idle, {}))
+    release("cudaFree", cuda.current_device, block);
+}
+
+bool is_valid(const void* kernel, dim3 grid, size_t shared_bytes) {
+  return grid.x != 0 && grid.y != 0 && grid.y <= 65535 &&
+         shared_bytes <= std::max<size_t>(48 << 10, allowed_shared_bytes[kernel]);
+}
+
+CUgraphNode_st node_of(const cudaKernelNodeParams& params) {
+  expect(is_valid(params.func, params.gridDim, params.sharedMemBytes), "a node that could not be launched");
+  return {params.func, bind_kernel(params.func, params.gridDim, params.blockDim, params.kernelParams,
+                                   params.sharedMemBytes)};
+}
+
+void note_wait() {
+  expect(!cuda.captured, "a wait during a capture");
+  ++cuda.waits;
 }
 
 CUresult get_context(CUcontext* context) {
@@ -118,6 +161,15 @@ CUresult get_stream_context(CUstream stream, CUcontext* context) {
 }  // namespace
 
 FakeCuda& fake_cuda() { return cuda; }
+
+cudaError_t enqueue_kernel(cudaStream_t stream, const std::function<void()>& kernel) {
+  ++cuda.launches;
+  if (!cuda.captured)
+    return enqueue(
+        "cudaLaunchKernel", stream, cuda.runs_kernels ? kernel : [] {});
+  cuda.captured->push_back(kernel);
+  return cudaSuccess;
+}
 
 WithFakeCuda::~WithFakeCuda() {
   CAPTURE(cuda.misuses);
@@ -164,7 +216,9 @@ cudaError_t FAKE(cudaGetDeviceCount)(int* count) {
 cudaError_t FAKE(cudaDeviceGetAttribute)(int* value, cudaDeviceAttr attribute, int /*device*/) {
   const std::map<cudaDeviceAttr, int> attributes{{cudaDevAttrComputeMode, cudaComputeModeDefault},
                                                  {cudaDevAttrKernelExecTimeout, cuda.has_watchdog ? 1 : 0},
-                                                 {cudaDevAttrMultiProcessorCount, 16},
+                                                 {cudaDevAttrMultiProcessorCount, cuda.runs_kernels ? 1 : 16},
+                                                 {cudaDevAttrMaxSharedMemoryPerBlockOptin, 99 << 10},
+                                                 {cudaDevAttrMemoryPoolsSupported, cuda.has_pools ? 1 : 0},
                                                  {cudaDevAttrComputeCapabilityMajor, cuda.architecture / 10},
                                                  {cudaDevAttrComputeCapabilityMinor, cuda.architecture % 10}};
   *value = attributes.at(attribute);
@@ -185,11 +239,68 @@ cudaError_t FAKE(cudaSetDevice)(int device) {
 
 cudaError_t FAKE(cudaFuncGetAttributes)(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   *attributes = {};
+  attributes->ptxVersion = cuda.runs_kernels ? 90 : 75;
   return device_fault("cudaFuncGetAttributes");
 }
 
 cudaError_t FAKE(cudaMalloc)(void** start, size_t bytes) {
   return allocate("cudaMalloc", cuda.current_device, bytes, start);
+}
+
+cudaError_t FAKE(cudaMemPoolCreate)(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (const cudaError_t status = device_fault("cudaMemPoolCreate")) return status;
+  expect(cuda.has_pools && properties->location.id == cuda.current_device,
+         "a pool that the device cannot have");
+  *pool = new CUmemPoolHandle_st;
+  ++cuda.pools_made;
+  ++cuda.live_objects;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaMemPoolDestroy)(cudaMemPool_t pool) {
+  trim(pool);
+  expect(pool->blocks == 0, "a pool destroyed with blocks in use");
+  delete pool;
+  --cuda.live_objects;
+  return device_fault("cudaMemPoolDestroy");
+}
+
+cudaError_t FAKE(cudaMemPoolSetAttribute)(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*which*/,
+                                          void* /*value*/) {
+  return device_fault("cudaMemPoolSetAttribute");
+}
+
+cudaError_t FAKE(cudaMemPoolGetAttribute)(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*which*/, void* value) {
+  *static_cast<uint64_t*>(value) = 0;
+  return device_fault("cudaMemPoolGetAttribute");
+}
+
+cudaError_t FAKE(cudaMemPoolTrimTo)(cudaMemPool_t pool, size_t /*kept*/) {
+  trim(pool);
+  return device_fault("cudaMemPoolTrimTo");
+}
+
+// A freed block is lent again at once, as the stream's order allows.
+cudaError_t FAKE(cudaMallocFromPoolAsync)(void** start, size_t bytes, cudaMemPool_t pool,
+                                          cudaStream_t stream) {
+  expect(streams.contains(stream) && !cuda.captured, "an allocation on a stream that is gone or captured");
+  if (auto idle = pool->idle.extract(bytes)) {
+    *start = idle.mapped();
+    ++cuda.allocations;
+    return device_fault("cudaMallocFromPoolAsync");
+  }
+  if (const cudaError_t status = allocate("cudaMallocFromPoolAsync", cuda.current_device, bytes, start))
+    return status;
+  blocks.at(*start).pool = pool;
+  ++pool->blocks;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaFreeAsync)(void* start, cudaStream_t stream) {
+  expect(streams.contains(stream), "a block freed on a stream that is gone");
+  const Block& block = blocks.at(start);
+  block.pool->idle.emplace(block.bytes.size(), start);
+  return device_fault("cudaFreeAsync");
 }
 
 cudaError_t FAKE(cudaHostAlloc)(void** start, size_t bytes, unsigned /*flags*/) {
@@ -216,11 +327,13 @@ cudaError_t FAKE(cudaStreamDestroy)(cudaStream_t stream) {
 }
 
 cudaError_t FAKE(cudaStreamSynchronize)(cudaStream_t stream) {
+  note_wait();
   stream->run_until(stream->end());
   return device_fault("cudaStreamSynchronize");
 }
 
 cudaError_t FAKE(cudaDeviceSynchronize)() {
+  note_wait();
   for (cudaStream_t stream : streams) {
     if (stream->device == cuda.current_device) stream->run_until(stream->end());
   }
@@ -264,18 +377,81 @@ cudaError_t FAKE(cudaMemcpyAsync)(void* to, const void* from, size_t bytes, cuda
 
 cudaError_t FAKE(cudaMemcpyToSymbolAsync)(const void* /*symbol*/, const void* from, size_t bytes,
                                           size_t offset, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
-  expect(bytes == sizeof(first_block) && offset == 0, "a copy that does not fit slice_start");
+  expect(bytes == sizeof(first_block) && offset == 0, "a copy that does not fit first_block");
   return enqueue("cudaMemcpyToSymbolAsync", stream,
                  [start = *static_cast<const unsigned*>(from)] { first_block = start; });
 }
 
-cudaError_t FAKE(cudaLaunchKernel)(const void* /*kernel*/, dim3 grid, dim3 /*block*/, void** /*arguments*/,
-                                   size_t /*scratch*/, cudaStream_t stream) {
-  if (grid.x == 0 || grid.y == 0 || grid.y > 65535) return cudaErrorInvalidConfiguration;
-  // As the prelude's group_index numbers them.
+cudaError_t FAKE(cudaLaunchKernel)(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                   size_t shared_bytes, cudaStream_t stream) {
+  if (!is_valid(kernel, grid, shared_bytes)) return cudaErrorInvalidConfiguration;
+  if (cuda.runs_kernels)
+    return enqueue_kernel(stream, bind_kernel(kernel, grid, block, arguments, shared_bytes));
+  // As the prelude's block_index numbers them.
   return enqueue("cudaLaunchKernel", stream, [grid] {
     cuda.kernels.emplace_back(grid.y == 1 ? 0 : first_block, grid.y == 1 ? grid.x : grid.y);
   });
+}
+
+cudaError_t FAKE(cudaFuncSetAttribute)(const void* kernel, cudaFuncAttribute which, int value) {
+  if (which != cudaFuncAttributeMaxDynamicSharedMemorySize || value > 99 << 10) return cudaErrorInvalidValue;
+  allowed_shared_bytes[kernel] = value;
+  return device_fault("cudaFuncSetAttribute");
+}
+
+cudaError_t FAKE(cudaStreamIsCapturing)(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
+  *status = cuda.captured ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return device_fault("cudaStreamIsCapturing");
+}
+
+cudaError_t FAKE(cudaGraphCreate)(cudaGraph_t* graph, unsigned /*flags*/) {
+  *graph = new CUgraph_st;
+  ++cuda.live_objects;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaGraphDestroy)(cudaGraph_t graph) {
+  delete graph;
+  --cuda.live_objects;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaGraphAddKernelNode)(cudaGraphNode_t* node, cudaGraph_t graph,
+                                         const cudaGraphNode_t* before, size_t count,
+                                         const cudaKernelNodeParams* params) {
+  expect(graph->nodes.empty() ? count == 0 : count == 1 && *before == &graph->nodes.back(),
+         "a node out of line");
+  *node = &graph->nodes.emplace_back(node_of(*params));
+  return device_fault("cudaGraphAddKernelNode");
+}
+
+cudaError_t FAKE(cudaGraphInstantiateWithFlags)(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                                unsigned long long /*flags*/) {
+  *executable = new CUgraphExec_st{graph};
+  ++cuda.live_objects;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaGraphExecDestroy)(cudaGraphExec_t executable) {
+  delete executable;
+  --cuda.live_objects;
+  return cudaSuccess;
+}
+
+cudaError_t FAKE(cudaGraphExecKernelNodeSetParams)(cudaGraphExec_t /*executable*/, cudaGraphNode_t node,
+                                                   const cudaKernelNodeParams* params) {
+  expect(node->kernel == params->func, "a node given another kernel");
+  *node = node_of(*params);
+  return device_fault("cudaGraphExecKernelNodeSetParams");
+}
+
+cudaError_t FAKE(cudaGraphLaunch)(cudaGraphExec_t executable, cudaStream_t stream) {
+  if (cuda.captured) return cudaErrorStreamCaptureUnsupported;
+  ++cuda.graph_launches;
+  for (const CUgraphNode_st& node : executable->graph->nodes) {
+    if (const cudaError_t status = enqueue_kernel(stream, node.run)) return status;
+  }
+  return cudaSuccess;
 }
 
 }  // extern "C"

@@ -44,6 +44,20 @@ def test_work_follows_the_current_stream():
             assert_equal(*pair)
 
 
+@needs_gpus(1)
+def test_a_training_step_leaves_the_stream_busy():
+    points, x, layer = inputs("cuda")
+
+    def train():
+        table = kp.radius_search(points, points, 0.15, 32)
+        kp.max_pool(layer(points, points, table, x.requires_grad_()), table).sum().backward()
+
+    train()
+    torch.cuda._sleep(2_000_000_000)
+    train()
+    assert not torch.cuda.current_stream().query()
+
+
 @needs_gpus(2)
 def test_tensors_on_another_gpu():
     with torch.cuda.device(0):
@@ -80,7 +94,7 @@ def opened(monkeypatch):
 def test_a_context_has_the_tensors_device_and_stream(opened):
     for device in ("cuda:1", "cuda:0"):
         _space.TensorSpace(torch.device(device))
-    assert opened == [("cuda:1", ("cuda_stream", 101)), ("cuda:0", ("cuda_stream", 100))]
+    assert opened == [(f"cuda:{n}", ("cuda_stream", 100 + n), ("defer_table_checks", True)) for n in (1, 0)]
 
 
 @pytest.mark.parametrize(("device", "memory"), [("cpu", "host"), ("cuda:0", "device")])

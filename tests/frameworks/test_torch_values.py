@@ -9,6 +9,7 @@ import pytest
 import torch
 from built import run
 from golden import RIGID, assert_close, assert_equal, load, on_x, padded_with_minus_one
+from kpconv.torch._space import TensorSpace
 from search_cases import NEAREST, RADIUS
 from torch import tensor
 
@@ -112,6 +113,9 @@ def test_padding_and_wrong_indices(dtype, device):
     for wrong in [3, -2, *([2**32 + 1] if dtype == torch.int64 else [])]:
         with pytest.raises(ValueError, match="out of range"):
             convolve([0, wrong])
+            # On CUDA the error comes from the next call.
+            assert device != "cpu"
+            convolve([0, 1])
 
 
 @pytest.mark.parametrize(("values", "expected"), [((2, -1, 4), [2.5, 1.25]), ((-2, -1, -4), [-3.5, -3.5])])
@@ -325,3 +329,31 @@ if os.fork() == 0:
 assert os.waitstatus_to_exitcode(os.wait()[1]) == 5
 """
     run(sys.executable, "-c", code)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_16_bits_go_in_and_out_as_they_are(dtype, device, monkeypatch):
+    points, kernel = torch.rand(40, 3), torch.rand(5, 3) - 0.5
+    table = kp.knn_search(points, points, 6)
+    weights, depthwise = torch.randn(5, 8, 8), torch.randn(5, 8)
+    layers = [
+        lambda x: kp.convolve(points, points, table, x, kernel, weights, 0.5),
+        lambda x: kp.convolve_depthwise(points, points, table, x, kernel, depthwise, 0.5),
+        lambda x: kp.max_pool(x, table),
+        lambda x: kp.nearest_upsample(x, table),
+    ]
+    seen, matrix = [], TensorSpace.matrix
+    monkeypatch.setattr(
+        TensorSpace, "matrix", lambda *given: seen.append(given[1].data_ptr()) or matrix(*given)
+    )
+    for layer in layers:
+        x, gradient = torch.randn(40, 8).to(dtype).requires_grad_(), torch.randn(40, 8).to(dtype)
+        wide = x.detach().float().requires_grad_()
+        expected = [layer(wide), *torch.autograd.grad(layer(wide), wide, gradient.float())]
+        seen.clear()
+        y = layer(x)
+        found = [y, *torch.autograd.grad(y, x, gradient)]
+        assert {each.data_ptr() for each in (x, gradient, *found)} <= set(seen)
+        for own, right in zip(found, expected, strict=True):
+            assert own.dtype == dtype
+            assert (own - right).abs().max() <= 2 * torch.finfo(dtype).eps * right.abs().max()

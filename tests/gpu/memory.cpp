@@ -3,6 +3,7 @@
 
 #include "core/views.hpp"
 #include "gpu/gpus.hpp"
+#include "gpu/memory_pool.hpp"
 #include "gpu/staging.hpp"
 
 namespace kpconv::test {

@@ -83,6 +83,23 @@ inline auto dx = ones(count, 1);
 inline auto dgamma = ones(1, 1);
 }  // namespace layers_md
 
+namespace scans_md {
+inline const auto rows = ones(count, 8);
+inline const float* const first_float = rows.data();
+inline const kpconv::Model model = [] {
+  kpconv::GraphOptions options;
+  options.task = kpconv::Task::segmentation;
+  options.cells = {0.1};
+  options.neighbor_limits = {4};
+  options.features = {{"intensity"}};
+  options.classes = {{2, "ground"}};
+  options.input_radius = 1;
+  kpconv::Graph graph(options);
+  graph.leaky_relu(kpconv::Graph::input);
+  return graph.model();
+}();
+}  // namespace scans_md
+
 namespace search_md {
 inline constexpr std::int64_t query = 7;
 inline const std::vector<kpconv::View<const float>> scans{points, points};

@@ -3,9 +3,11 @@
 #include <hwy/targets.h>
 #include <oneapi/tbb/global_control.h>
 
-#include <map>
+#include <cstdlib>
 #include <vector>
 
+#include "core/context_state.hpp"
+#include "emulation/emulated_runtime.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {
@@ -31,6 +33,11 @@ std::vector<Context> open_all() {
       contexts.push_back(cpu_with(instruction_set));
       REQUIRE(contexts.back().device().name == std::string("CPU with ") + hwy::TargetName(instruction_set));
     }
+  }
+  if (std::getenv("KPCONV_TEST_DEVICES") != nullptr && is_tested("emulated")) {
+    static auto* const card = new emulation::EmulatedGpu();
+    REQUIRE(state_of(card->context).backend().has_typed_kernels(ElementType::float32));
+    contexts.push_back(std::move(card->context));
   }
   if (contexts.empty()) skip("none of the devices in KPCONV_TEST_DEVICES is usable");
   return contexts;

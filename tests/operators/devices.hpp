@@ -8,7 +8,8 @@
 namespace kpconv::test {
 
 /// Runs `check` on the CPU with each instruction set that this machine has, and on every usable device. Where
-/// the variable KPCONV_TEST_DEVICES is set, only on the back ends that it names, such as "cpu,opencl".
+/// the variable KPCONV_TEST_DEVICES is set, only on the back ends that it names, such as "cpu,opencl". It may
+/// also name "emulated", for CUDA's own kernels on the host.
 void on_every_device(const std::function<void(Context&)>& check);
 
 /// The same, but with only the best instruction set.

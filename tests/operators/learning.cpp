@@ -189,4 +189,26 @@ TEST_CASE("training operators: threads change no bit", "[large]") {
   check_same_on_any_threads([&](Context& context) { return loss.run(context, 0); });
 }
 
+TEST_CASE("set loss: is minus the logarithm of the set's probability") {
+  Floats sets(2, 3);
+  sets << 0, 1, 0, 2, 0, 2;
+  // The first row's probabilities are 1/8, 4/8 and 3/8. Beside the others, the last one's set rounds to 0.
+  Floats logits(4, 3);
+  logits << 0, std::log(4.0F), std::log(3.0F), 7, 8, 9, 7, 8, 9, -200, 200, -200;
+  Doubles gradient(4, 3);
+  gradient << 2 * (0.125 - 0.25), 2 * 0.5, 2 * (0.375 - 0.75), 0, 0, 0, 0, 0, 0, -1, 2, -1;
+  on_every_backend([&](Context& context) {
+    for (const auto& [rows, expected] : {std::pair(3, 2 * std::log(2)), std::pair(4, 800.0)}) {
+      Result loss(context, Doubles::Constant(1, 1, expected));
+      Result by_logits(context, gradient.topRows(rows), {.gap = 2});
+      backend_of(context).training->set_cross_entropy(
+          {*Placed(context, Floats(logits.topRows(rows)), 1),
+           *Placed(context, Ints(table({{1}, {-1}, {2}, {1}}).topRows(rows))), *Placed(context, sets), *loss,
+           *by_logits});
+      loss.check();
+      by_logits.check();
+    }
+  });
+}
+
 }  // namespace kpconv::test

@@ -23,6 +23,7 @@ class Counting final : public IndexingOps, public GemmOps {
 
   void gather_rows(const GatherRowsArgs& args) override { indexing_->gather_rows(args); }
   void copy_columns(const CopyColumnsArgs& args) override { indexing_->copy_columns(args); }
+  void convert(const ConvertArgs& args) override { indexing_->convert(args); }
   void argmax(const ArgmaxArgs& args) override { indexing_->argmax(args); }
   void linear(const LinearArgs& args) override { gemm_->linear(args); }
   void transpose(const TransposeArgs& args) override { gemm_->transpose(args); }

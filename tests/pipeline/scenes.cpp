@@ -7,7 +7,6 @@
 #include "label/las_codes.hpp"
 #include "support/catch.hpp"
 #include "train/scenes/scene.hpp"
-#include "train/set_loss.hpp"
 
 namespace kpconv::test {
 
@@ -34,22 +33,6 @@ TEST_CASE("generated scenes: are finite, stay in their disc, and show every clas
     CAPTURE(counted.first);
     CHECK(counted.second > 0);
   }
-}
-
-TEST_CASE("set loss: is minus the logarithm of the set's probability") {
-  const std::vector<std::vector<int32_t>> sets{{0, 2}};
-  const std::vector<float> weights{2, 1, 3};
-  // The probabilities are 1/8, 4/8 and 3/8.
-  std::vector<float> logits{0, std::log(4.0F), std::log(3.0F), 7, 8, 9};
-  const double loss = set_cross_entropy(view_of(logits, 3), std::array{0, -1}, sets, weights);
-  CHECK(std::abs(loss - 2 * std::log(2)) < 1e-6);
-  const std::array gradient{2 * (0.125 - 0.25), 2 * 0.5, 2 * (0.375 - 0.75), 0.0, 0.0, 0.0};
-  for (size_t index = 0; index < logits.size(); ++index)
-    CHECK(std::abs(logits[index] - gradient[index]) < 1e-6);
-
-  std::vector<float> far_off{-200, 200, -200};
-  const double large = set_cross_entropy(view_of(far_off, 3), std::array{0}, sets, weights);
-  CHECK(std::abs(large - 2 * (400 - std::log(2))) < 1e-3);
 }
 
 }  // namespace kpconv::test

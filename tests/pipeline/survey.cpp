@@ -1,6 +1,10 @@
+#include <oneapi/tbb/global_control.h>
+
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include <kpconv/survey.hpp>
 
@@ -86,6 +90,51 @@ TEST_CASE("survey: files get the labels of their points as one cloud, whatever t
                                std::not_equal_to()) <= 2);
     }
   }
+}
+
+TEST_CASE("survey: threads that read and write beside the network change no byte and make no call back") {
+  const tbb::global_control whatever_the_cores(tbb::global_control::max_allowed_parallelism, 16);
+  Context one(ContextOptions{.device = "cpu", .threads = 1});
+  CutSurvey cut(one, ground(9000));
+  const Model model = Model::load();
+  write_file(cut.survey.files[4].input, read_file(cut.survey.files[4].input).substr(0, 2000));
+  const auto outputs = [&] {
+    std::vector<std::string> all;
+    for (const SurveyFile& file : cut.survey.files)
+      all.push_back(fs::exists(file.output) ? read_file(file.output) : "");
+    fs::remove_all(cut.folder / "out");
+    return all;
+  };
+  segment_files(one, model, cut.survey);
+  const std::vector<std::string> expected = outputs();
+  REQUIRE(std::ranges::count(expected, "") == 1);
+
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> elsewhere{0};
+  const auto note = [&] { elsewhere += std::this_thread::get_id() == caller ? 0 : 1; };
+  for (const int threads : {2, 4, 16}) {
+    for (const size_t last : {9, 1}) {
+      CAPTURE(threads, last);
+      std::set<fs::path> reported;
+      Context context(
+          ContextOptions{.device = "cpu",
+                         .threads = threads,
+                         .on_warning = [&](const std::string&) { note(); },
+                         .on_progress = [&](int64_t, int64_t) { return note(), reported.size() < last; }});
+      const auto on_file = [&](const FileReport& report) {
+        note();
+        if (!report.error) reported.insert(report.file.output);
+      };
+      const auto job = [&] { segment_files(context, model, cut.survey, {.on_file = on_file}); };
+      last == 1 ? check_error(ErrorCode::cancelled, {"cancelled"}, job) : job();
+      const std::vector<std::string> found = outputs();
+      // What a cancelled job leaves is whole, and was reported.
+      for (size_t file = 0; file < found.size(); ++file)
+        CHECK(found[file] ==
+              (last == 9 || reported.contains(cut.survey.files[file].output) ? expected[file] : ""));
+    }
+  }
+  CHECK(elsewhere == 0);
 }
 
 TEST_CASE("survey: parts do each file once, with the labels of the whole job") {

@@ -83,7 +83,8 @@ def test_a_failure_is_raised_after_the_other_files(pair):
 
 def test_an_exception_in_on_file_stops_the_job(pair):
     with pytest.raises(ZeroDivisionError):
-        kpconv.segment_files(pair, "out", on_file=lambda _: 1 / 0)
+        # Several threads would have written both files together.
+        kpconv.segment_files(pair, "out", on_file=lambda _: 1 / 0, device=kpconv.Context("cpu", threads=1))
     assert len(contents("out")) == 1
 
 

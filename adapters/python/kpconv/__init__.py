@@ -26,6 +26,7 @@ from ._library import VERSION as __version__
 from ._model import LayerInfo, LayerOutput, Model, ModelGradients
 from ._model_info import ClassInfo, InputFeature, ModelInfo
 from ._prepared import NeighborTable, PackedWeights
+from ._scan import ScanLabeller
 from ._scores import ClassGroup, ClassScore, LabelCounts, Scores, score
 from ._search import *  # noqa: F403
 from ._survey import FileReport, segment_files, write_preview
@@ -72,6 +73,7 @@ __all__ = [
     "NeighborTable",
     "OutOfMemoryError",
     "PackedWeights",
+    "ScanLabeller",
     "Scores",
     "SelfTestResult",
     "TrainingPlan",

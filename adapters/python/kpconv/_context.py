@@ -63,6 +63,7 @@ class Session:
         precision: str,
         cuda_stream: int | None,
         openmp_parallel: int | None = None,
+        defer_table_checks: bool = False,
     ) -> None:
         self.callbacks = callbacks = Callbacks()
         self._options = c.ContextOptions(
@@ -74,6 +75,7 @@ class Session:
             on_progress=c.OnProgress(callbacks.guard(callbacks.report)),
             should_stop=c.ShouldStop(callbacks.should_stop()),
             openmp_parallel=None if openmp_parallel is None else c.OpenmpParallel(openmp_parallel),
+            defer_table_checks=defer_table_checks,
         )
         self.handle = Handle(lib.kpconv_context_destroy if cuda_stream is None else _destroy_unless_exiting)
         self._polls = True
@@ -211,10 +213,13 @@ def pool(
     precision: str = "standard",
     cuda_stream: int | None = None,
     openmp_parallel: int | None = None,
+    defer_table_checks: bool = False,
 ) -> Pool:
     """The shared sessions for these options. `cuda_stream` is a `cudaStream_t`, with 0 for the null
     stream. `openmp_parallel` is that function's address."""
-    shared = Pool(lambda: Session(device, threads, precision, cuda_stream, openmp_parallel))
+    shared = Pool(
+        lambda: Session(device, threads, precision, cuda_stream, openmp_parallel, defer_table_checks)
+    )
     _pools.append(shared)
     return shared
 
@@ -232,7 +237,8 @@ class Context:
     """A device with its threads and scratch memory, to pass as `device`. Threads that share one take turns.
 
     `device` is "auto", "cpu", "cuda[:N]" or "opencl[:N]". A list such as "cuda:0,cuda:1", or "all", shares
-    the tiles of `Model.segment`. `threads` of 0 is one for each core. `precision` is "standard" or "fast".
+    the tiles of `Model.segment`. `threads` of 0 is one for each core. `precision` is "standard", "fast"
+    or "half".
     """
 
     def __init__(self, device: str = "auto", threads: int = 0, precision: str = "standard") -> None:

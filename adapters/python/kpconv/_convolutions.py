@@ -96,7 +96,7 @@ def _offsets(space: Space, offsets: Any) -> c.Matrix:
 
 
 def _forward(space: Space, function: Any, layer: _Layer, *rest: Any) -> Floats:
-    values, out = space.output((layer.queries.rows, layer.weights.cols))
+    values, out = space.output((layer.queries.rows, layer.weights.cols), c.TYPE[layer.features.type])
     space.call(function, *layer, *rest, out)
     return values
 

@@ -41,7 +41,9 @@ class BatchNormalized(NamedTuple):
 
 
 def _run(space: Space, function: Any, rows: int, cols: int, *arguments: Any) -> Floats:
-    values, out = space.output((rows, cols))
+    """The result has the type of the features or the gradient among the arguments."""
+    types = (c.TYPE[given.type] for given in arguments if isinstance(given, c.Matrix))
+    values, out = space.output((rows, cols), next(name for name in types if name != "int32"))
     space.call(function, *arguments, out)
     return values
 

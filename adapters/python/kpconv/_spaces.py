@@ -1,6 +1,7 @@
 """Where arrays live. The operators see only a `Space`, so a framework's adapter can pass its own as `device`.
 
-An element type is one of "float32", "float64", "int32" and "int64".
+An element type is one of "float32", "float64", "int32" and "int64" or, for features,
+"float16" and "bfloat16".
 """
 
 import functools
@@ -74,6 +75,10 @@ class Space(ABC):
         """The type in which these points are subsampled."""
         return "float32"
 
+    def feature_element(self, features: Any) -> str:
+        """The type in which the library gets these features."""
+        return "float32"
+
     def origins(self, points: Any, name: str, lengths: c.Int64s | None) -> Origins | None:
         """What to subtract from each cloud, in a space that takes map coordinates."""
         return None
@@ -123,7 +128,7 @@ class Space(ABC):
         return self.read(value, name, "[N, 3]", (2,), element)
 
     def features(self, value: Any, name: str = "features") -> c.Matrix:
-        return self.read(value, name, "[N, C]")
+        return self.read(value, name, "[N, C]", element=self.feature_element(value))
 
     def table(self, value: Any) -> c.Matrix:
         return self.read(value, "table", "[M, H]", (1, 2), "int32")
@@ -149,8 +154,9 @@ class Space(ABC):
         return array, self.matrix(array, shape[0], math.prod(shape[1:]), element)
 
     def output_like(self, matrix: c.Matrix) -> tuple[Any, c.Matrix]:
-        array = self.empty(matrix.shape, "float32")
-        return array, self.matrix(array, matrix.rows, matrix.cols, "float32")
+        element = c.TYPE[matrix.type]
+        array = self.empty(matrix.shape, element)
+        return array, self.matrix(array, matrix.rows, matrix.cols, element)
 
 
 class _Exposed:

@@ -15,7 +15,7 @@ from ._errors import InvalidArgumentError
 
 PathLike = str | os.PathLike[str]
 
-_DTYPES = {name: np.dtype(name) for name in c.TYPE}
+_DTYPES = {name: np.dtype(name) for name in c.TYPE if name != "bfloat16"}
 
 
 def real(value: float, name: str) -> float:

@@ -13,8 +13,18 @@ namespace kpconv {
 
 enum class ElementType { float32, float16, bfloat16 };
 
+const char* name_of(ElementType type);
+
 /// Throws `unsupported`.
 [[noreturn]] void refuse_element_type(ElementType type);
+
+inline int64_t size_of(ElementType type) { return type == ElementType::float32 ? 4 : 2; }
+
+/// For typed kernels, where only the device knows how many of an array's rows are in use.
+struct LiveRows {
+  const int32_t* count = nullptr;
+  int64_t usual = 0;  ///< What to choose tiles for.
+};
 
 /// A `View` of features or of their gradient, whose element type is known at run time. Positions, parameters
 /// and statistics are always float32.
@@ -29,7 +39,24 @@ struct TypedView {
   Memory memory = Memory::host;
   ElementType type = ElementType::float32;
 
+  // For a typed kernel's output.
+  LiveRows live;
+  int32_t* status = nullptr;  ///< Gets `pass_overflowed` if a value is not finite in its type.
+
   TypedView() = default;
+
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  TypedView(View<Byte> view, ElementType element)
+      : data(view.data),
+        rows(view.rows),
+        cols(view.cols / size_of(element)),
+        stride(view.stride / size_of(element)),
+        memory(view.memory),
+        type(element) {}
+
+  View<Byte> bytes() const {
+    return {static_cast<Byte*>(data), rows, cols * size_of(type), stride * size_of(type), memory};
+  }
 
   template <class T>
   requires std::is_convertible_v<T*, Float*> TypedView(View<T> view)
@@ -72,6 +99,7 @@ using CloudStarts = std::span<const int64_t>;
 struct Batch {
   View<const float> points;
   CloudStarts starts;
+  LiveRows live;  ///< Only of one cloud that has been subsampled.
 
   int64_t clouds() const { return std::ssize(starts) - 1; }
 };

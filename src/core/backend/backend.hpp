@@ -22,6 +22,7 @@
 #include "core/backend/sampling.hpp"
 #include "core/backend/search.hpp"
 #include "core/backend/training.hpp"
+#include "core/backend/typed.hpp"
 #include "core/threads.hpp"
 
 namespace kpconv {
@@ -52,6 +53,9 @@ class Backend {
   std::shared_ptr<PoolingOps> pooling;
   std::shared_ptr<IndexingOps> indexing;
   std::shared_ptr<TrainingOps> training;
+  std::shared_ptr<TypedOps> typed;  ///< Null without typed kernels.
+
+  bool has_typed_kernels(ElementType type) const { return typed && typed->supports(type); }
 };
 
 /// How the library finds a back end's devices and opens one.

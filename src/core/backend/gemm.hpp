@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/backend/arrays.hpp"
 
 namespace kpconv {
@@ -10,6 +12,9 @@ struct PackedMatrix {
   int64_t kernel_size = 0;
   int64_t inputs = 0;
   int64_t outputs = 0;
+  bool exact = false;
+  /// Where the layout depends on the kernel that reads it, `data` is dense, and these are made on first use.
+  mutable std::array<Array<float>, 7> layouts{};
 };
 
 /// What happens to a GEMM's result on its way out: `y = leaky_relu(y + bias + residual, negative_slope)`.
@@ -28,6 +33,9 @@ inline Epilogue epilogue_of(Target target) {
 struct PackWeightsArgs {
   View<const float> weights;  ///< `[kernel_size * Cin, Cout]`
   int64_t kernel_size;        ///< 1 for a linear layer.
+  /// For a forward pass that is to be differentiated, where an error of 2⁻¹⁷ would put some activation on the
+  /// other side of 0 and so change the gradient. Only in float32.
+  bool exact = false;
 };
 
 struct LinearArgs {

@@ -16,10 +16,18 @@ struct Search {
 /// Ties go to the lower index.
 enum class RowOrder { nearest_first, any };
 
+/// What a back end may keep from one search for the next among the same supports.
+struct KeptGrid {
+  Array<std::byte> memory;
+  float radius = 0;
+  int64_t width = 0;
+};
+
 struct FindNeighborsArgs {
   Search search;
   RowOrder order;
   View<int32_t> table;  ///< Its width, of any size from 1, is the cap.
+  KeptGrid* grid = nullptr;
 };
 
 /// The length of each row if there were no cap.

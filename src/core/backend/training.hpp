@@ -13,6 +13,17 @@ struct CrossEntropyArgs {
   View<float> gradient;
 };
 
+/// For rows whose class is known only to be one of a set: `Σ weight * -log Σ softmax(row)[class]` over the
+/// set. A row whose set is outside `[0, S)` counts for nothing.
+struct SetCrossEntropyArgs {
+  View<const float> logits;
+  View<const int32_t> set_of_rows;
+  View<const float>
+      sets;          ///< `[S, C]`, dense: the set's weight, above 0, for each of its classes, and else 0.
+  View<float> loss;  ///< `[1, 1]`
+  View<float> gradient;
+};
+
 /// `m = β₁ m + (1 - β₁) g`, `v = β₂ v + (1 - β₂) g²`, `x = decay * x - rate * m / (sqrt(v) + epsilon)`. The
 /// caller folds the bias corrections into the rate and epsilon.
 struct AdamStep {
@@ -36,6 +47,7 @@ class TrainingOps {
  public:
   virtual ~TrainingOps() = default;
   virtual void cross_entropy(const CrossEntropyArgs& args) = 0;
+  virtual void set_cross_entropy(const SetCrossEntropyArgs& args) = 0;
   virtual void adam_step(const AdamStepArgs& args) = 0;
 };
 

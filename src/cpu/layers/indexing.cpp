@@ -1,6 +1,7 @@
-/// The operators that only compare or copy rows.
+/// The operators that only compare, copy or convert rows.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "cpu/layers/operators.hpp"
@@ -12,6 +13,13 @@ namespace kpconv::cpu {
 
 namespace {
 
+using uint = uint32_t;
+uint float_bits(float value) { return std::bit_cast<uint>(value); }
+float bits_float(uint bits) { return std::bit_cast<float>(bits); }
+#define FUNCTION inline
+#include "core/float16.cl"
+#undef FUNCTION
+
 class CpuIndexing final : public IndexingOps {
  public:
   explicit CpuIndexing(const Workspace& work) : work_(work) {}
@@ -20,6 +28,7 @@ class CpuIndexing final : public IndexingOps {
   Cells reverse_table(const TableArgs& args) override;
   void gather_rows(const GatherRowsArgs& args) override;
   void copy_columns(const CopyColumnsArgs& args) override;
+  void convert(const ConvertArgs& args) override;
   void argmax(const ArgmaxArgs& args) override;
 
  private:
@@ -73,6 +82,25 @@ void CpuIndexing::copy_columns(const CopyColumnsArgs& args) {
         {&from(chunk.begin, args.first_column), chunk.end - chunk.begin, out.values.cols, from.stride},
         rows_of(out, chunk.begin, chunk.end));
   });
+}
+
+void CpuIndexing::convert(const ConvertArgs& args) {
+  const auto run = [&]<class From, class To>(From, To, const auto& change) {
+    work_.threads.parallel_for(args.from.rows, grain_for(args.from.cols), [&](Chunk chunk) {
+      for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+        const From* first = static_cast<const From*>(args.from.data) + row * args.from.stride;
+        std::transform(first, first + args.from.cols, static_cast<To*>(args.out.data) + row * args.out.stride,
+                       [&](From value) { return static_cast<To>(change(value)); });
+      }
+    });
+  };
+  if (args.from.type == ElementType::float16)
+    return run(uint16_t{}, float{}, [](uint x) { return widen_float16(x); });
+  if (args.from.type == ElementType::bfloat16)
+    return run(uint16_t{}, float{}, [](uint x) { return widen_bfloat16(x); });
+  if (args.out.type == ElementType::float16)
+    return run(float{}, uint16_t{}, [](float x) { return narrow_to_float16(x); });
+  run(float{}, uint16_t{}, [](float x) { return narrow_to_bfloat16(x); });
 }
 
 Cells CpuIndexing::reverse_table(const TableArgs& args) {

@@ -5,6 +5,7 @@
 
 #include "cpu/layers/operators.hpp"
 #include "cpu/layers/row_kernels.hpp"
+#include "cpu/layers/set_loss.hpp"
 
 namespace kpconv::cpu {
 namespace {
@@ -14,6 +15,7 @@ class CpuTraining final : public TrainingOps {
   explicit CpuTraining(const Workspace& work) : work_(work) {}
 
   void cross_entropy(const CrossEntropyArgs& args) override;
+  void set_cross_entropy(const SetCrossEntropyArgs& args) override { cpu::set_cross_entropy(args); }
   void adam_step(const AdamStepArgs& args) override;
 
  private:

@@ -32,6 +32,7 @@
 
 #ifdef WITH_VARIANT_KERNELS
 #include "gpu/kernels/cells.cl"
+#include "gpu/kernels/convert.cl"
 #include "gpu/kernels/depthwise.cl"
 #include "gpu/kernels/norms.cl"
 #endif

@@ -45,6 +45,41 @@ void cross_entropy(GLOBAL const float* logits, int64 logits_stride, int rows, in
   if (thread_index() == 0) partials[block_index()] = total.x;
 }
 
+// The same for a set of classes. Its sum has its own maximum, since beside the others it may round to 0.
+KERNEL(block_size)
+void set_cross_entropy(GLOBAL const float* logits, int64 logits_stride, int rows, int classes,
+                       GLOBAL const int* set_of_rows, int64 set_stride, GLOBAL const float* sets,
+                       int set_count, GLOBAL float* gradient, int64 gradient_stride, GLOBAL float* partials) {
+  LOCAL_ARRAY float4 terms[block_size];
+  const int64 row = item_index();
+  const int set = row < rows ? set_of_rows[row * set_stride] : -1;
+  float loss = 0.0f;
+  if (is_row(set, set_count)) {
+    GLOBAL const float* scores = logits + row * logits_stride;
+    GLOBAL const float* members = sets + (int64)set * classes;
+    float maximum = -INFINITY, set_maximum = -INFINITY, weight = 0.0f;
+    for (int column = 0; column < classes; ++column) {
+      maximum = fmax(maximum, scores[column]);
+      if (members[column] > 0.0f) set_maximum = fmax(set_maximum, scores[column]);
+      weight = fmax(weight, members[column]);
+    }
+    float sum = 0.0f, set_sum = 0.0f;
+    for (int column = 0; column < classes; ++column) {
+      sum += exp(scores[column] - maximum);
+      if (members[column] > 0.0f) set_sum += exp(scores[column] - set_maximum);
+    }
+    loss = weight * (maximum - set_maximum + log(sum / set_sum));
+    for (int column = 0; column < classes; ++column) {
+      const float within = members[column] > 0.0f ? exp(scores[column] - set_maximum) / set_sum : 0.0f;
+      gradient[row * gradient_stride + column] = weight * (exp(scores[column] - maximum) / sum - within);
+    }
+  } else if (row < rows) {
+    for (int column = 0; column < classes; ++column) gradient[row * gradient_stride + column] = 0.0f;
+  }
+  const float4 total = block_sum(splat(loss), 1, terms);
+  if (thread_index() == 0) partials[block_index()] = total.x;
+}
+
 // The two terms of the regulariser for one moved kernel point, in extents. Each has its gradient in x, y and
 // z, and its value in w.
 typedef struct {

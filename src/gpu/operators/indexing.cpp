@@ -1,23 +1,11 @@
+#include "gpu/operators/indexing.hpp"
+
 #include <limits>
 
 #include "core/views.hpp"
 #include "gpu/operators/kernel_arguments.hpp"
-#include "gpu/operators/operators.hpp"
 
 namespace kpconv::gpu {
-
-namespace {
-
-class GpuIndexing final : public IndexingOps, Launcher {
- public:
-  using Launcher::Launcher;
-
-  int64_t find_bad_row(const TableArgs& args) override;
-  Cells reverse_table(const TableArgs& args) override;
-  void gather_rows(const GatherRowsArgs& args) override;
-  void copy_columns(const CopyColumnsArgs& args) override;
-  void argmax(const ArgmaxArgs& args) override;
-};
 
 int64_t GpuIndexing::find_bad_row(const TableArgs& args) {
   const auto& table = args.table;
@@ -34,6 +22,15 @@ void GpuIndexing::gather_rows(const GatherRowsArgs& args) {
   launch(Kernel::gather_rows, covering(args.out.rows * divide_up(args.features.cols, 4)), args.features,
          row_count(args.features), layer_size(args.features.cols), args.rows, row_count(args.out),
          args.first_column, args.out);
+}
+
+void GpuIndexing::convert(const ConvertArgs& args) {
+  const Features from = args.from;
+  const FeaturesOut out = args.out;
+  const bool is_bfloat = from.type == ElementType::bfloat16 || out.type == ElementType::bfloat16;
+  launch(out.type == ElementType::float32 ? Kernel::widen_rows : Kernel::narrow_rows,
+         covering(out.rows * out.cols), from.data, from.stride, out.rows, out.cols, int{is_bfloat}, out.data,
+         out.stride);
 }
 
 void GpuIndexing::argmax(const ArgmaxArgs& args) {
@@ -61,12 +58,6 @@ Cells GpuIndexing::reverse_table(const TableArgs& args) {
 void GpuIndexing::copy_columns(const CopyColumnsArgs& args) {
   launch(Kernel::copy_columns, covering_float4s(args.out.values), args.from, args.first_column,
          row_count(args.out.values), layer_size(args.out.values.cols), target_arguments(args.out));
-}
-
-}  // namespace
-
-std::shared_ptr<IndexingOps> make_indexing(Backend& backend, Runtime& runtime) {
-  return std::make_shared<GpuIndexing>(backend, runtime);
 }
 
 }  // namespace kpconv::gpu

@@ -29,7 +29,7 @@ void GpuLayers::convolve_backward(const ConvolveBackwardArgs& args) {
                          out.offsets);
   }
   if (out.features.values.present()) {
-    const PackedMatrix packed = pack_weights({transposed, kernel_size});
+    const PackedMatrix packed = GpuLayers::pack_weights({transposed, kernel_size});
     Convolution reversed = convolution;
     reversed.features = gradient;
     reversed.weights = &packed;

@@ -8,10 +8,16 @@
 namespace kpconv::gpu {
 
 /// Convolutions and linear layers, which share their tile GEMM.
-class GpuLayers final : public ConvolutionOps, public GemmOps, Launcher {
+class GpuLayers : public ConvolutionOps, public GemmOps, protected Launcher {
  public:
   GpuLayers(Backend& backend, Runtime& runtime, ContextOptions options)
       : Launcher(backend, runtime), options_(std::move(options)) {}
+
+  /// Leaves out the tensor cores, so that it can be their reference.
+  GpuLayers(Backend& backend, Runtime& runtime) : Launcher(backend, runtime) {
+    gemms_.fill(GemmKind::portable);
+    gradient_gemms_.fill(GemmKind::portable);
+  }
 
   void convolve(const ConvolveArgs& args) override;
   void convolve_backward(const ConvolveBackwardArgs& args) override;

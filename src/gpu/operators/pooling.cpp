@@ -1,28 +1,10 @@
+#include "gpu/operators/pooling.hpp"
+
 #include <algorithm>
 
 #include "gpu/operators/kernel_arguments.hpp"
-#include "gpu/operators/operators.hpp"
 
 namespace kpconv::gpu {
-
-namespace {
-
-class GpuPooling final : public PoolingOps, Launcher {
- public:
-  using Launcher::Launcher;
-
-  void max_pool(const MaxPoolArgs& args) override;
-  void max_pool_backward(const MaxPoolBackwardArgs& args) override;
-  void pool_cells(const PoolCellsArgs& args) override;
-  void pool_cells_backward(const PoolCellsBackwardArgs& args) override;
-  void global_average(const GlobalAverageArgs& args) override;
-  void global_average_backward(const GlobalAverageBackwardArgs& args) override;
-
- private:
-  /// For each pooled row and channel, the row of the features that has its maximum.
-  template <class Table>
-  Array<int32_t> find_winners(const Table& table, int64_t rows, Padding padding, Features features);
-};
 
 void GpuPooling::pool_cells(const PoolCellsArgs& args) {
   launch(Kernel::pool_cells,
@@ -77,12 +59,6 @@ void GpuPooling::global_average(const GlobalAverageArgs& args) {
   const DeviceBatch batch = upload_starts({args.features.floats(), args.starts});
   launch(Kernel::global_average, {batch.clouds * divide_up(args.features.cols, average_columns)},
          batch.arguments(), args.features.cols, args.out);
-}
-
-}  // namespace
-
-std::shared_ptr<PoolingOps> make_pooling(Backend& backend, Runtime& runtime) {
-  return std::make_shared<GpuPooling>(backend, runtime);
 }
 
 }  // namespace kpconv::gpu

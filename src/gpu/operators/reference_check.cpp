@@ -2,70 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <random>
-
-#include "core/views.hpp"
 #include "gpu/operators/layers.hpp"
+#include "gpu/operators/samples.hpp"
 
 namespace kpconv::gpu {
 namespace {
 
-/// The largest difference, as a share of the largest expected magnitude. NaN if a value is not a number.
-float relative_error(const std::vector<float>& found, const std::vector<float>& expected) {
-  float largest = 0;
-  float error = 0;
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (std::isnan(found[i] - expected[i])) return NAN;
-    largest = std::max(largest, std::abs(expected[i]));
-    error = std::max(error, std::abs(found[i] - expected[i]));
-  }
-  return error / largest;
+/// It ends inside a tile in every direction, and has several K tiles.
+Sample sample_for(Backend& backend, int columns) {
+  return {backend, TILE_ROWS(columns) + 5, TILE_K(columns) + 6, columns - 1};
 }
-
-/// A random layer that ends inside a tile in every direction, and has several K tiles.
-class Sample {
- public:
-  static constexpr int64_t kernel_size = 3;
-
-  Sample(Backend& backend, int columns)
-      : rows(TILE_ROWS(columns) + 5), inputs(TILE_K(columns) + 6), outputs(columns - 1), backend_(backend) {
-    constexpr int64_t neighbors = 6;
-    std::vector<int32_t> entries(rows * neighbors);
-    std::ranges::generate(entries, [&] { return static_cast<int32_t>(generator_() % rows); });
-    table_ = upload(backend, view_of(entries, neighbors));
-    points_ = random(rows, 3);
-    kernel_points_ = random(kernel_size, 3);
-    features_ = random(rows, inputs);
-    offsets_ = random(rows, 4 * kernel_size);
-  }
-
-  /// Also for outputs: those that a kernel fails to write must not hold its reference kernel's.
-  Array<float> random(int64_t height, int64_t width) {
-    std::vector<float> values(height * width);
-    std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>(-1, 1)(generator_); });
-    return upload(backend_, view_of(values, width));
-  }
-
-  Convolution layer(bool deformable, const PackedMatrix* weights = nullptr) const {
-    Convolution convolution{{points_, points_, table_, kernel_points_, 2}, features_, weights};
-    if (deformable) convolution.offsets = offsets_;
-    return convolution;
-  }
-
-  const int64_t rows;
-  const int64_t inputs;
-  const int64_t outputs;
-
- private:
-  Backend& backend_;
-  std::mt19937 generator_{1};
-  Array<int32_t> table_;
-  Array<float> points_;
-  Array<float> kernel_points_;
-  Array<float> features_;
-  Array<float> offsets_;
-};
 
 }  // namespace
 
@@ -76,8 +22,7 @@ GemmKind GpuLayers::check_against_reference(GemmKind wanted, const char* kernels
   const std::vector<Array<float>> found = run(wanted);
   float difference = 0;
   for (size_t i = 0; i < found.size(); ++i) {
-    difference +=
-        relative_error(download(backend(), found[i].view()), download(backend(), expected[i].view()));
+    difference += relative_error(backend(), found[i], expected[i]);
   }
   if (difference <= (wanted == GemmKind::tf32 ? 4e-3F : 2e-5F)) return wanted;
 
@@ -98,7 +43,7 @@ GemmKind GpuLayers::gemm_for(int64_t outputs) {
   if (!runtime().has_tensor_cores()) return chosen.emplace(GemmKind::portable);
 
   const int columns = tile_shapes[shape].columns;
-  Sample sample(backend(), columns);
+  Sample sample = sample_for(backend(), columns);
   const auto weights = sample.random(Sample::kernel_size * sample.inputs, sample.outputs);
   const auto linear_weights = sample.random(sample.inputs, sample.outputs);
   const auto run = [&](GemmKind gemm) {
@@ -112,7 +57,7 @@ GemmKind GpuLayers::gemm_for(int64_t outputs) {
     linear_with(gemm, sample.layer(false).features, pack_weights_for(gemm, linear_weights, 1), {}, result());
     return results;
   };
-  const GemmKind wanted = options_.precision == Precision::fast ? GemmKind::tf32 : GemmKind::tf32x3;
+  const GemmKind wanted = options_.precision == Precision::standard ? GemmKind::tf32x3 : GemmKind::tf32;
   return chosen.emplace(check_against_reference(wanted, "kernels", columns, run));
 }
 
@@ -122,7 +67,7 @@ GemmKind GpuLayers::gradient_gemm(size_t shape) {
   if (!runtime().has_tensor_cores()) return chosen.emplace(GemmKind::portable);
 
   const int columns = gradient_shapes[shape].columns;
-  Sample sample(backend(), columns);
+  Sample sample = sample_for(backend(), columns);
   const auto gradient = sample.random(sample.rows, sample.outputs);
   const auto transposed_weights = sample.random(Sample::kernel_size * sample.outputs, sample.inputs);
   const auto run = [&](GemmKind gemm) {

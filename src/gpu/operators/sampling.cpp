@@ -1,8 +1,9 @@
+#include "gpu/operators/sampling.hpp"
+
 #include <algorithm>
 
 #include "core/views.hpp"
 #include "gpu/operators/curve.hpp"
-#include "gpu/operators/operators.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -10,19 +11,7 @@ namespace {
 // What one launch of the sampling may take, since its blocks cannot be cut short.
 constexpr int64_t sampling_instructions = int64_t{1} << 23;
 
-class GpuSampling final : public SamplingOps, Launcher {
- public:
-  using Launcher::Launcher;
-
-  Cells group_cells(const GroupCellsArgs& args) override;
-  void cell_means(const CellMeansArgs& args) override;
-  void cell_modes(const CellModesArgs& args) override;
-  void cell_of_points(const CellOfPointsArgs& args) override;
-  void farthest_points(const FarthestPointsArgs& args) override;
-
- private:
-  std::vector<int32_t> plan_;  ///< Kept between calls, so that a warm one allocates nothing.
-};
+}  // namespace
 
 // The bounds shrink the key from 124 bits to what the batch needs. That is nearly always one word, so the
 // work goes ahead on that guess, and the one read-back tells both the number of cells and whether the guess
@@ -121,12 +110,6 @@ void GpuSampling::farthest_points(const FarthestPointsArgs& args) {
            curve.batch.arguments(), curve.entries, plan, static_cast<int>(done), static_cast<int>(samples),
            gaps, boxes, bids, args.out);
   }
-}
-
-}  // namespace
-
-std::shared_ptr<SamplingOps> make_sampling(Backend& backend, Runtime& runtime) {
-  return std::make_shared<GpuSampling>(backend, runtime);
 }
 
 }  // namespace kpconv::gpu

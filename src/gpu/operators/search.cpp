@@ -1,7 +1,8 @@
+#include "gpu/operators/search.hpp"
+
 #include <algorithm>
 
 #include "core/views.hpp"
-#include "gpu/operators/operators.hpp"
 #include "gpu/operators/selection.hpp"
 #include "gpu/operators/tree.hpp"
 
@@ -21,7 +22,9 @@ constexpr float longest_reach = 2e19F;
 // For a row with a few hundred candidates.
 constexpr int64_t instructions_per_round = 16384;
 
-struct Grid {
+}  // namespace
+
+struct GpuSearch::Grid {
   DeviceBatch queries;
   DeviceBatch supports;
   float squared_radius = 0;
@@ -40,21 +43,7 @@ struct Grid {
   }
 };
 
-class GpuSearch final : public SearchOps, Launcher {
- public:
-  using Launcher::Launcher;
-
-  void find_neighbors(const FindNeighborsArgs& args) override;
-  void count_neighbors(const CountNeighborsArgs& args) override;
-  void find_nearest(const FindNearestArgs& args) override;
-  std::shared_ptr<PointIndex> index_points(const IndexPointsArgs& args) override;
-
- private:
-  /// The grid leaves out the duplicates that a row of `cap` neighbours can never hold.
-  Grid build_grid(const Search& search, int64_t cap, bool with_positions);
-};
-
-Grid GpuSearch::build_grid(const Search& search, int64_t cap, bool with_positions) {
+GpuSearch::Grid GpuSearch::build_grid(const Search& search, int64_t cap, bool with_positions) {
   const int64_t count = search.supports.points.rows;
   const int bucket_bits = std::clamp(bits_for(count), min_bucket_bits, max_bucket_bits);
   // Sorts take whole bytes of a key at no extra cost.
@@ -103,12 +92,6 @@ void GpuSearch::find_nearest(const FindNearestArgs& args) { find_nearest_in_tree
 
 std::shared_ptr<PointIndex> GpuSearch::index_points(const IndexPointsArgs& args) {
   return build_tree(*this, args.supports);
-}
-
-}  // namespace
-
-std::shared_ptr<SearchOps> make_search(Backend& backend, Runtime& runtime) {
-  return std::make_shared<GpuSearch>(backend, runtime);
 }
 
 }  // namespace kpconv::gpu

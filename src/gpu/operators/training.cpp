@@ -14,6 +14,7 @@ class GpuTraining final : public TrainingOps, Launcher {
   using Launcher::Launcher;
 
   void cross_entropy(const CrossEntropyArgs& args) override;
+  void set_cross_entropy(const SetCrossEntropyArgs& args) override;
   void adam_step(const AdamStepArgs& args) override;
 };
 
@@ -24,6 +25,16 @@ void GpuTraining::cross_entropy(const CrossEntropyArgs& args) {
   const auto partials = allocate<float>(config.blocks);
   launch(Kernel::cross_entropy, config, logits, row_count(logits), layer_size(logits.cols), args.labels,
          args.class_weights.data, args.gradient, partials);
+  add_partials(partials, config.blocks, args.loss);
+}
+
+void GpuTraining::set_cross_entropy(const SetCrossEntropyArgs& args) {
+  const auto& logits = args.logits;
+  LaunchConfig config = covering(logits.rows);
+  config.instructions += instructions_per_visit * logits.cols;
+  const auto partials = allocate<float>(config.blocks);
+  launch(Kernel::set_cross_entropy, config, logits, row_count(logits), layer_size(logits.cols),
+         args.set_of_rows, args.sets.data, row_count(args.sets), args.gradient, partials);
   add_partials(partials, config.blocks, args.loss);
 }
 

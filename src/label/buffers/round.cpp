@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/overlap.hpp"
 #include "core/random.hpp"
 #include "core/views.hpp"
 #include "label/airborne/features.hpp"
@@ -10,7 +11,10 @@
 namespace kpconv::survey {
 namespace {
 
+/// A round has about this many points for every two threads, since much of the work on a tile's rasters is
+/// serial.
 constexpr int64_t points_in_a_small_round = 1'000'000;
+constexpr int max_small_rounds = 8;
 /// A tile buffer's surroundings take as much memory as this many points.
 constexpr int64_t points_like_surroundings = 20'000;
 
@@ -117,42 +121,78 @@ Round::Round(detail::ContextState& context, std::shared_ptr<const Network> netwo
 
 void Round::add(TileBuffer buffer) {
   if (std::ranges::none_of(buffer.runs, receiver_.wanted)) return;
-  if (buffers_.size() > context_.partners.size() && points_ + buffer.points() > points_in_a_small_round)
-    finish();
-  const int64_t minimum = buffer.surroundings ? points_like_surroundings : 0;
-  points_ += std::max(
-      minimum, buffers_.emplace_back(store_, std::move(buffer), network_->info, extras_.heights).size());
-  if (buffers_.size() > context_.partners.size() && points_ > points_in_a_small_round) finish();
+  const int64_t points = std::max(buffer.surroundings ? points_like_surroundings : 0, buffer.points());
+  const int64_t room =
+      points_in_a_small_round * std::clamp(store_.threads().count() / 2, 1, max_small_rounds);
+  if (waiting_.size() > context_.partners.size() && waiting_points_ + points > room) {
+    // One thread gains nothing from holding two rounds.
+    store_.threads().count() == 1 ? finish() : advance();
+  }
+  waiting_points_ += points;
+  waiting_.push_back({std::move(buffer)});
 }
 
 void Round::finish() {
-  std::deque<LoadedTile> buffers = std::exchange(buffers_, {});
-  points_ = 0;
-  // Much of the work on one tile buffer's rasters is serial.
-  store_.threads().parallel_for(std::ssize(buffers), 1, [&](Chunk chunk) { buffers[chunk.index].prepare(); });
+  while (!waiting_.empty() || !prepared_.empty() || !labelled_.empty()) advance();
+}
+
+void Round::advance() {
+  // Each frees a tile before it loads one.
+  std::vector<std::function<void()>> tasks;
+  for (size_t index = 0; index < std::max(labelled_.size(), waiting_.size()); ++index) {
+    tasks.emplace_back([this, index] {
+      if (index < labelled_.size()) finish(labelled_[index]);
+      if (index < waiting_.size()) prepare(waiting_[index]);
+    });
+  }
+  beside(
+      store_.threads(), [this] { label_prepared(); }, tasks);
+  for (const Work& work : std::exchange(labelled_, std::exchange(prepared_, std::exchange(waiting_, {})))) {
+    for (const auto& [source, results] : work.results) receiver_.take(source, results);
+  }
+  waiting_points_ = 0;
+}
+
+void Round::prepare(Work& work) const {
+  work.tile = std::make_unique<LoadedTile>(store_, std::move(work.buffer), network_->info, extras_.heights);
+  work.tile->prepare();
+  work.owned = work.tile->owned();
+}
+
+void Round::label_prepared() {
+  if (prepared_.empty()) return;
   std::vector<Piece> pieces;
-  std::vector<Array<int32_t>> classes;
-  std::vector<Array<float>> floats;
   std::vector<Labels> labels;
   int64_t owned = 0;
   int64_t all = 0;
-  for (const LoadedTile& buffer : buffers) {
-    owned += buffer.owned();
-    all += buffer.size();
-    pieces.push_back(buffer.piece());
-    labels.push_back({classes.emplace_back(buffer.size(), 1)});
-    if (extras_.probabilities > 0)
-      labels.back().probabilities = floats.emplace_back(buffer.size(), extras_.probabilities);
-    if (extras_.heights) labels.back().heights = floats.emplace_back(buffer.size(), 1);
+  for (Work& work : prepared_) {
+    const int64_t size = work.tile->size();
+    owned += work.owned;
+    all += size;
+    work.classes = Array<int32_t>(size, 1);
+    if (extras_.probabilities > 0) work.probabilities = Array<float>(size, extras_.probabilities);
+    if (extras_.heights) work.heights = Array<float>(size, 1);
+    pieces.push_back(work.tile->piece());
+    labels.push_back(work.labels());
   }
+  int64_t before = 0;
+  for (const Work& work : labelled_) before += work.owned;
   // Steps need the labels of the margins too, which are no progress.
   label(context_, network_, options_, pieces, labels,
-        [&](int64_t done) { receiver_.report(done * owned / std::max<int64_t>(all, 1)); });
-  store_.threads().parallel_for(std::ssize(buffers), 1, [&](Chunk chunk) {
-    buffers[chunk.index].finish(options_, labels[chunk.index]);
+        [&](int64_t done) { receiver_.report(before + done * owned / std::max<int64_t>(all, 1)); });
+}
+
+void Round::finish(Work& work) const {
+  work.tile->finish(options_, work.labels());
+  work.tile->spread(work.labels(), receiver_.wanted, [&](Source source, View<const int32_t> results) {
+    Array<int32_t>& copy =
+        work.results.emplace_back(source, Array<int32_t>(results.rows, results.cols)).second;
+    std::copy_n(results.data, copy.size(), copy.data());
   });
-  for (size_t index = 0; index < buffers.size(); ++index)
-    buffers[index].spread(labels[index], receiver_.wanted, receiver_.take);
+  work.tile.reset();
+  work.classes = {};
+  work.probabilities = {};
+  work.heights = {};
 }
 
 }  // namespace kpconv::survey

@@ -2,7 +2,7 @@
 
 /// Labelling tile buffers.
 
-#include <deque>
+#include <memory>
 #include <unordered_map>
 
 #include "label/buffers/tile_buffers.hpp"
@@ -61,12 +61,12 @@ class LoadedTile {
   std::optional<SquareSteps> steps_;
 };
 
-/// Tile buffers that are labelled together, so that each device has a tile and small ones share the cost of a
-/// call.
+/// Labels tile buffers in rounds, so that each device has a tile and small ones share the cost of a call.
+/// While the network runs on one round, other threads finish the one before it and prepare the next.
 class Round {
  public:
   struct Receiver {
-    std::function<bool(const Run&)> wanted;
+    std::function<bool(const Run&)> wanted;  ///< Called on any thread. The others are called on the caller's.
     std::function<void(Source, View<const int32_t>)> take;
     std::function<void(int64_t)> report;  ///< With about the points that are done and not yet taken.
   };
@@ -79,14 +79,35 @@ class Round {
   void finish();
 
  private:
+  /// A tile buffer on its way.
+  struct Work {
+    TileBuffer buffer;
+    std::unique_ptr<LoadedTile> tile;
+    int64_t owned = 0;
+    Array<int32_t> classes;
+    Array<float> probabilities;
+    Array<float> heights;
+    std::vector<std::pair<Source, Array<int32_t>>> results;
+
+    Labels labels() { return {classes, probabilities, heights}; }
+  };
+
+  /// Moves each round on by one stage.
+  void advance();
+  void prepare(Work& work) const;
+  void label_prepared();
+  void finish(Work& work) const;
+
   detail::ContextState& context_;
   std::shared_ptr<const Network> network_;
   const TileStore& store_;
   SegmentOptions options_;
   Extras extras_;
   Receiver receiver_;
-  std::deque<LoadedTile> buffers_;
-  int64_t points_ = 0;
+  std::vector<Work> waiting_;
+  std::vector<Work> prepared_;
+  std::vector<Work> labelled_;
+  int64_t waiting_points_ = 0;
 };
 
 }  // namespace kpconv::survey

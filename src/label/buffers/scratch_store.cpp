@@ -5,7 +5,8 @@
 namespace kpconv::survey {
 
 void ScratchStore::Item::read(std::span<std::byte> to) const {
-  if (const std::optional<ScratchFile>& file = place_->scratch.file_; file && place_->bytes.empty())
+  if (const std::optional<ScratchFile>& file = place_->scratch.file_;
+      place_->bytes.size() < place_->size && file)
     return file->read(place_->offset, to);
   std::ranges::copy(place_->bytes, to.begin());
 }
@@ -13,6 +14,7 @@ void ScratchStore::Item::read(std::span<std::byte> to) const {
 ScratchStore::Item ScratchStore::put(std::span<const std::byte> bytes) {
   Item item;
   item.place_ = std::make_unique<Item::Place>(*this);
+  const std::lock_guard lock(mutex_);
   if (bytes.size() <= free_memory_) {
     item.place_->bytes.assign(bytes.begin(), bytes.end());
     free_memory_ -= bytes.size();
@@ -30,6 +32,7 @@ ScratchStore::Item ScratchStore::put(std::span<const std::byte> bytes) {
 }
 
 void ScratchStore::release(const Item::Place& place) {
+  const std::lock_guard lock(mutex_);
   free_memory_ += place.bytes.size();
   if (place.bytes.size() == place.size) return;
   uint64_t begin = place.offset;

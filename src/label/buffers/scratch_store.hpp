@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <span>
@@ -12,7 +13,8 @@
 
 namespace kpconv::survey {
 
-/// Where bytes wait: a few in memory, and the rest in a nameless file whose room is used again.
+/// Where bytes wait: a few in memory, and the rest in a nameless file whose room is used again. Threads may
+/// share it.
 class ScratchStore {
  public:
   /// Gives its room back when it ends, which must be before the scratch store does.
@@ -46,6 +48,7 @@ class ScratchStore {
   void add_gap(uint64_t offset, uint64_t size);
   void remove_gap(uint64_t offset, uint64_t size);
 
+  std::mutex mutex_;
   std::filesystem::path folder_;
   size_t free_memory_;
   std::optional<ScratchFile> file_;

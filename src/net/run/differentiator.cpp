@@ -26,11 +26,15 @@ Differentiator::Differentiator(Backend& backend, const Network& network, const s
 }
 
 void Differentiator::forward(const Batch& batch, View<const float> features, const std::vector<int>& limits,
-                             NormMode mode) {
+                             NormMode mode, const Pyramid* pyramid) {
   release();
   mode_ = mode;
   features_ = features;
-  geometry_.build(batch, limits);
+  if (pyramid != nullptr) {
+    geometry_.borrow(*pyramid, limits);
+  } else {
+    geometry_.build(batch, limits);
+  }
   for (const TapeStep& step : tape_.steps) {
     const bool in_place = step.frees_residual && !step.table;
     Array<float> out = in_place ? Array<float>() : room_for(step.output);
@@ -58,6 +62,15 @@ void Differentiator::seed_loss(View<const int32_t> labels, const std::vector<flo
   backend_.training->cross_entropy({value(logits), labels,
                                     upload(backend_, view_of(weights, std::ssize(weights))).view(),
                                     loss_terms_.back().values, gradient});
+  seed(logits, std::move(gradient));
+}
+
+void Differentiator::seed_set_loss(View<const int32_t> set_of_rows, View<const float> sets) {
+  const int logits = network_.last_node();
+  Array<float> gradient = room_for(logits);
+  loss_terms_.push_back({backend_.allocate<float>(1, 1), {1}});
+  backend_.training->set_cross_entropy(
+      {value(logits), set_of_rows, upload(backend_, sets).view(), loss_terms_.back().values, gradient});
   seed(logits, std::move(gradient));
 }
 
@@ -159,8 +172,8 @@ void Differentiator::run(const TapeStep& step, View<float> out) {
     case Op::convolution:
     case Op::deformable_convolution: {
       Convolution layer = convolution(step);
-      const PackedMatrix packed =
-          backend_.gemm->pack_weights({parameter(node, "weights").values, layer.geometry.kernel_points.rows});
+      const PackedMatrix packed = backend_.gemm->pack_weights(
+          {parameter(node, "weights").values, layer.geometry.kernel_points.rows, true});
       layer.weights = &packed;
       return backend_.convolution->convolve({layer, out});
     }
@@ -172,7 +185,7 @@ void Differentiator::run(const TapeStep& step, View<float> out) {
       backend_.gemm->transpose({linear_weight(step, room), 1, transposed});
       return backend_.gemm->linear(
           {input,
-           backend_.gemm->pack_weights({transposed, 1}),
+           backend_.gemm->pack_weights({transposed, 1, true}),
            {.residual = value(step.residual),
             .residual_rows = step.table ? geometry_.table(*step.table) : View<const int32_t>()},
            out});

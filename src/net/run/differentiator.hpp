@@ -31,8 +31,10 @@ class Differentiator {
 
   std::map<std::string, Parameter>& parameters() { return parameters_; }
 
-  /// The batch and the features must stay alive until `backward` returns.
-  void forward(const Batch& batch, View<const float> features, const std::vector<int>& limits, NormMode mode);
+  /// The batch, the features and the batch's `pyramid`, if it is built already, must stay alive until
+  /// `backward` returns.
+  void forward(const Batch& batch, View<const float> features, const std::vector<int>& limits, NormMode mode,
+               const Pyramid* pyramid = nullptr);
   View<const float> value(int index) const;
 
   /// Adds to the gradient of one of the results.
@@ -41,6 +43,8 @@ class Differentiator {
   /// Seeds the logits with the gradient of the cross-entropy, and makes `backward` add the regularisers.
   /// `labels` holds logits' indices. The rows are summed, each with its class's weight.
   void seed_loss(View<const int32_t> labels, const std::vector<float>& weights);
+  /// The same for `SetCrossEntropyArgs`, whose `sets` are here in host memory.
+  void seed_set_loss(View<const int32_t> set_of_rows, View<const float> sets);
 
   /// Adds to each trained parameter's gradient, and ends the pass. Returns the input's, if that is wanted.
   Array<float> backward(bool of_input);

@@ -24,9 +24,18 @@ class Executor {
   /// The same for the logits.
   static Executor& of(detail::ContextState& context, const std::shared_ptr<const Network>& network);
 
-  /// One forward pass of an executor with one result, which is not the input.
-  void run(const Batch& batch, View<const float> features, const std::vector<int>& limits,
-           View<float> result);
+  /// Under `Precision::half`, keeps in float16 each value that only typed kernels touch. The context must
+  /// outlive it.
+  void follow_precision(const detail::ContextState& context);
+  bool is_half() const { return half_context_ != nullptr; }
+
+  /// Whether typed kernels do all of a pass, which can then run with `Capacities`.
+  bool can_record(const std::vector<int>& limits) const;
+
+  /// One forward pass of an executor with one result, which is not the input. One with `capacities` leaves an
+  /// overflow in their status. Any other that overflows float16 runs again in float32.
+  void run(const Batch& batch, View<const float> features, const std::vector<int>& limits, View<float> result,
+           Capacities capacities = {});
 
   /// One forward pass that shows `read` each result in turn.
   using Reader = std::function<void(int node, View<const float> value, const Geometry& geometry)>;
@@ -42,26 +51,35 @@ class Executor {
     Array<float> kernel_points;
   };
 
+  bool is_typed(const Step& step, const std::vector<int>& limits) const;
+  void choose_types(bool half, const std::vector<int>& limits);
+  void run_steps();
+  void run_checked_steps(const std::vector<int>& limits);
   void run_step(const Step& step, const Constants& constants);
-  void normalize(const Step& step, Normalization norm, View<float> out);
+  void normalize(const Step& step, Normalization norm, FeaturesOut out);
   KernelGeometry kernel(const Step& step, const Constants& constants);
   View<const int32_t> table(int index);
-  View<const float> value(int index) const;
-  View<float> output_of(const Step& step);
-  View<float> room_for(int value);
+  Features value(int index) const;
+  FeaturesOut output_of(const Step& step);
+  FeaturesOut room_for(int value);
   void release();
 
   Backend& backend_;
   std::vector<int> results_;
   Program program_;
   std::vector<Constants> constants_;
+  const detail::ContextState* half_context_ = nullptr;  ///< Hears of the first overflow.
+  bool has_overflowed_ = false;
 
   // The pass under way. It lives here so that a warm pass allocates nothing.
   View<const float> features_;
   View<float> result_;
+  Capacities capacities_;
+  int32_t* status_ = nullptr;
+  std::vector<ElementType> types_;
   Geometry geometry_;
   std::vector<std::optional<ClosestLinks>> links_;
-  std::vector<Array<float>> values_;
+  std::vector<Array<std::byte>> values_;
 };
 
 }  // namespace kpconv

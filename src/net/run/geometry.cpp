@@ -29,15 +29,23 @@ LinkSpec links_of(const Network& network, int node) {
   return {table_of(network, node), reader.tensors.at("kernel_points"), reader.extent, reader.influence};
 }
 
-void Geometry::build(const Batch& batch, const std::vector<int>& limits) {
+void Geometry::build(const Batch& batch, const std::vector<int>& limits, Capacities capacities) {
   release();
   limits_ = limits;
-  pyramid_.build(backend_, cells_, batch);
+  pyramid_.build(backend_, cells_, batch, capacities);
+}
+
+void Geometry::borrow(const Pyramid& pyramid, const std::vector<int>& limits) {
+  release();
+  limits_ = limits;
+  borrowed_ = &pyramid;
 }
 
 void Geometry::release() {
+  borrowed_ = nullptr;
   pyramid_.release();
   for (Table& table : tables_) table.entries = {};
+  for (KeptGrid& grid : grids_) grid = {};
 }
 
 Array<int32_t>& Geometry::entries_of(const TableSpec& spec) {
@@ -54,7 +62,8 @@ View<const int32_t> Geometry::table(const TableSpec& spec) {
       queries.points.rows, spec.support_level > spec.query_level ? 1 : limits_[spec.support_level]);
   switch (spec.kind) {
     case TableSpec::Kind::radius:
-      backend_.search->find_neighbors({{queries, supports, spec.radius}, RowOrder::any, entries});
+      backend_.search->find_neighbors(
+          {{queries, supports, spec.radius}, RowOrder::any, entries, &grids_[spec.support_level]});
       break;
     case TableSpec::Kind::nearest:
       backend_.search->find_nearest({queries, supports, RowOrder::any, entries});

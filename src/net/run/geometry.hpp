@@ -50,11 +50,13 @@ class Geometry {
 
   /// Builds all levels at once: their sizes are the only thing that a GPU has to send back. The batch must
   /// stay alive until `release`.
-  void build(const Batch& batch, const std::vector<int>& limits);
+  void build(const Batch& batch, const std::vector<int>& limits, Capacities capacities = {});
+  /// The same with levels that are built already, and must stay alive too.
+  void borrow(const Pyramid& pyramid, const std::vector<int>& limits);
   void release();
 
-  Batch level(int index) const { return pyramid_.level(index); }
-  const Cells& cells(int index) const { return pyramid_.cells(index); }
+  Batch level(int index) const { return pyramid().level(index); }
+  const Cells& cells(int index) const { return pyramid().cells(index); }
   int64_t rows(const NodeShape& shape) const {
     return shape.level == per_cloud ? level(0).clouds() : level(shape.level).points.rows;
   }
@@ -72,13 +74,16 @@ class Geometry {
     Array<int32_t> entries;
   };
 
+  const Pyramid& pyramid() const { return borrowed_ != nullptr ? *borrowed_ : pyramid_; }
   Array<int32_t>& entries_of(const TableSpec& spec);
 
   Backend& backend_;
   std::vector<double> cells_;
   std::vector<int> limits_;
   Pyramid pyramid_;
+  const Pyramid* borrowed_ = nullptr;
   std::vector<Table> tables_;
+  std::vector<KeptGrid> grids_{cells_.size()};  ///< By level.
 };
 
 }  // namespace kpconv

@@ -27,16 +27,36 @@ std::vector<float> level_radii(const Network& network) {
 
 }  // namespace
 
-void Pyramid::build(Backend& backend, const std::vector<double>& cells, const Batch& input) {
+void Pyramid::build(Backend& backend, const std::vector<double>& cells, const Batch& input,
+                    Capacities capacities) {
   input_ = input;
   levels_.resize(cells.size());
   for (int index = 1; index < std::ssize(cells); ++index) {
     const Batch fine = level(index - 1);
     Level& coarse = levels_[index];
     coarse.starts.resize(input.starts.size());
+    if (capacities.status != nullptr) {
+      const int64_t room = coarse.starts[1] = capacities.level_points[index];
+      coarse.points = backend.allocate<float>(room, 3);
+      coarse.count = backend.allocate<int32_t>(1);
+      // On a surface, cells of twice the size are three or four times fewer.
+      coarse.live = {coarse.count.data(), std::min(room, fine.live.usual / 3)};
+      backend.typed->subsample({fine, static_cast<float>(1 / cells[index]), fine.points, coarse.points,
+                                coarse.count.data(), capacities.status});
+      continue;
+    }
     coarse.cells = backend.sampling->group_cells({fine, static_cast<float>(1 / cells[index]), coarse.starts});
     coarse.points = backend.allocate<float>(coarse.cells.count, 3);
     backend.sampling->cell_means({coarse.cells, fine.points, coarse.points});
+  }
+}
+
+void Pyramid::upload_to(Backend& device, const Batch& input) {
+  input_ = input;
+  for (Level& level : std::span(levels_).subspan(1)) {
+    level.points = upload(device, level.points.view());
+    for (Array<int32_t>* array : {&level.cells.members, &level.cells.starts})
+      *array = upload(device, array->view());
   }
 }
 
@@ -44,6 +64,8 @@ void Pyramid::release() {
   for (Level& level : levels_) {
     level.cells = {};
     level.points = {};
+    level.count = {};
+    level.live = {};
   }
 }
 

@@ -8,14 +8,23 @@
 
 namespace kpconv {
 
+/// For a pass whose sizes stay on the device. Empty for any other.
+struct Capacities {
+  std::span<const int64_t> level_points;
+  int32_t* status = nullptr;
+};
+
 /// A batch's points at every level of a network. Building it again allocates only from the back end's pool.
 class Pyramid {
  public:
-  void build(Backend& backend, const std::vector<double>& cells, const Batch& input);
+  void build(Backend& backend, const std::vector<double>& cells, const Batch& input,
+             Capacities capacities = {});
+  /// Moves levels that were built on the host to a device, where `input` is.
+  void upload_to(Backend& device, const Batch& input);
   void release();
 
   Batch level(int index) const {
-    return index == 0 ? input_ : Batch{levels_[index].points, levels_[index].starts};
+    return index == 0 ? input_ : Batch{levels_[index].points, levels_[index].starts, levels_[index].live};
   }
 
   /// The rows of the level before that each point of this one stands for. `index` is 1 or more.
@@ -26,6 +35,8 @@ class Pyramid {
     Cells cells;
     Array<float> points;
     std::vector<int64_t> starts;
+    Array<int32_t> count;
+    LiveRows live;
   };
 
   Batch input_;

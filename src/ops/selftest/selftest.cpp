@@ -30,7 +30,7 @@ namespace {
 /// As a share of a result's largest expected magnitude.
 double share_for(Tolerance tolerance, Precision precision) {
   if (tolerance == Tolerance::exact) return 0;
-  return tolerance == Tolerance::products && precision == Precision::fast ? 2e-3 : 1e-4;
+  return tolerance == Tolerance::products && precision != Precision::standard ? 2e-3 : 1e-4;
 }
 
 void compare(const Values& found, const Values& expected, double share, const char* source) {

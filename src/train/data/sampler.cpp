@@ -89,13 +89,26 @@ Samples::Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model
   for (const int32_t label : shifted) {
     if (label >= 0 && label < first_set) ++class_points[label % class_points.size()];
   }
-  if (std::ranges::any_of(shifted, [&](int32_t label) { return label >= first_set; })) {
-    for (const int32_t label : shifted) set_of_point.push_back(label - first_set);
+  set_points = std::ranges::count_if(shifted, [&](int32_t label) { return label >= first_set; });
+  if (set_points > 0) {
+    std::vector<int32_t> indices = shifted;
+    for (int32_t& index : indices) index -= first_set;
+    set_of_point = upload(backend, view_of(indices));
   }
   for (const double weight : raw.weights) {
     labels.emplace_back(weight, upload(backend, view_of(shifted)));
     for (int32_t& label : shifted) label -= static_cast<int32_t>(class_points.size());
   }
+}
+
+void Samples::move_to(Backend& device, Backend& host, const Network& network) {
+  Pyramid& levels = pyramid.emplace();
+  levels.build(host, network.cells, batch());
+  cells = {};
+  for (Array<float>* array : {&points, &features}) *array = upload(device, array->view());
+  for (auto& [weight, indices] : labels) indices = upload(device, indices.view());
+  set_of_point = upload(device, set_of_point.view());
+  levels.upload_to(device, batch());
 }
 
 Sampler::Sampler(const TrainingData& data, const Network& network, const Augmentation& augmentation,

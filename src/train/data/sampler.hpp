@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/context_state.hpp"
-#include "net/graph/network.hpp"
+#include "net/run/pyramid.hpp"
 #include "train/data/distortion.hpp"
 #include "train/data/raw_samples.hpp"
 #include "train/data/training_data.hpp"
@@ -12,6 +12,10 @@ namespace kpconv {
 struct Samples {
   Samples(Backend& backend, const RawSamples& raw, const ModelInfo& model);
 
+  /// Builds their pyramid on the host, where they must be, and moves all that a step needs to a GPU. That GPU
+  /// then has no size to send back.
+  void move_to(Backend& device, Backend& host, const Network& network);
+
   Batch batch() const { return {points, starts}; }
 
   std::vector<int64_t> starts;
@@ -21,9 +25,11 @@ struct Samples {
   /// For each weight, the indices of its points' classes. Other points have values that are no index.
   std::vector<std::pair<double, Array<int32_t>>> labels;
   std::vector<int64_t> class_points;
-  /// Each point's index into `sets`, or a negative number. In host memory, and empty if no point has one.
-  std::vector<int32_t> set_of_point;
+  /// Each point's index into `sets`, or a negative number. Empty if no point has one.
+  Array<int32_t> set_of_point;
+  int64_t set_points = 0;
   std::span<const std::vector<int32_t>> sets;
+  std::optional<Pyramid> pyramid;
 };
 
 /// Cuts samples of the input radius out of the data: spheres for a network that runs on them, else upright

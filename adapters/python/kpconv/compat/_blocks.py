@@ -15,11 +15,11 @@ from ..torch._kernel_points import KernelPointModule
 
 
 def max_pool(x: Tensor, inds: Tensor) -> Tensor:
-    return ops.max_pool(x, inds).to(x.dtype)
+    return ops.max_pool(x, inds)
 
 
 def closest_pool(x: Tensor, inds: Tensor) -> Tensor:
-    return ops.nearest_upsample(x, inds[:, :1]).to(x.dtype)
+    return ops.nearest_upsample(x, inds[:, :1])
 
 
 class KPConv(KernelPointModule):
@@ -88,7 +88,9 @@ class KPConv(KernelPointModule):
         options = (self.KP_extent, self.KP_influence, self.aggregation_mode)
         if self.offset_conv is None:
             return ops.convolve(*layer, *options).to(self.weights.dtype)
-        self.offset_features = offsets = self.offset_conv(q_pts, s_pts, neighb_inds, x) + self.offset_bias
+        self.offset_features = offsets = (
+            self.offset_conv(q_pts, s_pts, neighb_inds, x.float()) + self.offset_bias
+        )
         moves = offsets[:, : 3 * self.K].float().unflatten(1, (self.K, 3))
         self.deformed_KP = self.kernel_points + self.KP_extent * moves
         self._geometry = (q_pts, s_pts, neighb_inds)

@@ -21,6 +21,7 @@ _convolve = Layer(
     arrays.convolve,
     arrays.convolve_backward,
     _shape,
+    typed=True,
 )
 
 
@@ -77,6 +78,7 @@ _convolve_depthwise = Layer(
     arrays.convolve_depthwise,
     arrays.convolve_depthwise_backward,
     _shape,
+    typed=True,
 )
 
 

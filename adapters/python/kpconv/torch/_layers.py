@@ -19,6 +19,7 @@ _max_pool = Layer(
     arrays.max_pool,
     lambda wanted, **rest: LayerGradients(arrays.max_pool_backward(**rest)),
     _row_for_each_query,
+    typed=True,
 )
 
 
@@ -35,6 +36,7 @@ _nearest_upsample = Layer(
         arrays.nearest_upsample_backward(count=len(features), **rest)
     ),
     _row_for_each_query,
+    typed=True,
 )
 
 

@@ -13,6 +13,7 @@ from .._values import choice, whole
 from ._convolutions import convolve, convolve_deformable, convolve_depthwise, deformation_loss
 from ._kernel_points import KernelPointModule
 from ._layers import group_norm, nearest_upsample
+from ._space import SIXTEEN_BITS
 
 
 def _seed() -> int:
@@ -34,6 +35,9 @@ class _Convolution(KernelPointModule):
         self.register_parameter("bias", nn.Parameter(torch.empty(sizes[-1])) if bias else None)
         self.register_buffer("kernel_points", self._first_kernel_points(kernel_points))
         _Convolution.reset_parameters(self)
+
+    def _result_type(self, features: Tensor) -> torch.dtype:
+        return features.dtype if features.dtype in SIXTEEN_BITS else self.weights.dtype
 
     def reset_parameters(self) -> None:
         bound = self.weights.shape[:-1].numel() ** -0.5
@@ -84,7 +88,7 @@ class KPConv(_Convolution):
             self.aggregation,
             bias=self.bias,
             count_normalized=self.count_normalized,
-        ).to(self.weights.dtype)
+        ).to(self._result_type(features))
 
 
 class DeformableKPConv(_Convolution):
@@ -132,7 +136,7 @@ class DeformableKPConv(_Convolution):
 
     def forward(self, queries: Tensor, supports: Tensor, table: Tensor, features: Tensor) -> Tensor:
         geometry = (queries, supports, table)
-        offsets = self.offset_conv(*geometry, features) + self.offset_bias
+        offsets = self.offset_conv(*geometry, features.float()) + self.offset_bias
         self.regularizer = (
             deformation_loss(*geometry, self.kernel_points, offsets, self.extent, self.repulse_extent)
             if self.training
@@ -148,7 +152,7 @@ class DeformableKPConv(_Convolution):
             self.influence,
             self.aggregation,
             bias=self.bias,
-        ).to(self.weights.dtype)
+        ).to(self._result_type(features))
 
     def __getstate__(self) -> dict[str, Any]:
         # A tensor inside a graph cannot be copied.
@@ -184,7 +188,7 @@ class KPConvD(_Convolution):
             self.influence,
             attention=self._attention(queries, supports, table, features),
             bias=self.bias,
-        ).to(self.weights.dtype)
+        ).to(self._result_type(features))
 
     def _attention(self, queries: Tensor, supports: Tensor, table: Tensor, features: Tensor) -> Tensor | None:
         return None

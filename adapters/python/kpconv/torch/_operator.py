@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from .._errors import OutOfMemoryError
-from ._space import POSITIONS, TensorSpace, check_device
+from ._space import POSITIONS, SIXTEEN_BITS, TensorSpace, check_device
 
 Lengths = Tensor | Sequence[int]
 
-# A layer waits for the check of its table, which a CUDA graph cannot record. The tag came with PyTorch 2.8.
+# A CUDA graph cannot record a first call's checks, nor the upload of lengths. The tag came with PyTorch 2.8.
 _OPTIONS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 
 _COUNTS = ("lengths", "query_lengths", "support_lengths", "starts")
@@ -22,7 +22,7 @@ class TorchOutOfMemoryError(OutOfMemoryError, torch.cuda.OutOfMemoryError):
     """Code that retries with a smaller batch catches PyTorch's class."""
 
 
-def _prepared(name: str, value: Any) -> Any:
+def _prepared(name: str, value: Any, typed: bool) -> Any:
     """Makes the conversions that lose nothing. `TensorSpace` refuses any type that is still wrong."""
     if name in _COUNTS:
         return torch.as_tensor(value)
@@ -33,7 +33,7 @@ def _prepared(name: str, value: Any) -> Any:
     if name in POSITIONS:
         return value.detach() if value.requires_grad else value
     if name not in _INDICES:
-        return value.float() if value.dtype in (torch.float16, torch.bfloat16) else value
+        return value.float() if value.dtype in SIXTEEN_BITS and not (typed and name == "features") else value
     if value.dtype == torch.int64:
         # An index that wrapped round could pass for a valid one.
         return value.clamp(-(2**31), 2**31 - 1).int()
@@ -41,11 +41,21 @@ def _prepared(name: str, value: Any) -> Any:
 
 
 class Operator:
-    """The op `kpconv::name`. `fake` takes its parameters by name, and `compute` those and a `device`."""
+    """The op `kpconv::name`. `fake` takes its parameters by name, and `compute` those and a `device`.
+
+    A `typed` one takes 16-bit features as they are.
+    """
 
     def __init__(
-        self, name: str, parameters: str, results: str, compute: Callable[..., Any], fake: Callable[..., Any]
+        self,
+        name: str,
+        parameters: str,
+        results: str,
+        compute: Callable[..., Any],
+        fake: Callable[..., Any],
+        typed: bool = False,
     ) -> None:
+        self._typed = typed
         declared = [parameter.split() for parameter in parameters.split(",")]
         self.names = [name for _, name in declared]
         self._kinds = [kind for kind, _ in declared]
@@ -60,7 +70,9 @@ class Operator:
 
     def __call__(self, *values: Any) -> Any:
         prepared = [
-            _prepared(name, value) if kind == "Tensor" or (kind == "Tensor?" and value is not None) else value
+            _prepared(name, value, self._typed)
+            if kind == "Tensor" or (kind == "Tensor?" and value is not None)
+            else value
             for kind, name, value in zip(self._kinds, self.names, values, strict=False)
         ]
         return self.op(*prepared)
@@ -111,9 +123,10 @@ class Layer(Operator):
         forward: Callable[..., Any],
         backward: Callable[..., Any],
         shape: Callable[..., tuple[int, int]],
+        typed: bool = False,
     ) -> None:
         def fake(**arguments: Any) -> Tensor:
-            return arguments["features"].new_empty(shape(**arguments), dtype=torch.float32)
+            return arguments["features"].new_empty(shape(**arguments))
 
         def compute_backward(wanted: list[bool], **arguments: Any) -> list[Tensor]:
             names = self._chosen(wanted)
@@ -123,7 +136,7 @@ class Layer(Operator):
         def fake_backward(wanted: list[bool], **arguments: Any) -> list[Tensor]:
             return [arguments[name].new_empty(arguments[name].shape) for name in self._chosen(wanted)]
 
-        super().__init__(name, parameters, "Tensor", forward, fake)
+        super().__init__(name, parameters, "Tensor", forward, fake, typed)
         extended = f"{parameters}, Tensor gradient, bool[] wanted"
         self._backward = Operator(f"{name}_backward", extended, "Tensor[]", compute_backward, fake_backward)
         self.definition.register_autograd(self._differentiate, setup_context=self._save)

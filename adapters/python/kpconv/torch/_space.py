@@ -12,6 +12,7 @@ from .._context import Runner, pool
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._spaces import TYPE_CODES, Shape, Space
 
+SIXTEEN_BITS = {torch.float16: "float16", torch.bfloat16: "bfloat16"}
 POSITIONS = ("points", "queries", "supports", "kernel_points")
 
 
@@ -41,7 +42,8 @@ def _runner_of(device: torch.device) -> Runner:
     if device.type == "cpu":
         return host_runner()
     if device.type == "cuda":
-        return pool(f"cuda:{device.index}", cuda_stream=torch.cuda.current_stream(device).cuda_stream)
+        stream = torch.cuda.current_stream(device).cuda_stream
+        return pool(f"cuda:{device.index}", cuda_stream=stream, defer_table_checks=True)
     raise UnsupportedError(
         f"kpconv.torch runs on cpu and cuda, not on {device}; move the tensors with .cpu()"
     )
@@ -97,6 +99,9 @@ class TensorSpace(Space):
 
     def empty(self, shape: Shape, element: str) -> Tensor:
         return torch.empty(shape, dtype=getattr(torch, element), device=self._device)
+
+    def feature_element(self, features: Tensor) -> str:
+        return SIXTEEN_BITS.get(features.dtype, "float32")
 
     def subsampling_element(self, points: Any) -> str:
         return "float64" if points.dtype == torch.float64 and points.is_cpu else "float32"

@@ -1,0 +1,3 @@
+#include "cuda/kernels/all.cuh"
+
+const kpconv::cuda::Kernels& kpconv::cuda::compiled_kernels() { return all_kernels; }
