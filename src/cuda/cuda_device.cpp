@@ -111,9 +111,7 @@ std::unique_ptr<LaunchGraph> CudaDevice::make_graph(std::span<const Launch> laun
 
 bool CudaDevice::capturing() {
   const DeviceScope scope(device_);
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream_, &status), "describe its stream");
-  return status != cudaStreamCaptureStatusNone;
+  return is_capturing(stream_);
 }
 
 // With unified addressing, which every 64-bit Linux has, a kernel takes the host's pointer.

@@ -2,6 +2,8 @@
 
 #include <limits>
 #include <mutex>
+#include <set>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "core/system.hpp"
@@ -45,6 +47,11 @@ class StreamOrderedMemory final : public gpu::DeviceMemory {
     const auto attempt = [&] {
       return allocated(cudaMallocFromPoolAsync(&block, bytes, pool_.get(), stream_));
     };
+    if (is_capturing(stream_)) {
+      if (!attempt()) gpu::refuse_allocation(device_id_, 0, bytes);
+      const std::lock_guard lock(mutex_);
+      return *captured_.insert(block).first;
+    }
     if (attempt()) return block;
     check(cudaStreamSynchronize(stream_), "finish its work");
     check(cudaMemPoolTrimTo(pool_.get(), 0), "free memory");
@@ -57,13 +64,26 @@ class StreamOrderedMemory final : public gpu::DeviceMemory {
     if (since_made_.forked()) return;
     const std::lock_guard lock(mutex_);
     if (closed_) return free_when_idle(device_, block);
-    clean_up_on(device_, [&] { return cudaFreeAsync(block, stream_); });
+    clean_up_on(device_, [&] {
+      const bool is_captured = captured_.erase(block) > 0;
+      if (!is_capturing(stream_)) {
+        free_deferred();
+      } else if (!is_captured) {
+        // A capture may free only what it has allocated.
+        deferred_.push_back(block);
+        return cudaSuccess;
+      }
+      return cudaFreeAsync(block, stream_);
+    });
   }
 
   void close() noexcept override {
     const std::lock_guard lock(mutex_);
     if (std::exchange(closed_, true)) return;
-    clean_up_on(device_, [&] { return cudaStreamSynchronize(stream_); });
+    clean_up_on(device_, [&] {
+      free_deferred();
+      return cudaStreamSynchronize(stream_);
+    });
     uint64_t kept_bytes = 0;
     clean_up_on(device_, [&] {
       return cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrReleaseThreshold, &kept_bytes);
@@ -74,6 +94,10 @@ class StreamOrderedMemory final : public gpu::DeviceMemory {
   size_t peak_bytes() override { return attribute(cudaMemPoolAttrUsedMemHigh); }
 
  private:
+  void free_deferred() {
+    for (void* block : std::exchange(deferred_, {})) check(cudaFreeAsync(block, stream_), "free memory");
+  }
+
   uint64_t attribute(cudaMemPoolAttr which) const {
     const DeviceScope scope(device_);
     uint64_t value = 0;
@@ -88,6 +112,8 @@ class StreamOrderedMemory final : public gpu::DeviceMemory {
   ForkWatch since_made_;
   std::mutex mutex_;
   bool closed_ = false;
+  std::set<void*> captured_;
+  std::vector<void*> deferred_;
 };
 
 /// For the virtual GPUs and older Jetsons that have no pools.

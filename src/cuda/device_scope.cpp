@@ -54,6 +54,12 @@ DeviceScope::DeviceScope(int device) : DeviceScope(current_context()) {
 // This fails only once the driver has shut down, when no context matters.
 DeviceScope::~DeviceScope() { std::ignore = driver().set_context(previous_); }
 
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream, &status), "describe its stream");
+  return status != cudaStreamCaptureStatusNone;
+}
+
 int device_attribute(int device, cudaDeviceAttr attribute) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, attribute, device), "describe the GPU");

@@ -51,6 +51,9 @@ struct DestroyOn {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyOn<Destroy>>;
 
+/// The stream's device must be current.
+bool is_capturing(cudaStream_t stream);
+
 int device_attribute(int device, cudaDeviceAttr attribute);
 
 /// Whether work for this device can be queued on the stream. A default stream suits any device.

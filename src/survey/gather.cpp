@@ -13,7 +13,10 @@ void keep(Job& job, File& file, int number, Cloud batch, int64_t points_left) {
   if (file.kept.empty()) {
     // No field is wider than a double.
     const int64_t bytes = points_left * 8 * (3 + std::ssize(batch.field_names())) + job.min_kept_bytes;
-    if ((job.room_to_keep -= bytes) < 0) return static_cast<void>(job.room_to_keep += bytes);
+    if (job.room_to_keep.fetch_sub(bytes) < bytes) {
+      job.room_to_keep += bytes;
+      return;
+    }
     file.kept_bytes = bytes;
   }
   file.kept.emplace(number, std::move(batch));

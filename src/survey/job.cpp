@@ -98,13 +98,23 @@ void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, 
     if (job.files[index].pending) writes.emplace_back(job, job.files[index]);
   }
   std::vector<std::function<void()>> tasks;
+  const auto add_task = [&](auto& step) {
+    tasks.emplace_back([&job, &step] {
+      try {
+        step.run(job);
+      } catch (...) {
+        job.manifest.stop();
+        throw;
+      }
+    });
+  };
   int64_t largest = 0;
   for (Writing& write : writes) {
-    tasks.emplace_back([&] { write.run(job); });
+    add_task(write);
     largest = std::max(largest, write.file.extent.points);
   }
   for (Gathering& read : reads) {
-    tasks.emplace_back([&] { read.run(job); });
+    add_task(read);
     largest = std::max(largest, job.files[read.index].extent.points);
   }
   const Threads& threads = job.context.threads;
@@ -128,9 +138,11 @@ void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, 
     }
   } catch (...) {
     finish_writes();
+    job.manifest.rethrow_cause();
     throw;
   }
   finish_writes();
+  job.manifest.rethrow_cause();
   for (Gathering& read : reads) read.finish(job);
   for (File& file : job.files) {
     if (!file.pending) job.room_to_keep += std::exchange(file.kept_bytes, 0);

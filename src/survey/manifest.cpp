@@ -41,14 +41,22 @@ void Manifest::spend(File& file, int64_t effort) {
 }
 
 void Manifest::report_progress() {
-  if (cancelled_) fail(ErrorCode::cancelled, "the job was cancelled");
+  if (stopped_) fail(ErrorCode::cancelled, "the job was cancelled");
   if (std::this_thread::get_id() != caller_) return;
   try {
     context_.report_progress(done_ / all_effort, total_);
   } catch (...) {
-    cancelled_ = true;
+    stop();
     throw;
   }
+}
+
+void Manifest::stop() {
+  if (!stopped_.exchange(true)) cause_ = std::current_exception();
+}
+
+void Manifest::rethrow_cause() const {
+  if (cause_) std::rethrow_exception(cause_);
 }
 
 void Manifest::end(File& file, FileReport report) {

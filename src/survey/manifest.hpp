@@ -3,6 +3,7 @@
 /// How far a job has got with each of its files.
 
 #include <atomic>
+#include <exception>
 #include <set>
 #include <thread>
 
@@ -48,10 +49,15 @@ class Manifest {
 
   /// Progress counts from here on, towards these files' pending points.
   void start(const std::vector<File>& files);
-  /// Other threads may call these two for files of their own. They tell nobody, and throw once the job is
-  /// cancelled.
+  /// Other threads may call these two for files of their own. They tell nobody, and throw once the job has
+  /// stopped.
   void spend(File& file, int64_t effort);
   void report_progress();
+
+  /// Stops all threads for the exception that is being handled, unless an earlier one has.
+  void stop();
+  /// Throws that exception, if there is one, in place of those that it has caused.
+  void rethrow_cause() const;
 
   void end(File& file, FileReport report);
   /// Does nothing to a file that has ended.
@@ -66,7 +72,8 @@ class Manifest {
   const SurveyOptions& options_;
   int64_t total_ = 0;
   std::atomic<int64_t> done_{0};
-  std::atomic<bool> cancelled_{false};
+  std::atomic<bool> stopped_{false};
+  std::exception_ptr cause_;
   std::thread::id caller_ = std::this_thread::get_id();
 };
 

@@ -62,7 +62,14 @@ TEST_CASE_METHOD(WithStream, "passes: the caller's capture holds a pass and repl
   ScanLabeller labeller(context, model, {300, scan_columns});
   auto buffer = context.allocate<float>(300, scan_stride);
   auto labels = context.allocate<int32_t>(300, 1);
+  auto older = context.allocate<float>(1, 1);
+  ScanLabeller stepwise(context, scan_model(golden_file("networks/closest")), {300, scan_columns});
   cuda.captured.emplace();
+  older = {};
+  check_error(ErrorCode::invalid_argument, {"captured"}, [&] { labeller.check(context); });
+  check_error(ErrorCode::invalid_argument, {"captured", "not recorded"}, [&] {
+    stepwise.label(context, {buffer.data(), 300, 5, scan_stride, Memory::device}, labels);
+  });
   labeller.label(context, {buffer.data(), 300, 5, scan_stride, Memory::device}, labels);
   check_error(ErrorCode::invalid_argument, {"captured"},
               [&] { labeller.label(context, scan_view(random_scan(model, 300, 1)), labels); });

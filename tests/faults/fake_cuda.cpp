@@ -297,7 +297,7 @@ cudaError_t FAKE(cudaMallocFromPoolAsync)(void** start, size_t bytes, cudaMemPoo
 }
 
 cudaError_t FAKE(cudaFreeAsync)(void* start, cudaStream_t stream) {
-  expect(streams.contains(stream), "a block freed on a stream that is gone");
+  expect(streams.contains(stream) && !cuda.captured, "a block freed on a stream that is gone or captured");
   const Block& block = blocks.at(start);
   block.pool->idle.emplace(block.bytes.size(), start);
   return device_fault("cudaFreeAsync");

@@ -135,6 +135,16 @@ TEST_CASE("survey: threads that read and write beside the network change no byte
     }
   }
   CHECK(elsewhere == 0);
+
+  // What a callback throws is not lost among the threads that it stops.
+  for (int calls = 0; calls < 8; ++calls) {
+    int left = calls;
+    Context context(ContextOptions{.device = "cpu", .threads = 4, .on_progress = [&](int64_t done, int64_t) {
+                                     return done == 0 || left-- > 0 ? true : throw std::domain_error("own");
+                                   }});
+    CHECK_THROWS_AS(segment_files(context, model, cut.survey), std::domain_error);
+    outputs();
+  }
 }
 
 TEST_CASE("survey: parts do each file once, with the labels of the whole job") {

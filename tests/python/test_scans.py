@@ -69,5 +69,19 @@ def test_cuda_arrays_are_read_in_place(model):
         labeller.label(cuda_array((7, 4), (4, 28)))
     with pytest.raises(TypeError, match="float32"):
         labeller.label(cuda_array((7, 4), None, "<f2"))
-    with pytest.raises(ValueError, match="runs on the CPU"):
+    with pytest.raises(ValueError, match="runs on cpu"):
         labeller.label(cuda_array((7, 4), None))
+
+
+def test_a_cuda_array_must_be_on_the_labellers_gpu_and_stream():
+    array = cuda_array((7, 4), None)
+    array.device = SimpleNamespace(id=1)
+    for device in ("opencl:1", "cuda:0"):
+        with pytest.raises(ValueError, match=f"runs on {device}"):
+            _scan._check_place(array, "scan", device, None)
+    for used, own in [(None, 7), (1, None), (1, 0), (7, 7)]:
+        array.__cuda_array_interface__["stream"] = used
+        _scan._check_place(array, "scan", "cuda:1", own)
+    for own in (None, 8):
+        with pytest.raises(ValueError, match="cuda_stream"):
+            _scan._check_place(array, "scan", "cuda:1", own)

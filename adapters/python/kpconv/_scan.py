@@ -1,7 +1,8 @@
 """Running one model on scan after scan."""
 
-from collections.abc import Iterable
-from ctypes import c_int32
+import sys
+from collections.abc import Callable, Iterable
+from ctypes import c_int32, c_void_p
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import _structs as c
 from ._context import Context, Session, Turns, sole_runner_of
 from ._errors import InvalidArgumentError
-from ._library import Handle, Unpicklable, check, lib
+from ._library import Handle, Unpicklable, check, decode, lib, result
 from ._model import Model
 from ._spaces import TYPE_CODES, NumPySpace
 from ._values import int64s, strings, whole
@@ -29,6 +30,27 @@ def _on_device(array: Any, name: str, element: str) -> c.Matrix | None:
         raise InvalidArgumentError(f"the values of a row of {name} must be adjacent; make it contiguous")
     stride = max(row_bytes // 4, cols)
     return c.Matrix(interface["data"][0], rows, cols, stride, TYPE_CODES[element], c.MEMORY.index("device"))
+
+
+def _check_place(array: Any, name: str, device: str, stream: int | None) -> None:
+    """A wrong GPU would fault, and a wrong stream would race."""
+    place = getattr(array, "device", None)
+    index = getattr(place, "index", getattr(place, "id", None))
+    if not device.startswith("cuda") or (isinstance(index, int) and device != f"cuda:{index}"):
+        raise InvalidArgumentError(f"{name} is on {place or 'a CUDA GPU'}, but the labeller runs on {device}")
+    used = array.__cuda_array_interface__.get("stream")
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        used = torch.cuda.current_stream(place).cuda_stream
+    # Both 0 and 1 are the default stream, with which the library's own keeps its order.
+    if used is not None and (used or 1) != (stream or 1):
+        raise InvalidArgumentError(f"{name} is used on another stream; give that as cuda_stream")
+
+
+def _destroy_unless_exiting(labeller: c_void_p, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+    """Its memory is freed on its stream, and by the exit a borrowed one may be gone."""
+    if not exiting():
+        lib.kpconv_scan_labeller_destroy(labeller)
 
 
 class ScanLabeller(Unpicklable):
@@ -69,7 +91,12 @@ class ScanLabeller(Unpicklable):
             level_points=int64s(level_points, "level_points"),
             force=bool(force),
         )
-        self._handle = Handle(lib.kpconv_scan_labeller_destroy)
+        info = result(c.ContextInfo)
+        self._runner.call(lib.kpconv_context_describe, info)
+        self._place = (decode(info.contents.device.id), cuda_stream)
+        self._handle = Handle(
+            lib.kpconv_scan_labeller_destroy if cuda_stream is None else _destroy_unless_exiting
+        )
         self._runner.call(lib.kpconv_scan_labeller_create, model._handle, options, self._handle)
 
     def label(self, scan: Any, out: Any = None) -> Any:
@@ -93,6 +120,9 @@ class ScanLabeller(Unpicklable):
             # A copy would take the labels with it.
             if of_labels is None or (out.size > 0 and of_labels.data != out.ctypes.data):
                 raise TypeError("out must be a writable int32 vector whose elements ascend in memory")
+        for name, array, matrix in (("scan", scan, of_scan), ("out", out, of_labels)):
+            if c.MEMORY[matrix.memory] == "device":
+                _check_place(array, name, *self._place)
         self._runner.call_on(lib.kpconv_scan_labeller_label, self._handle, of_scan, of_labels)
         return out
 

@@ -17,6 +17,13 @@
 #define AMPERE_ASM(...) asm volatile(__VA_ARGS__)
 #endif
 
+// Indexing a parameter would otherwise copy it to local memory.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define GRID_CONSTANT
+#else
+#define GRID_CONSTANT __grid_constant__
+#endif
+
 namespace kpconv::cuda {
 namespace {
 
@@ -65,21 +72,21 @@ DEVICE void mma_bfloat16([[maybe_unused]] float (&c)[4], [[maybe_unused]] const 
 #undef MMA
 
 // Lanes 8i to 8i + 7 name the 16-byte rows of matrix i, in shared memory.
-DEVICE void ldmatrix(unsigned (&a)[4], const unsigned* row) {
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
-               : "r"(address)
-               : "memory");
+DEVICE void ldmatrix([[maybe_unused]] unsigned (&a)[4], const unsigned* row) {
+  [[maybe_unused]] const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
+  AMPERE_ASM("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+             : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
+             : "r"(address)
+             : "memory");
 }
 
 // The same, with each matrix transposed.
-DEVICE void ldmatrix_transposed(unsigned (&a)[4], const unsigned* row) {
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
-               : "r"(address)
-               : "memory");
+DEVICE void ldmatrix_transposed([[maybe_unused]] unsigned (&a)[4], const unsigned* row) {
+  [[maybe_unused]] const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
+  AMPERE_ASM("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+             : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
+             : "r"(address)
+             : "memory");
 }
 
 // The shared memory whose size the launch gives.

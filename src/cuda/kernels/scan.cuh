@@ -8,7 +8,7 @@ namespace kpconv::cuda {
 namespace {
 
 // A point with a feature that is not finite is left out, as one with such a coordinate is.
-__global__ __launch_bounds__(usual_threads) void read_scan_kernel(const __grid_constant__ ReadScanParams p) {
+__global__ __launch_bounds__(usual_threads) void read_scan_kernel(const GRID_CONSTANT ReadScanParams p) {
   if (first_item() == 0) {
     *p.count = p.rows;
     *p.status = 0;

@@ -89,6 +89,11 @@ detail::ScanState& on_context(const std::unique_ptr<detail::ScanState>& state, C
   return own;
 }
 
+bool is_captured(Context& context) {
+  const Backend& backend = state_of(context).backend();
+  return backend.typed && backend.typed->capturing();
+}
+
 bool check_ranges(const ScanPlan& plan, View<const float> scan) {
   bool told = true;
   for (size_t index = 0; index < plan.features.size(); ++index) {
@@ -126,12 +131,15 @@ void ScanLabeller::label(Context& context, View<const float> scan, View<int32_t>
   check_matrix(backend, labels, "the labels", scan.rows, 1);
   require(scan.rows <= state.plan.max_points, "the scan has {} points, but max_points is {}", scan.rows,
           state.plan.max_points);
+  require(state.recorded || !is_captured(context),
+          "the stream is being captured, but this pass is not recorded");
   if (!state.ranges_checked && scan.memory == Memory::host)
     state.ranges_checked = check_ranges(state.plan, scan);
   state.pass->label(state_of(context), scan, labels);
 }
 
 void ScanLabeller::check(Context& context) {
+  require(!is_captured(context), "a stream that is being captured cannot be waited for");
   on_context(state_, context).pass->check(state_of(context));
   context.synchronize();
 }

@@ -10,6 +10,7 @@
 #define DEVICE inline
 #define UNROLLED
 #define ROLLED
+#define GRID_CONSTANT
 
 namespace kpconv::cuda {
 namespace {
