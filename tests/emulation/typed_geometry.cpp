@@ -66,4 +66,22 @@ TEST_CASE("typed: a search equals the CPU's and reads nothing back") {
   }
 }
 
+TEST_CASE("typed: the k nearest equal the CPU's in trees of one to three steps") {
+  emulation::EmulatedGpu card;
+  Context cpu("cpu");
+  knn_search(card.context, view(on_x_axis({0})), view(on_x_axis({0})), 1);
+  for (const int64_t count : {1, 32, 33, 1024, 1025, 40000}) {
+    const Floats supports = awkward_points(count);
+    const Floats queries = awkward_points(1000).topRows(230);
+    const SearchOptions batch{{100, 0, 50, 80}, {count / 3, count / 7, 0, count - count / 3 - count / 7}};
+    for (const auto& [k, options] : {std::pair{1, batch}, {20, SearchOptions()}, {64, batch}}) {
+      CAPTURE(count, k);
+      card.launches.clear();
+      check_equal(as_eigen(knn_search(card.context, view(queries), view(supports), k, options)),
+                  Ints(as_eigen(knn_search(cpu, view(queries), view(supports), k, options))));
+      CHECK(card.launches["typed_select_nearest"] == 1);
+    }
+  }
+}
+
 }  // namespace kpconv::test

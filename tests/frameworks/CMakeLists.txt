@@ -4,7 +4,8 @@ kpconv_add_python_tests(frameworks test_compat_extensions.py)
 # that only they count as skipped without one.
 set(KPCONV_TEST_PYTHON ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set(torch_files
-  test_compat_layer.py test_torch_compile.py test_torch_manual.py test_torch_modules.py test_torch_values.py)
+  test_compat_layer.py test_torch_compile.py test_torch_manual.py test_torch_modules.py test_torch_training.py
+  test_torch_values.py)
 foreach(file ${torch_files})
   string(REGEX REPLACE "^test_(.*)\\.py$" "frameworks:\\1" test ${file})
   kpconv_add_pytest(${test} torch ${file} -k "not cuda")

@@ -6,6 +6,7 @@
 
 #include "cuda/kernels/convolve.cuh"
 #include "cuda/kernels/linear.cuh"
+#include "cuda/kernels/nearest.cuh"
 #include "cuda/kernels/rows.cuh"
 #include "cuda/kernels/scan.cuh"
 #include "cuda/kernels/search.cuh"
@@ -51,6 +52,7 @@ const Kernels all_kernels{tile_shapes,
                           build_grid,
                           drop_duplicates,
                           search,
+                          select_nearest,
                           read_scan,
                           write_labels,
                           check_table,

@@ -199,6 +199,21 @@ struct SearchParams {
   int width;
 };
 
+constexpr int tree_leaf_points = 8;
+
+/// As in `gpu::TreeSearch`.
+struct NearestParams {
+  Points queries;
+  Clouds clouds;
+  const int *order, *support_starts;
+  int supports, height;
+  const GridEntry *entries, *boxes;
+  unsigned long long limit;
+  int* table;
+  int64_t stride;
+  int width;
+};
+
 constexpr int max_scan_features = 32;
 
 struct ReadScanParams {
@@ -293,6 +308,7 @@ struct Kernels {
   void (*build_grid)(Queue&, const GridParams&);
   void (*drop_duplicates)(Queue&, const SearchParams&);
   void (*search)(Queue&, const SearchParams&);
+  void (*select_nearest)(Queue&, const NearestParams&);
   void (*read_scan)(Queue&, const ReadScanParams&);
   void (*write_labels)(Queue&, const WriteLabelsParams&);
   void (*check_table)(Queue&, const CheckTableParams&);

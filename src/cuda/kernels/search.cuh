@@ -98,6 +98,11 @@ void build_grid(Queue& queue, const GridParams& p) {
   launch_over(queue, "fill_grid", fill_grid, p, p.supports.rows);
 }
 
+// The squared distance above the index.
+DEVICE Key key_from(float x, float y, float z, int index) {
+  return Key{__float_as_uint((x * x + y * y) + z * z)} << 32 | static_cast<unsigned>(index);
+}
+
 // A warp's `width` lowest keys below a bound, which falls as they come.
 class Selection {
  public:
@@ -138,6 +143,12 @@ class Selection {
       if (rank < width_) place(rank, key);
     }
     __syncwarp();
+  }
+
+  // Nearest first, and then padding.
+  DEVICE void write_row(int* out) {
+    for_each_ranked([&](int rank, Key key) { out[rank] = static_cast<int>(key); });
+    for (int slot = length_ + lane_index(); slot < width_; slot += 32) out[slot] = -1;
   }
 
   DEVICE int length() const { return length_; }
@@ -215,11 +226,9 @@ struct Query {
         {cell.x + which / 3 % 3 - 1, cell.y + which % 3 - 1, cell.z + which / 9 - 1}, cloud, mask)];
   }
 
-  // The squared distance above the index.
   DEVICE Key key_of(const GridEntry& entry) const {
-    const float x = entry.x - point.x, y = entry.y - point.y, z = entry.z - point.z;
     if (!is_row(entry.index - first_support, supports)) return ~Key{0};
-    return Key{__float_as_uint((x * x + y * y) + z * z)} << 32 | static_cast<unsigned>(entry.index);
+    return key_from(entry.x - point.x, entry.y - point.y, entry.z - point.z, entry.index);
   }
 
   Point point;
@@ -249,9 +258,7 @@ __global__ __launch_bounds__(usual_threads, 4) void find_neighbors_kernel(const 
       const int place = candidate + __shfl_sync(whole_warp, shift, owner);
       nearest.offer(candidate < candidates ? query.key_of(p.grid.entries[place]) : ~Key{0});
     }
-    int* const out = p.table + row * p.stride;
-    nearest.for_each_ranked([&](int rank, Key key) { out[rank] = static_cast<int>(key); });
-    for (int slot = nearest.length() + lane; slot < p.width; slot += 32) out[slot] = -1;
+    nearest.write_row(p.table + row * p.stride);
   }
 }
 

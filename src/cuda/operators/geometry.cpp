@@ -1,4 +1,4 @@
-// Subsampling and radius search.
+// Subsampling and search.
 
 #include "cuda/operators/arguments.hpp"
 #include "cuda/operators/typed_kernels.hpp"
@@ -94,15 +94,15 @@ constexpr float max_grid_radii = 1.5F;
 class CudaSearch final : public gpu::GpuSearch {
  public:
   explicit CudaSearch(std::shared_ptr<TypedKernels> typed)
-      : GpuSearch(typed->backend, typed->backend.runtime()), typed_(std::move(typed)) {}
+      : GpuSearch(typed->backend, typed->backend.runtime()), typed_(std::move(typed)) {
+    own_tree_search_ = [this](const gpu::TreeSearch& search) { return select_nearest(search); };
+  }
 
   void find_neighbors(const FindNeighborsArgs& args) override {
     const auto& [queries, supports, radius] = args.search;
     const View<int32_t> table = args.table;
     if (table.rows == 0) return;
-    if (table.cols > max_search_width || (typed_->device.has_watchdog && table.rows > max_watched_queries) ||
-        !typed_->supports(ElementType::float32))
-      return GpuSearch::find_neighbors(args);
+    if (!takes(table)) return GpuSearch::find_neighbors(args);
 
     KeptGrid own;
     KeptGrid& grid = args.grid != nullptr ? *args.grid : own;
@@ -138,6 +138,30 @@ class CudaSearch final : public gpu::GpuSearch {
   }
 
  private:
+  bool takes(View<int32_t> table) {
+    return table.cols <= max_search_width &&
+           !(typed_->device.has_watchdog && table.rows > max_watched_queries) &&
+           typed_->supports(ElementType::float32);
+  }
+
+  bool select_nearest(const gpu::TreeSearch& search) {
+    static_assert(gpu::tree_leaf == tree_leaf_points);
+    if (!takes(search.table)) return false;
+    typed_->kernels.select_nearest(*typed_, {points_of(search.queries.points),
+                                             {search.queries.starts.data(), search.queries.clouds},
+                                             search.query_order,
+                                             search.supports.starts.data(),
+                                             row_count(search.supports.points),
+                                             search.height,
+                                             reinterpret_cast<const GridEntry*>(search.entries),
+                                             reinterpret_cast<const GridEntry*>(search.boxes),
+                                             search.limit,
+                                             search.table.data,
+                                             search.table.stride,
+                                             static_cast<int>(search.table.cols)});
+    return true;
+  }
+
   std::shared_ptr<TypedKernels> typed_;
 };
 

@@ -59,6 +59,8 @@ class Comparison {
         auto table = backend_.allocate<int32_t>(sample.rows, width);
         side.search.find_neighbors({{batch, batch, 0.3F}, RowOrder::nearest_first, table});
         tables.push_back(download(backend_, table.view()));
+        side.search.find_nearest({batch, batch, RowOrder::nearest_first, table});
+        tables.push_back(download(backend_, table.view()));
       }
       return std::pair(download(backend_, means.view()), tables);
     };

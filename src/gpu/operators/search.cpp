@@ -4,7 +4,6 @@
 
 #include "core/views.hpp"
 #include "gpu/operators/selection.hpp"
-#include "gpu/operators/tree.hpp"
 
 namespace kpconv::gpu {
 namespace {
@@ -88,10 +87,12 @@ void GpuSearch::count_neighbors(const CountNeighborsArgs& args) {
   launch(Kernel::count_neighbors, covering(args.counts.rows), grid.arguments(), grid.positions, args.counts);
 }
 
-void GpuSearch::find_nearest(const FindNearestArgs& args) { find_nearest_in_tree(*this, args); }
+void GpuSearch::find_nearest(const FindNearestArgs& args) {
+  find_nearest_in_tree(*this, args, own_tree_search_);
+}
 
 std::shared_ptr<PointIndex> GpuSearch::index_points(const IndexPointsArgs& args) {
-  return build_tree(*this, args.supports);
+  return build_tree(*this, args.supports, own_tree_search_);
 }
 
 }  // namespace kpconv::gpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/operators/launcher.hpp"
+#include "gpu/operators/tree.hpp"
 
 namespace kpconv::gpu {
 
@@ -12,6 +12,9 @@ class GpuSearch : public SearchOps, protected Launcher {
   void count_neighbors(const CountNeighborsArgs& args) override;
   void find_nearest(const FindNearestArgs& args) override;
   std::shared_ptr<PointIndex> index_points(const IndexPointsArgs& args) override;
+
+ protected:
+  OwnSearch own_tree_search_;
 
  private:
   struct Grid;

@@ -26,8 +26,9 @@ constexpr uint64_t no_limit = uint64_t{std::bit_cast<uint32_t>(INFINITY)} << 32 
 
 class Tree final : public PointIndex {
  public:
-  Tree(Launcher& launcher, const Batch& supports)
+  Tree(Launcher& launcher, const Batch& supports, OwnSearch own)
       : launcher_(launcher),
+        own_(std::move(own)),
         curve_(launcher, supports),
         height_(bits_for(std::max<int64_t>(supports.points.rows - 1, 0) / tree_leaf)),
         boxes_(launcher.allocate<float>(int64_t{2} << height_, floats_in_box)) {
@@ -59,19 +60,25 @@ class Tree final : public PointIndex {
   }
 
  private:
+  /// Taking the supports in their own order lets neighbouring threads go the same way.
+  const int32_t* order_of(const Batch& queries) const {
+    return same_view(queries.points, curve_.batch.points) ? curve_.order.data() : nullptr;
+  }
+
   /// Launches a kernel that begins with TREE_PARAMETERS.
   template <class... Rest>
   void launch(Kernel kernel, LaunchConfig config, const Batch& queries, uint64_t limit, const Rest&... rest) {
-    // Taking the supports in their own order lets the threads of a warp go the same way.
-    const bool same = same_view(queries.points, curve_.batch.points);
     const DeviceBatch uploaded = launcher_.upload_starts(queries);
-    launcher_.launch(kernel, config, uploaded.arguments(), same ? curve_.order.data() : nullptr,
-                     curve_.batch.starts.data(), row_count(curve_.batch.points), curve_.entries, boxes_,
-                     height_, limit, rest...);
+    launcher_.launch(kernel, config, uploaded.arguments(), order_of(queries), curve_.batch.starts.data(),
+                     row_count(curve_.batch.points), curve_.entries, boxes_, height_, limit, rest...);
   }
 
   void select(const Batch& queries, uint64_t limit, RowOrder order, const int64_t* offsets, int64_t width,
               View<int32_t> out) {
+    if (offsets == nullptr && own_ &&
+        own_({launcher_.upload_starts(queries), order_of(queries), curve_.batch, curve_.entries.data(),
+              boxes_.data(), height_, limit, out}))
+      return;
     launch(Kernel::select_in_tree, selecting(queries.points.rows, width, instructions_per_round), queries,
            limit, offsets, width, int{order == RowOrder::nearest_first}, out);
   }
@@ -83,6 +90,7 @@ class Tree final : public PointIndex {
   }
 
   Launcher& launcher_;
+  OwnSearch own_;
   Curve curve_;
   int height_;
   Array<float> boxes_;
@@ -90,12 +98,13 @@ class Tree final : public PointIndex {
 
 }  // namespace
 
-std::shared_ptr<PointIndex> build_tree(Launcher& launcher, const Batch& supports) {
-  return std::make_shared<Tree>(launcher, supports);
+std::shared_ptr<PointIndex> build_tree(Launcher& launcher, const Batch& supports, OwnSearch own) {
+  return std::make_shared<Tree>(launcher, supports, std::move(own));
 }
 
-void find_nearest_in_tree(Launcher& launcher, const FindNearestArgs& args) {
-  if (args.table.rows > 0) Tree(launcher, args.supports).find_nearest(args.queries, args.order, args.table);
+void find_nearest_in_tree(Launcher& launcher, const FindNearestArgs& args, OwnSearch own) {
+  if (args.table.rows > 0)
+    Tree(launcher, args.supports, std::move(own)).find_nearest(args.queries, args.order, args.table);
 }
 
 }  // namespace kpconv::gpu

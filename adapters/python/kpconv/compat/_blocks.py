@@ -1,6 +1,7 @@
 """What replaces the slow parts of KPConv-PyTorch's `models/blocks.py`."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from torch import Tensor, nn
 from .. import _structs as c
 from .. import torch as ops
 from .._convolutions import make_kernel_points
-from .._errors import InvalidArgumentError
+from .._errors import InvalidArgumentError, UnsupportedError
 from .._values import choice
 from ..torch._kernel_points import KernelPointModule
+from ..torch._regularizer import check_has_gradient, loses_gradients
 
 
 def max_pool(x: Tensor, inds: Tensor) -> Tensor:
@@ -24,6 +26,9 @@ def closest_pool(x: Tensor, inds: Tensor) -> Tensor:
 
 class KPConv(KernelPointModule):
     """KPConv-PyTorch's layer, with its parameters' names, and their order, which a saved optimiser needs."""
+
+    count_normalized = False
+    _lost_gradients = False
 
     def __init__(
         self,
@@ -42,6 +47,10 @@ class KPConv(KernelPointModule):
         super().__init__()
         if p_dim != 3:
             raise InvalidArgumentError(f"p_dim must be 3, not {p_dim}; give flat points a z of 0")
+        if deformable and self.count_normalized:
+            raise UnsupportedError(
+                "this fork divides by the neighbour count, which no deformable layer here does"
+            )
         choice(fixed_kernel_points, "fixed_kernel_points", c.FIXED_POINTS)
         choice(KP_influence, "KP_influence", c.INFLUENCE)
         choice(aggregation_mode, "aggregation_mode", c.AGGREGATION)
@@ -87,13 +96,16 @@ class KPConv(KernelPointModule):
         layer = (q_pts, s_pts, neighb_inds, x, self.kernel_points, self.weights)
         options = (self.KP_extent, self.KP_influence, self.aggregation_mode)
         if self.offset_conv is None:
-            return ops.convolve(*layer, *options).to(self.weights.dtype)
+            return ops.convolve(*layer, *options, count_normalized=self.count_normalized).to(
+                self.weights.dtype
+            )
         self.offset_features = offsets = (
             self.offset_conv(q_pts, s_pts, neighb_inds, x.float()) + self.offset_bias
         )
         moves = offsets[:, : 3 * self.K].float().unflatten(1, (self.K, 3))
         self.deformed_KP = self.kernel_points + self.KP_extent * moves
         self._geometry = (q_pts, s_pts, neighb_inds)
+        self._lost_gradients = self.training and loses_gradients()
         return ops.convolve_deformable(*layer, offsets, *options).to(self.weights.dtype)
 
     @property
@@ -102,6 +114,7 @@ class KPConv(KernelPointModule):
         the row is empty. Only the loss reads it, so it is computed here and not in `forward`."""
         if self._geometry is None or self.deformed_KP is None:
             return None
+        check_has_gradient(self._lost_gradients)
         queries, supports, table = self._geometry
         with torch.no_grad(), torch.autocast(queries.device.type, enabled=False):
             padding = (table < 0) | (table == len(supports))
@@ -113,5 +126,15 @@ class KPConv(KernelPointModule):
             targets = edges.take_along_dim(nearest[:, :, None], 1)
         return (targets - self.deformed_KP).square().sum(2).masked_fill(padding.all(1, keepdim=True), 0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A tensor inside a graph cannot be copied.
+        return {**super().__getstate__(), **dict.fromkeys(("offset_features", "deformed_KP", "_geometry"))}
+
     def extra_repr(self) -> str:
         return f"radius: {self.radius:.2f}, in_feat: {self.in_channels}, out_feat: {self.out_channels}"
+
+
+class CountNormalizedKPConv(KPConv):
+    """The layer of Predator and D3Feat, which divides by the neighbours whose features sum to more than 0."""
+
+    count_normalized = True

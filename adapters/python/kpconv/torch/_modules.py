@@ -13,6 +13,7 @@ from .._values import choice, whole
 from ._convolutions import convolve, convolve_deformable, convolve_depthwise, deformation_loss
 from ._kernel_points import KernelPointModule
 from ._layers import group_norm, nearest_upsample
+from ._regularizer import check_has_gradient, loses_gradients
 from ._space import SIXTEEN_BITS
 
 
@@ -97,6 +98,9 @@ class DeformableKPConv(_Convolution):
     A call in training mode leaves `regularizer`, a scalar to add to the loss. In evaluation mode it is None.
     """
 
+    _regularizer: Tensor | None = None
+    _lost_gradients = False
+
     def __init__(
         self,
         in_channels: int,
@@ -128,7 +132,11 @@ class DeformableKPConv(_Convolution):
         self.aggregation, self.repulse_extent = aggregation, repulse_extent
         self.offset_conv = offset_conv
         self.offset_bias = nn.Parameter(torch.zeros(offset_count))
-        self.regularizer: Tensor | None = None
+
+    @property
+    def regularizer(self) -> Tensor | None:
+        check_has_gradient(self._lost_gradients)
+        return self._regularizer
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
@@ -137,7 +145,8 @@ class DeformableKPConv(_Convolution):
     def forward(self, queries: Tensor, supports: Tensor, table: Tensor, features: Tensor) -> Tensor:
         geometry = (queries, supports, table)
         offsets = self.offset_conv(*geometry, features.float()) + self.offset_bias
-        self.regularizer = (
+        self._lost_gradients = self.training and loses_gradients()
+        self._regularizer = (
             deformation_loss(*geometry, self.kernel_points, offsets, self.extent, self.repulse_extent)
             if self.training
             else None
@@ -156,7 +165,7 @@ class DeformableKPConv(_Convolution):
 
     def __getstate__(self) -> dict[str, Any]:
         # A tensor inside a graph cannot be copied.
-        return {**super().__getstate__(), "regularizer": None}
+        return {**super().__getstate__(), "_regularizer": None, "_lost_gradients": False}
 
 
 class KPConvD(_Convolution):

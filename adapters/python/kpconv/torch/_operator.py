@@ -144,9 +144,12 @@ class Layer(Operator):
     def _chosen(self, wanted: list[bool]) -> list[str]:
         return [name for name, chosen in self._by_name(wanted).items() if chosen]
 
-    @staticmethod
-    def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in inputs))
+    def _save(self, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        saved = {name: it if isinstance(it, Tensor) else None for name, it in self._by_name(inputs).items()}
+        # DistributedDataParallel rewrites a buffer at each forward pass, which would spoil an earlier one's.
+        if (kernel_points := saved.get("kernel_points")) is not None:
+            saved["kernel_points"] = kernel_points.clone()
+        ctx.save_for_backward(*saved.values())
         ctx.settings = [None if isinstance(value, Tensor) else value for value in inputs]
 
     def _differentiate(self, ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
