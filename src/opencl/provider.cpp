@@ -17,7 +17,8 @@ namespace opencl {
 namespace {
 
 constexpr const char* install_driver =
-    "install the GPU's OpenCL driver (on Debian: intel-opencl-icd, mesa-opencl-icd or nvidia-opencl-icd)";
+    "install the GPU's OpenCL driver (on Debian: intel-opencl-icd, nvidia-opencl-icd, or for AMD ROCm's or "
+    "mesa-opencl-icd; Mesa's Rusticl shows a GPU only with RUSTICL_ENABLE=radeonsi or iris)";
 
 std::vector<cl_platform_id> find_platforms() {
   cl_uint count = 0;

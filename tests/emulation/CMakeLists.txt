@@ -2,7 +2,9 @@ add_library(kpconv_emulator STATIC
   emulated_runtime.cpp guarded_block.cpp kernels.cpp machine.cpp primitives.cpp tensor_core.cpp typed_kernels.cpp)
 target_include_directories(kpconv_emulator PRIVATE ..)
 target_link_libraries(kpconv_emulator PUBLIC kpconv_internals)
-target_compile_options(kpconv_emulator PRIVATE -O1)
+# Sanitizers cannot follow its coroutines, and its files differ in their optimisation.
+target_compile_options(kpconv_emulator PRIVATE -O1 -fno-sanitize=all)
+set_property(TARGET kpconv_emulator PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
 
 kpconv_add_test_program(emulation
   gemm.cpp geometry.cpp gradients.cpp networks.cpp typed_geometry.cpp typed_layers.cpp typed_networks.cpp)

@@ -28,7 +28,10 @@ void check_without_opencl(const std::string& problem, const std::string& advice)
 
 // CTest gives these two their environments.
 TEST_CASE("without a loader", "[.]") { check_without_opencl("libOpenCL.so.1", "ocl-icd-libopencl1"); }
-TEST_CASE("without a platform", "[.]") { check_without_opencl("no platform", "intel-opencl-icd"); }
+TEST_CASE("without a platform", "[.]") {
+  for (const char* advice : {"intel-opencl-icd", "ROCm", "RUSTICL_ENABLE"})
+    check_without_opencl("no platform", advice);
+}
 
 TEST_CASE("listing: each entry is usable or says why not and what to do", "[host]") {
   for (const Provider& provider : {cuda_provider(), opencl_provider()}) {
