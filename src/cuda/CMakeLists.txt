@@ -14,6 +14,9 @@ set_target_properties(kpconv_cuda PROPERTIES
   CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_SEPARABLE_COMPILATION OFF)
 target_compile_options(kpconv_cuda PRIVATE
   # Rounding as on the CPU, whatever flags a parent project gives its own kernels.
-  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>
-  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${KPCONV_WARNINGS_AS_ERRORS}>>:${KPCONV_CUDA_WARNINGS}>)
+  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --ftz=false>)
+# Not for CUB's kernels, some versions of which spill.
+if(KPCONV_WARNINGS_AS_ERRORS)
+  set_source_files_properties(kernels.cu kernels/all.cu PROPERTIES COMPILE_OPTIONS "${KPCONV_CUDA_WARNINGS}")
+endif()
 target_link_libraries(kpconv_cuda PUBLIC CUDA::cudart_static)

@@ -263,7 +263,7 @@ __global__ __launch_bounds__(usual_threads, 4) void find_neighbors_kernel(const 
 }
 
 // For the nearest alone, as in upsampling, a thread takes a query.
-__global__ __launch_bounds__(usual_threads) void find_nearest_kernel(const SearchParams p) {
+__global__ __launch_bounds__(usual_threads, 4) void find_nearest_kernel(const SearchParams p) {
   const int count = live(p.queries.rows);
   const unsigned mask = bucket_mask(p.grid);
   for (int64_t row = first_item(); row < count; row += item_step()) {
