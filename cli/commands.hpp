@@ -70,6 +70,7 @@ struct ImportArguments {
   std::string cell;
   std::string groups;
   std::string conv_radius;
+  std::string config;
   bool overwrite = false;
   ReadArguments reading;
 };

@@ -41,6 +41,7 @@ void print_model(const ModelInfo& info) {
   result("Weights           {}", info.weight_count);
   result("Cell              {}", info.cell);
   if (info.input_radius > 0) result("Input radius      {}", info.input_radius);
+  if (info.test_radius > 0) result("Test radius       {}", info.test_radius);
   result("Levels            {}", info.levels);
   const std::string limits = fmt::to_string(fmt::join(info.neighbor_limits, ","));
   result("Neighbour limits  {}", limits.empty() ? "estimated for each job" : limits);

@@ -32,7 +32,8 @@ Model load_with_options(const ImportArguments& arguments) {
                        .features = parse_features(arguments.features),
                        .cell = parse_positive<double>(arguments.cell, "--cell"),
                        .groups = parse_positive<int>(arguments.groups, "--groups"),
-                       .conv_radius = parse_positive<double>(arguments.conv_radius, "--conv-radius")};
+                       .conv_radius = parse_positive<double>(arguments.conv_radius, "--conv-radius"),
+                       .config = arguments.config};
   options.neighbor_limits = parse_numbers<int>(arguments.neighbor_limits, "--neighbor-limits");
   return Model::load(arguments.input, options);
 }
@@ -43,6 +44,7 @@ int run_import(const ImportArguments& arguments) {
   const bool calibrates = !arguments.calibration_cloud.empty();
   std::vector<std::filesystem::path> inputs = model_files(arguments.input);
   if (calibrates) inputs.emplace_back(arguments.calibration_cloud);
+  if (!arguments.config.empty()) inputs.emplace_back(arguments.config);
   check_outputs(inputs, {arguments.output});
   const OutputGuard guard("model", {arguments.output}, arguments.overwrite);
 

@@ -84,6 +84,7 @@ void describe(const Model& model, bool json) {
               {"weights", info.weight_count},
               {"cell", info.cell},
               {"input_radius", info.input_radius},
+              {"test_radius", info.test_radius},
               {"levels", info.levels},
               {"neighbor_limits", info.neighbor_limits},
               {"features", features},

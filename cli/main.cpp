@@ -214,10 +214,12 @@ class CommandLine {
     option(to, "--classes", import_.classes, "LIST", "Each logit's CODE or CODE=NAME: 2,5,6");
     option(to, "--features", import_.features, "LIST",
            "Each input's FIELD[:SCALE[:OFFSET]]: 1,red,green,blue,z");
-    option(to, "--cell", import_.cell, "SIZE", "GeoTransformer: its init_voxel_size");
+    option(to, "--config", import_.config, "FILE",
+           "Its settings, if not beside it: a YAML file or config.py");
+    option(to, "--cell", import_.cell, "SIZE", "GeoTransformer, Predator: the first level's cell");
     option(to, "--groups", import_.groups, "N", "GeoTransformer: its group_norm");
     option(to, "--conv-radius", import_.conv_radius, "CELLS",
-           "GeoTransformer: its base_radius; the default is 2.5");
+           "GeoTransformer, Predator: the radius; the default is 2.5");
     declare_overwrite(to, import_.overwrite);
     declare_reading(to, import_.reading);
   }

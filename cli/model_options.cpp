@@ -90,13 +90,17 @@ std::vector<std::filesystem::path> model_files(const std::filesystem::path& mode
   std::error_code error;
   const bool folder = fs::is_directory(model, error);
   std::vector<fs::path> files = {model};
-  for (const char* settings : {"parameters.txt", "parameters.json"}) {
-    files.push_back((folder ? model : model.parent_path()) / settings);
-    if (!folder) files.push_back(model.parent_path() / ".." / settings);
-  }
-  for (const fs::directory_entry& entry : fs::directory_iterator(model / "checkpoints", error)) {
-    if (entry.path().extension() == ".tar") files.push_back(entry.path());
-  }
+  const std::set<fs::path> kinds{".yml", ".yaml", ".py", ".tar", ".pth"};
+  const auto add = [&](const fs::path& place) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(place, error)) {
+      const fs::path& file = entry.path();
+      const bool is_text = file.extension() == ".txt" || file.extension() == ".json";
+      if (is_text ? file.stem() == "parameters" : kinds.contains(file.extension())) files.push_back(file);
+    }
+  };
+  for (const char* place :
+       folder ? std::vector{".", "checkpoints", "checkpoint", "model"} : std::vector{".", ".."})
+    add((folder ? model : model.parent_path()) / place);
   return files;
 }
 

@@ -24,7 +24,7 @@ endif()
 
 # LASzip often lies in the build folder. Its copy has a folder of its own, where it replaces nobody's.
 find_package(LASzip QUIET)
-if(KPCONV_FORMATS AND LASzip_FOUND AND NOT LASzip_LIBRARY MATCHES "\\.a$")
+if(KPCONV_FORMATS AND KPCONV_BUNDLE_LASZIP AND LASzip_FOUND AND NOT LASzip_LIBRARY MATCHES "\\.a$")
   cmake_path(GET LASzip_LIBRARY PARENT_PATH laszip_folder)
   if(NOT laszip_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
     # Under the name that the loader asks for, which is the file's own up to its major version.

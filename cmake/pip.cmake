@@ -17,7 +17,7 @@ set(KPCONV_LICENCES ${PROJECT_BINARY_DIR}/licences CACHE PATH "The licences of w
 find_package(LASzip QUIET)
 if(NOT LASzip_FOUND AND NOT CMAKE_DISABLE_FIND_PACKAGE_LASzip)
   execute_process(COMMAND ${Python_EXECUTABLE} scripts/install_conda_packages.py
-      scripts/requirements/conda-laszip.txt ${PROJECT_BINARY_DIR}/laszip --alone --licences ${KPCONV_LICENCES}
+      scripts/requirements/conda-laszip.txt ${PROJECT_BINARY_DIR}/laszip --no-deps --licences ${KPCONV_LICENCES}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "LAZ needs LASzip 3.4, which is not installed and could not be fetched from conda-forge. "

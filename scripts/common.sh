@@ -12,10 +12,11 @@ export CCACHE_BASEDIR=$root
 known_leaks=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
 
 # Debian 12's packages.
-library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev libzip-dev
-  nlohmann-json3-dev opencl-headers)
+library_packages=(libcli11-dev libfmt-dev libhwy-dev liblzf-dev libnanoflann-dev libstb-dev libtbb-dev
+  libyaml-cpp-dev libzip-dev nlohmann-json3-dev opencl-headers)
 build_packages=(g++ cmake ninja-build "${library_packages[@]}")
-test_packages=(catch2 ccache libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config python3-dev python3-venv)
+test_packages=(catch2 ccache libboost-dev libeigen3-dev oclgrind ocl-icd-libopencl1 pocl-opencl-icd pkg-config
+  python3-dev python3-venv)
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 benchmark_packages=(libbenchmark-dev libopenblas-dev)
 
@@ -70,27 +71,37 @@ install_python_packages() {
   touch "$installed"
 }
 
-# Debian has no LASzip. conda-forge's works with the system's C++ library, so it is installed alone, where
+# install_from_conda NAME [--no-deps]: the packages of scripts/requirements/conda-NAME.txt into build/NAME, where
 # the presets look.
-install_laszip() {
-  local prefix=$root/build/laszip specs=$root/scripts/requirements/conda-laszip.txt tool
-  [[ -f $prefix/installed ]] && return
+install_from_conda() {
+  local prefix=$root/build/$1 specs=$root/scripts/requirements/conda-$1.txt tool
+  cmp -s "$specs" "$prefix/installed" && return
   mkdir -p "$root/build"
   for tool in micromamba mamba conda py-rattler; do
     [[ $tool == py-rattler ]] || have "$tool" || continue
-    say "Installing LASzip from conda-forge with $tool"
+    say "Installing ${specs#"$root"/} from conda-forge with $tool"
     rm -rf "$prefix"
     if [[ $tool == py-rattler ]]; then
       install_python_packages "$root/scripts/requirements/rattler.txt"
-      "$venv/bin/python3" "$root/scripts/install_conda_packages.py" "$specs" "$prefix" --alone >&2 || continue
+      "$venv/bin/python3" "$root/scripts/install_conda_packages.py" "$specs" "$prefix" "${@:2}" >&2 || continue
     else
-      "$tool" create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix "$prefix" \
+      "$tool" create --yes --quiet "${@:2}" --override-channels --channel conda-forge --prefix "$prefix" \
         --file "$specs" >&2 || continue
     fi
-    touch "$prefix/installed"
+    cp "$specs" "$prefix/installed"
     return
   done
-  die "could not install LASzip from conda-forge; docs/installing.md tells how to build without it"
+  die "could not install ${specs#"$root"/} from conda-forge; docs/installing.md tells how to build without it"
+}
+
+# Debian has no LASzip. conda-forge's works with the system's C++ library, so it is installed alone.
+install_laszip() { install_from_conda laszip --no-deps; }
+
+# Its package depends on 400 others, and the example needs only its headers and Boost's.
+install_pcl_headers() {
+  [[ -d $root/build/pcl/usr/include ]] || ! have apt-get && return
+  mkdir -p "$root/build/pcl"
+  (cd "$root/build/pcl" && apt-get download -qq libpcl-dev && dpkg-deb --extract ./*.deb . && rm ./*.deb) >&2
 }
 
 # Each takes further Debian packages to install in the same step.
@@ -102,6 +113,8 @@ set_up_build() {
 set_up_tests() {
   set_up_build "${test_packages[@]}" "$@"
   install_python_packages "$root/scripts/requirements/test.txt"
+  install_from_conda pdal
+  install_pcl_headers
 }
 
 # After set_up_tests.

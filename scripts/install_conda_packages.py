@@ -31,11 +31,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("requirements", type=Path, help="a file with lines such as laszip=3.4")
     parser.add_argument("prefix", type=Path)
-    parser.add_argument("--alone", action="store_true", help="leave out their dependencies")
+    parser.add_argument("--no-deps", action="store_true", help="leave out their dependencies")
     parser.add_argument("--licences", type=Path, help="a folder that gets each package's licences")
     arguments = parser.parse_args()
     specs = [line for line in arguments.requirements.read_text().splitlines() if line and line[0] != "#"]
-    asyncio.run(install(specs, arguments.prefix, arguments.alone))
+    asyncio.run(install(specs, arguments.prefix, arguments.no_deps))
     if arguments.licences:
         copy_licences(arguments.prefix, arguments.licences)
 

@@ -28,6 +28,10 @@ struct Units {
   bool assumed = false;     ///< Nothing states them, so they are taken as metres.
 };
 
+/// Reads "m", "cm", "mm", "ft", "us-ft" or a length in metres, or two of them, as in "us-ft,m", of which the
+/// second is for z. Throws `invalid_argument`.
+KPCONV_API Units parse_units(const std::string& text);
+
 /// What a file does not say about itself.
 struct ReadOptions {
   /// Replaces the units of the coordinate reference system.
@@ -84,6 +88,9 @@ class KPCONV_API Cloud {
   Units units() const;
   /// The coordinate reference system, as WKT or as a code such as "EPSG:26915". Empty if there is neither.
   std::string crs() const;
+  /// For a cloud made from coordinates: says what they are. The units are the system's unless they are given.
+  /// Throws `invalid_argument` for a cloud from a file.
+  void set_crs(const std::string& crs, const std::optional<Units>& units = {});
 
   /// The fields beside the coordinates, such as "intensity", "red" and "classification".
   std::vector<std::string> field_names() const;

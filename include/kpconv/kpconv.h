@@ -719,10 +719,11 @@ typedef struct kpconv_model_options {
   kpconv_int32s neighbor_limits;
   kpconv_classes classes;
   kpconv_features features;
-  // Only for a GeoTransformer checkpoint, which needs the first two.
+  // Only for a checkpoint of GeoTransformer, which needs the first two, or of Predator.
   double cell;
   int32_t groups;
   double conv_radius;  ///< In cells. 0 takes 2.5.
+  const char* config;  ///< The file with a checkpoint's settings, if that is not beside it. May be null.
 } kpconv_model_options;
 
 /// A trained network. It never changes, so threads may share one, each with its own context.

@@ -20,10 +20,11 @@ class Cloud;
 /// One column of a network's input: `field * scale + offset`.
 struct InputFeature {
   /// "1" for the constant; "x", "y" or "z" for a coordinate as the file has it, in metres; "sphere_x",
-  /// "sphere_y" or "sphere_z" for one from the centre of the input sphere; "red", "green" or "blue" for a
-  /// colour in 0..1; "local_height" for the height above the lowest point nearby; else the name of a field of
-  /// the cloud, as stored. An airborne model, such as the bundled one, has a fixed list of its own, which
-  /// `Model::segment` computes.
+  /// "sphere_y" or "sphere_z" for one from the centre of the input sphere; "centered_x", "centered_y" or
+  /// "centered_z" for one from the mean of its points; "red", "green" or "blue" for a colour in 0..1;
+  /// "local_height" for the height above the lowest point nearby; else the name of a field of the cloud, as
+  /// stored. An airborne model, such as the bundled one, has a fixed list of its own, which `Model::segment`
+  /// computes.
   std::string name;
   double scale = 1;
   double offset = 0;
@@ -55,6 +56,8 @@ struct ModelInfo {
   std::vector<ClassInfo> classes;      ///< One for each logit.
   std::int64_t weight_count = 0;
   std::vector<std::string> outputs;  ///< The layers that it offers, apart from its logits.
+  /// If it runs on spheres, a cloud within this radius takes one pass instead, as KPConvX's rooms do. Or 0.
+  double test_radius = 0;
 };
 
 /// Settings that a training folder does not record. Given for a model file, they replace its own.
@@ -63,10 +66,14 @@ struct ModelOptions {
   std::vector<ClassInfo> classes;
   std::vector<InputFeature> features;
 
-  // Only for a GeoTransformer checkpoint, which needs the first two.
+  // Only for a checkpoint of GeoTransformer, which needs the first two, or of Predator.
   double cell = 0;
   int groups = 0;          ///< Of its group norms.
   double conv_radius = 0;  ///< In cells. 0 takes 2.5.
+
+  /// A checkpoint's settings, if they are not beside it: the YAML file of Open3D-ML or Predator, Pointcept's
+  /// `config.py`, or a `parameters.txt` or `parameters.json`.
+  std::filesystem::path config;
 };
 
 /// The level of a layer that has a row for each cloud.
@@ -119,9 +126,10 @@ class KPCONV_API Model {
   /// The bundled model for airborne lidar. Throws `io` if its file is not installed.
   static Model load();
 
-  /// Reads a model file; a training folder of KPConv-PyTorch, KPConvD or KPConvX, or one of its checkpoints;
-  /// or the backbone in a GeoTransformer checkpoint. Reading a checkpoint runs none of its code. Throws `io`,
-  /// `invalid_file`, or `unsupported` for a newer format or a block that is not known.
+  /// Reads a model file; a training folder of KPConv-PyTorch, Open3D-ML, KPConvD or KPConvX (Pointcept's
+  /// too), or one of its checkpoints; or the backbone in a checkpoint of GeoTransformer or Predator. Reading
+  /// a checkpoint runs none of its code. Throws `io`, `invalid_file`, or `unsupported` for a newer format or
+  /// a block that is not known.
   static Model load(const std::filesystem::path& path, const ModelOptions& options = {});
 
   /// Writes a model file, whole or not at all. Throws `io`.
@@ -161,11 +169,11 @@ class KPCONV_API Model {
                                    const std::vector<std::string>& names = {}) const;
 
   /// Labels a whole raw cloud of any extent, in tiles or, if the model has a group norm or reads coordinates
-  /// inside its sphere, in spheres of its input radius. Returns a class code for each point, or -1 where a
-  /// coordinate is not finite. Throws `model_mismatch` before any work if the model labels no points, or the
-  /// cloud's `units` are degrees, or it lacks a field that the model reads, or the model is for airborne
-  /// surveys and the cloud is none. Unknown neighbour limits are estimated once from the whole cloud, with a
-  /// warning.
+  /// inside its sphere, in spheres of its input or test radius. Returns a class code for each point, or -1
+  /// where a coordinate is not finite. Throws `model_mismatch` before any work if the model labels no points,
+  /// or the cloud's `units` are degrees, or it lacks a field that the model reads, or the model is for
+  /// airborne surveys and the cloud is none. Unknown neighbour limits are estimated once from the whole
+  /// cloud, with a warning.
   std::vector<std::int32_t> segment(Context& context, const Cloud& cloud,
                                     const SegmentOptions& options = {}) const;
 

@@ -115,6 +115,12 @@ struct SurveyOptions {
 KPCONV_API std::vector<FileReport> segment_files(Context& context, const Model& model, const Survey& survey,
                                                  const SurveyOptions& options = {});
 
+/// Gives a cloud in memory the classes and fields that `segment_files` would write for it. The options about
+/// files do not apply, and the report names none. Throws what `Model::segment` throws, and `invalid_argument`
+/// for a wrong option.
+KPCONV_API FileReport segment_cloud(Context& context, const Model& model, Cloud& cloud,
+                                    const SurveyOptions& options = {});
+
 /// The files that `write_preview` writes for this picture: itself, its world file (".pgw") and the
 /// ".aux.xml" that gives a GIS its coordinate reference system. Nothing is read or written.
 KPCONV_API std::vector<std::filesystem::path> preview_files(const std::filesystem::path& picture);

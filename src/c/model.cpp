@@ -29,9 +29,9 @@ kpconv_status kpconv_model_load(const char* path, const kpconv_model_options* op
     if (path == nullptr && options == nullptr) return Model::load();
     require(path != nullptr, "the bundled model takes no options; name a model, or leave them out");
     const auto given = read_options(options);
-    return Model::load(path,
-                       {vector_of(&given.neighbor_limits, "the neighbour limits"), classes_of(given.classes),
-                        features_of(given.features), given.cell, given.groups, given.conv_radius});
+    return Model::load(path, {vector_of(&given.neighbor_limits, "the neighbour limits"),
+                              classes_of(given.classes), features_of(given.features), given.cell,
+                              given.groups, given.conv_radius, given.config != nullptr ? given.config : ""});
   });
 }
 

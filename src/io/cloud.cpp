@@ -1,12 +1,16 @@
 #include <kpconv/cloud.hpp>
 
 #include "core/views.hpp"
+#include "io/crs/crs.hpp"
+#include "io/crs/given_units.hpp"
 #include "io/open_file.hpp"
 #include "io/strings.hpp"
 #include "io/writer.hpp"
 
 namespace kpconv {
 namespace {
+
+constexpr const char* in_memory = "points in memory";
 
 detail::CloudData& held(const std::unique_ptr<detail::CloudData>& data) {
   require(data != nullptr, "this cloud was moved from");
@@ -53,7 +57,7 @@ Cloud::Cloud(View<const double> points) : data_(std::make_unique<detail::CloudDa
   require(points.data != nullptr || points.rows == 0, "the pointer of the points is null");
   data_->points = Array<double>(points.rows, 3);
   data_->records = Array<std::byte>(points.rows, 0);
-  data_->format = "points in memory";
+  data_->format = in_memory;
   copy_on_host(bytes_of(points), bytes_of(data_->points.view()));
 }
 
@@ -70,6 +74,15 @@ Units Cloud::units() const { return held(data_).units; }
 std::string Cloud::crs() const { return held(data_).crs; }
 bool Cloud::has_field(const std::string& name) const { return held(data_).find(name).has_value(); }
 double Cloud::color_range() const { return held(data_).color_range(); }
+
+void Cloud::set_crs(const std::string& crs, const std::optional<Units>& units) {
+  detail::CloudData& cloud = held(data_);
+  require(cloud.format == in_memory, "a cloud from a file has that file's coordinate reference system");
+  if (units) io::check_units(*units);
+  cloud.crs = crs;
+  cloud.units = io::units_of_wkt(crs).units();
+  if (units) cloud.units = io::overridden(cloud.units, *units);
+}
 
 std::string Cloud::class_field() const {
   const std::optional<io::Column> column = held(data_).classes();

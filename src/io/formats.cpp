@@ -37,7 +37,8 @@ Format input_format(const InputFile& file) {
   }
   const bool is_e57 = as_text(start).starts_with("ASTM-E57");
   if (is_e57 || same_name(file.path().extension().string(), ".ptx")) {
-    fail(ErrorCode::unsupported, "{} is {}, which PDAL reads; convert it with 'pdal translate IN OUT.laz'",
+    fail(ErrorCode::unsupported,
+         "{} is {}, which PDAL reads; convert it with 'pdal translate IN OUT.laz' (see docs/pdal.md)",
          file.path().string(), is_e57 ? "E57" : "PTX");
   }
   const std::optional<Format> named = format_of_extension(file.path());

@@ -1,6 +1,7 @@
 #include "io/open_file.hpp"
 
 #include "core/reading.hpp"
+#include "io/crs/given_units.hpp"
 
 namespace kpconv::io {
 namespace {
@@ -11,9 +12,7 @@ constexpr int64_t pass_points = 1 << 20;
 void check(const ReadOptions& options) {
   require(options.decimal_mark == 0 || options.decimal_mark == '.' || options.decimal_mark == ',',
           "the decimal mark must be '.' or ','");
-  if (!options.units) return;
-  for (const double metres : {options.units->horizontal, options.units->vertical})
-    require(std::isfinite(metres) && metres > 0, "a unit must be a positive length, not {} m", metres);
+  if (options.units) check_units(*options.units);
 }
 
 }  // namespace
@@ -24,12 +23,7 @@ OpenFile::OpenFile(const ContextState& context, const std::filesystem::path& pat
   contents_ = while_reading(file_.path(), [&] {
     return input_format(file_).open({context, file_, options});
   });
-  if (options.units) {
-    // No unit makes a depth a height, or the Earth's axis point up.
-    const Units stated = std::exchange(contents_.header.units, *options.units);
-    contents_.header.units.vertical = std::copysign(options.units->vertical, stated.vertical);
-    contents_.header.units.geocentric |= stated.geocentric;
-  }
+  if (options.units) contents_.header.units = overridden(contents_.header.units, *options.units);
   contents_.header.class_field = options.class_field;
   if (!options.class_field.empty() && !contents_.header.classes())
     reject(file_, "has no field '{}' to take the classes from", options.class_field);

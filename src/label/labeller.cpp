@@ -31,6 +31,15 @@ bool reads(const Network& network, std::string_view feature) {
   return std::ranges::count(network.info.features, feature, &InputFeature::name) > 0;
 }
 
+/// Empty if the model reads none of them. The mean is that of the cells, as in Open3D-ML.
+Array<float> centered_features(const TileInput& tile, const ModelInfo& model) {
+  if (std::ranges::none_of(model.features, is_centered)) return {};
+  std::vector<float> values = download(tile.context->backend(), tile.features.view());
+  const View<float> rows = view_of(values, tile.features.cols());
+  center_features(model.features, rows);
+  return upload(tile.context->backend(), rows);
+}
+
 /// One vote's share of each cell's probabilities, in host memory.
 std::vector<float> softmax(const ContextState& context, View<const float> logits, int votes) {
   std::vector<float> values = download(context.backend(), logits);
@@ -183,8 +192,10 @@ void label(ContextState& context, const std::shared_ptr<const Network>& network,
   TileWork work{.start =
                     [&](const TileInput& tile) {
                       auto logits = tile.context->backend().allocate<float>(tile.points.rows(), classes);
+                      const Array<float> centered = centered_features(tile, network->info);
                       Executor::of(*tile.context, network)
-                          .run(tile.batch(), tile.features, network->info.neighbor_limits, logits);
+                          .run(tile.batch(), centered.size() > 0 ? centered : tile.features,
+                               network->info.neighbor_limits, logits);
                       return logits;
                     },
                 .finish =

@@ -28,7 +28,20 @@ View<const double> column_of(View<const double> matrix, int64_t column) {
 
 int sphere_axis(const InputFeature& feature) {
   const std::string& name = feature.name;
-  return name == "sphere_x" || name == "sphere_y" || name == "sphere_z" ? name.back() - 'x' : -1;
+  const std::string_view stem(name.data(), name.empty() ? 0 : name.size() - 1);
+  const bool is_inside =
+      (stem == "sphere_" || stem == "centered_") && name.back() >= 'x' && name.back() <= 'z';
+  return is_inside ? name.back() - 'x' : -1;
+}
+
+void center_features(const std::vector<InputFeature>& features, View<float> values) {
+  for (int64_t column = 0; column < values.cols; ++column) {
+    if (!is_centered(features[column])) continue;
+    double sum = 0;
+    for (int64_t row = 0; row < values.rows; ++row) sum += values(row, column);
+    const auto shift = static_cast<float>(sum / static_cast<double>(values.rows) - features[column].offset);
+    for (int64_t row = 0; row < values.rows; ++row) values(row, column) -= shift;
+  }
 }
 
 std::vector<InputFeature> field_features(const ModelInfo& model) {

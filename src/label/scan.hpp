@@ -13,8 +13,16 @@ namespace kpconv {
 
 using Position = std::array<double, 3>;
 
-/// The axis of a feature that is a coordinate from the centre of the input sphere, or -1 for any other.
+/// The axis of a feature that is a coordinate inside the input sphere, or -1 for any other.
 int sphere_axis(const InputFeature& feature);
+
+/// Whether it counts from the mean of the sphere's points. A scan gives it from the sphere's centre.
+inline bool is_centered(const InputFeature& feature) {
+  return feature.name.starts_with("centered_") && sphere_axis(feature) >= 0;
+}
+
+/// Moves the origin of such features to the mean of one sphere's rows.
+void center_features(const std::vector<InputFeature>& features, View<float> values);
 
 /// The model's features that come from a cloud's fields, and not from its coordinates.
 std::vector<InputFeature> field_features(const ModelInfo& model);

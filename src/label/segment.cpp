@@ -7,9 +7,9 @@
 #include <kpconv/cloud.hpp>
 #include <kpconv/model.hpp>
 
-#include "label/buffers/round.hpp"
 #include "label/existing_classes.hpp"
 #include "label/feature_ranges.hpp"
+#include "label/tiles/spheres.hpp"
 #include "ops/arguments.hpp"
 
 namespace kpconv {
@@ -18,36 +18,18 @@ using detail::ContextState;
 
 namespace {
 
-/// As large as a reader's, so that the same points decide whether a cloud suits the model.
-constexpr int64_t points_per_batch = 1 << 20;
-
-/// Takes the way that files take, with everything in memory, so that both get the same labels.
+/// Takes the way that files take, so that both get the same labels.
 void label_in_squares(ContextState& context, const std::shared_ptr<const Network>& network,
                       View<const double> points, const Cloud* cloud, const SegmentOptions& options,
                       const Labels& labels, const std::function<void(int64_t)>& report) {
   using namespace survey;
   const Extras extras{labels.probabilities.cols, labels.heights.present()};
-  ScratchStore scratch({}, std::numeric_limits<size_t>::max());
-  const TileStore store(context.threads, scratch, grid_of(*network, options, extras.heights), network->info);
-  TileBuffers buffers;
-  {
-    const PointRecords records(context.threads, network->info, points, cloud, {}, 0);
-    for (int64_t first = 0; first < records.rows.rows; first += points_per_batch) {
-      const View<const double> batch(
-          records.rows.row(first), std::min(points_per_batch, records.rows.rows - first), records.rows.cols);
-      if (first == 0) check_suitable(network->info, options, batch);
-      store.add(
-          batch, {}, [](const Place&) { return true; }, buffers);
-    }
-  }
-  report(0);
   for (int64_t row = 0; row < points.rows; ++row) {
     labels.classes(row) = -1;
     std::fill_n(labels.probabilities.row(row), labels.probabilities.cols, 0);
     if (extras.heights) labels.heights(row) = NAN;
   }
-  int64_t done = 0;
-  const auto take = [&](Source, View<const int32_t> results) {
+  const auto take = [&](View<const int32_t> results) {
     for (int64_t index = 0; index < results.rows; ++index) {
       const int32_t row = results(index, result_row);
       labels.classes(row) = results(index, result_class);
@@ -55,17 +37,53 @@ void label_in_squares(ContextState& context, const std::shared_ptr<const Network
         labels.probabilities(row, column) = std::bit_cast<float>(results(index, first_probability + column));
       if (extras.heights) labels.heights(row) = std::bit_cast<float>(results(index, results.cols - 1));
     }
-    done += results.rows;
   };
-  Round round(
-      context, network, store, options, extras,
-      {[](const Run& run) { return run.owned > 0; }, take, [&](int64_t more) { report(done + more); }});
+  label_records(context, network, {context.threads, network->info, points, cloud, {}, 0}, options, extras,
+                take, report);
+}
+
+}  // namespace
+
+void label_records(ContextState& context, const std::shared_ptr<const Network>& network,
+                   survey::PointRecords records, const SegmentOptions& options, survey::Extras extras,
+                   const std::function<void(View<const int32_t>)>& take,
+                   const std::function<void(int64_t)>& report) {
+  using namespace survey;
+  // As large as a reader's, so that the same points decide whether a cloud suits the model.
+  constexpr int64_t points_per_batch = 1 << 20;
+  ScratchStore scratch({}, std::numeric_limits<size_t>::max());
+  const TileStore store(context.threads, scratch, grid_of(*network, options, extras.heights), network->info);
+  const double size = is_one_room(*network, records.room.rows()) ? HUGE_VAL : store.grid().size;
+  TileBuffers buffers;
+  for (int64_t first = 0; first < records.rows.rows; first += points_per_batch) {
+    const View<const double> batch(records.rows.row(first),
+                                   std::min(points_per_batch, records.rows.rows - first), records.rows.cols);
+    if (first == 0) check_suitable(network->info, options, batch);
+    store.add(
+        batch, {}, size, [](const Place&) { return true; }, buffers);
+  }
+  records.room = {};
+  report(0);
+  int64_t done = 0;
+  Round round(context, network, store, options, extras,
+              {[](const Run& run) { return run.owned > 0; },
+               [&](Source, View<const int32_t> results) {
+                 take(results);
+                 done += results.rows;
+               },
+               [&](int64_t more) { report(done + more); }});
   for (auto& [place, whole] : buffers)
     store.for_each_part(std::move(whole), [&](TileBuffer buffer) { round.add(std::move(buffer)); });
   round.finish();
 }
 
-}  // namespace
+std::shared_ptr<const Network> with_estimated_limits(ContextState& context, const Network& network,
+                                                     const Scan& scan) {
+  LimitEstimate estimate(network);
+  add_to_estimate(context, network, {&scan}, estimate);
+  context.warn(estimate.warning("this input"));
+  return with_limits(network, estimate);
+}
 
 std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Network> network,
                               View<const double> points, const Cloud* cloud,
@@ -88,12 +106,7 @@ std::vector<int32_t> codes_of(ContextState& context, std::shared_ptr<const Netwo
   const Scan scan(points, cloud, in_squares ? ModelInfo{.features = {{"1"}}} : network->info);
   if (cloud != nullptr && !options.force) check_feature_ranges(network->info, *cloud);
   const Piece whole{&scan};
-  if (network->info.neighbor_limits.empty()) {
-    LimitEstimate estimate(*network);
-    add_to_estimate(context, *network, whole, estimate);
-    context.warn(estimate.warning("this input"));
-    network = with_limits(*network, estimate);
-  }
+  if (network->info.neighbor_limits.empty()) network = with_estimated_limits(context, *network, scan);
 
   int64_t reported = -1;
   const auto report = [&](int64_t done) {

@@ -38,7 +38,7 @@ SquareSteps::SquareSteps(const Threads& threads, const ModelInfo& model, const G
       model_(model),
       square_(square),
       scan_(scan),
-      frame_(square, LocalFrame::usual_height(scan)),
+      frame_(square, scan),
       points_(scan.size(), 3) {
   threads.parallel_for(scan.size(), grain, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row)
@@ -137,8 +137,9 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto is_floor = [&](int64_t row) {
     return labels.classes(row) == ground || (water >= 0 && labels.classes(row) == water);
   };
+  const double side = std::isfinite(square_.size) ? square_.size : box_of(points_).longer_side();
   const std::optional<GroundSurface> surface =
-      GroundSurface::through(points_, std::max(1.0, square_.size / 1024), is_floor);
+      GroundSurface::through(points_, std::max(1.0, side / 1024), is_floor);
   // A square may lie wholly on a roof.
   float level = land_;
   for (int64_t row = 0; row < points_.rows() && !surface && !prepared_; ++row)

@@ -1,11 +1,14 @@
 find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 find_path(KPCONV_LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(KPCONV_LIBZIP_LIBRARY zip REQUIRED)
 
 kpconv_add_floor(net USES ops)
 target_include_directories(kpconv_net SYSTEM PRIVATE ${KPCONV_LIBZIP_INCLUDE_DIR})
-target_link_libraries(kpconv_net PRIVATE nlohmann_json::nlohmann_json ${KPCONV_LIBZIP_LIBRARY})
+target_link_libraries(kpconv_net PRIVATE nlohmann_json::nlohmann_json ${KPCONV_LIBZIP_LIBRARY}
+  # Its target gained a namespace in 0.8.
+  $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # The library finds the bundled model relative to itself.
 cmake_path(GET KPCONV_BUNDLED_MODEL FILENAME model_name)

@@ -31,7 +31,7 @@ TileBuffers buffers_of(Job& job, int index, const std::function<bool(const Place
   keeps = keeps && reader.header().format().starts_with("LAZ");
   int64_t points_left = reader.size();
   const Box box = job.inputs.read(reader, [&](int number, Cloud& batch, View<const double> records) {
-    job.store.add(records, {index, number}, wanted, buffers);
+    job.store.add(records, {index, number}, file.square_size, wanted, buffers);
     const int64_t points = batch.size();
     job.manifest.spend(file, reading * points);
     if (keeps) keep(job, file, number, std::move(batch), points_left);
@@ -56,7 +56,7 @@ void Gathering::run(Job& job) {
   }
   const bool is_written = file.pending && !refusal;
   const auto wanted = [&](const Place& place) {
-    const GridSquare square{place, job.store.grid().size};
+    const GridSquare square{place, file.square_size};
     return is_written || std::ranges::any_of(job.files, [&](const File& other) {
              return other.pending && other.group == file.group && square.meets(job.margin_of(other));
            });
@@ -85,7 +85,7 @@ std::vector<Gathering> unread_needs(Job& job, std::span<const int> turn) {
     for (int index = 0; file.pending && index < std::ssize(job.files); ++index) {
       File& other = job.files[index];
       const auto is_reached = [&](const Place& place) {
-        return GridSquare{place, job.store.grid().size}.meets(job.reach_of(other));
+        return GridSquare{place, file.square_size}.meets(job.reach_of(other));
       };
       if (other.read ||
           (index != own && (other.group != file.group || std::ranges::none_of(file.places, is_reached))))

@@ -26,6 +26,7 @@ struct Job {
   bool are_neighbors(const File& a, const File& b) const {
     const SquareGrid& grid = store.grid();
     if (&a == &b || a.group != b.group) return false;
+    if (std::isinf(b.square_size)) return true;
     if (!needs_steps(network->info, options.height)) return reach_of(a).meets(b.extent.box);
     const Box own = b.extent.box.widened(network->info.cell);
     return reach_of(a).meets(

@@ -18,7 +18,8 @@ struct File {
   std::string stamp;
   Extent extent;
   int group = 0;
-  std::string key;  ///< Names all that its output depends on.
+  double square_size = 0;  ///< That of the job's grid, or infinite if its group is one room.
+  std::string key;         ///< Names all that its output depends on.
 
   bool own = true;       ///< It belongs to this part of the survey.
   bool pending = false;  ///< It is still to be written.

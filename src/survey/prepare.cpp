@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "label/buffers/round.hpp"
+#include "label/tiles/spheres.hpp"
 #include "net/file/model_file.hpp"
 #include "survey/job.hpp"
 
@@ -59,11 +60,15 @@ std::vector<int> arrange(Job& job) {
     return are_rivals(footprint_of(a), footprint_of(b), cell);
   });
   warn_of_stacked(job, layout);
+  std::map<int, int64_t> group_points;
+  for (size_t index = 0; index < job.files.size(); ++index)
+    group_points[layout.groups[index]] += job.files[index].extent.points;
   std::vector<int> order;
   for (int64_t position = 0; position < std::ssize(job.files); ++position) {
     const int index = layout.order[position];
     File& file = job.files[index];
     file.group = layout.groups[index];
+    file.square_size = is_one_room(*job.network, group_points[file.group]) ? HUGE_VAL : job.store.grid().size;
     file.own = file.pending = position * options.parts / std::ssize(job.files) == options.part;
     if (file.own) order.push_back(index);
     if (const std::optional<Error>& error = errors[index]) job.manifest.give_up_reading(file, *error);

@@ -16,6 +16,8 @@ SOURCES = {
     "scans/": "data/als/train",
     "Log_": "networks/rigid",
     "S3DIS_KPConvX": "networks/kpconvx",
+    "KPFCNN_": "networks/open3d",
+    "kpconv_s3dis.yml": "networks/open3d/kpconv.yml",
     "geotransformer": "networks/geotransformer_backbone/snapshot.pth.tar",
 }
 

@@ -108,6 +108,7 @@ TEST_CASE("KPConvX: the model has the settings of parameters.json") {
   const ModelInfo& info = model.info();
   CHECK(info.cell == 0.1);
   CHECK(info.input_radius == 2.1);
+  CHECK(info.test_radius == 100);
   CHECK(info.neighbor_limits == std::vector{12, 16, 20});
   CHECK(info.classes.at(12).name == "class_12");
   CHECK(node_of(model, "decoder_layer_2.conv").extent == Approx(0.08 * 2.1 * 2.2));
@@ -145,17 +146,16 @@ TEST_CASE("KPConvX: other settings are refused by name") {
   };
   using enum ErrorCode;
   check("grid_pool", "false", unsupported, "model.grid_pool = false");
-  check("share_kp", "false", unsupported, "model.share_kp = false");
   check("kp_aggregation", R"("sum")", unsupported, "model.kp_aggregation = sum");
   check("norm", R"("layer")", unsupported, "model.norm = layer");
   check("inv_act", R"("softmax")", unsupported, "model.inv_act = softmax");
   check("kp_mode", R"("kpinv")", unsupported, "model.kp_mode = kpinv");
   check("kp_influence", R"("mlp")", unsupported, "model.kp_influence = mlp");
   check("in_sub_mode", R"("fps")", unsupported, "model.in_sub_mode = fps");
-  check("task", R"("classification")", unsupported, "data.task = classification");
+  check("task", R"("normals_regression")", unsupported, "data.task = normals_regression");
   check("dim", "2", unsupported, "data.dim = 2");
   check("kp_sigma", R"("wide")", invalid_file, "model.kp_sigma");
-  check("init_sub_size", "-1", invalid_file, "data.init_sub_size");
+  check("init_sub_size", "[]", invalid_file, "data.init_sub_size");
   check("layer_blocks", "[]", invalid_file, "model.layer_blocks");
   check("layer_blocks", "[2, [3], 1]", invalid_file, "model.layer_blocks");
   check("layer_blocks", "[2, 4, 1]", invalid_file, "'encoder_2.3.conv.kernel_points' is missing");

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "model_files/samples.hpp"
-#include "net/import/parameters.hpp"
+#include "net/import/settings/parameters.hpp"
 #include "support/catch.hpp"
 
 namespace kpconv::test {

@@ -67,6 +67,8 @@ TEST_CASE("example: deformable_modulated", "[large]") {
 TEST_CASE("example: mixed", "[large]") { check_folder(golden_file("networks/mixed")); }
 TEST_CASE("example: kpconvd", "[large]") { check_folder(golden_file("networks/kpconvd")); }
 TEST_CASE("example: kpconvx", "[large]") { check_folder(golden_file("networks/kpconvx")); }
+TEST_CASE("example: open3d", "[large]") { check_folder(golden_file("networks/open3d")); }
+TEST_CASE("example: open3d_reduced", "[large]") { check_folder(golden_file("networks/open3d_reduced")); }
 TEST_CASE("example: als_small", "[large]") { check_folder(shared_file("models/als_small")); }
 
 TEST_CASE("example: als_small, saved and loaded", "[large]") {

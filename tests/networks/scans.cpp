@@ -2,6 +2,7 @@
 
 #include "networks/scans.hpp"
 
+#include "../../examples/robot_scans.hpp"
 #include "net/graph/network.hpp"
 #include "networks/allocations.hpp"
 #include "operators/devices.hpp"
@@ -42,6 +43,36 @@ TEST_CASE("scans: a warm pass allocates nothing on the host") {
   labeller.label(context, scan_view(large), labels);
   const int64_t after = allocation_count();
   CHECK(after == before);
+}
+
+TEST_CASE("scans: the example's PointCloud2 is labelled where it lies, with no allocation") {
+  const Model model = scan_model(golden_file("networks/rigid"));
+  // Ouster's and Velodyne's steps, and padded rows.
+  const auto [step, padding] = GENERATE(table<uint32_t, uint32_t>({{48, 0}, {22, 0}, {32, 12}}));
+  const Floats scan = random_scan(model, 600, 1);
+  robot::PointCloud2 message{.height = 3,
+                             .width = 200,
+                             .fields = {{"x", 0}, {"y", 4}, {"z", 8}, {"intensity", 16}, {"ring", 20, 4}},
+                             .point_step = step,
+                             .row_step = 200 * step + padding};
+  message.data.resize(size_t{3} * message.row_step);
+  for (int64_t i = 0; i < 600; ++i)
+    std::memcpy(&message.data[i / 200 * message.row_step + i % 200 * step], &scan(i, 0), 20);
+  REQUIRE(robot::columns_of(message) == scan_columns);
+  Context context(ContextOptions{.device = "cpu", .threads = 1});
+  ScanLabeller labeller(context, model, {600, robot::columns_of(message)});
+  std::vector<float> spare(3000);
+  Array<int32_t> labels(600, 1);
+  for (int pass = 0; pass < 2; ++pass) labeller.label(context, robot::view_of(message, 5, spare), labels);
+  const int64_t before = allocation_count();
+  const View<const float> rows = robot::view_of(message, 5, spare);
+  labeller.label(context, rows, labels);
+  const int64_t after = allocation_count();
+  CHECK(after == before);
+  CHECK((static_cast<const void*>(rows.data) == message.data.data()) == (step == 48));
+  check_scan_labels(model, scan, labels);
+  message.data.pop_back();
+  CHECK_THROWS_WITH(robot::view_of(message, 5, spare), Catch::Contains("shorter"));
 }
 
 TEST_CASE("scans: too many points are an error and the next scan is right") {

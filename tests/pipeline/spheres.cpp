@@ -19,6 +19,14 @@ Doubles on_the_map(const Floats& points) {
   return points.cast<double>().rowwise() + Eigen::RowVector3d(500000, 5000000, 200);
 }
 
+Model kpconvx(double test_radius) {
+  const ModelOptions options{.features = {{"1"}, {"sphere_x", 9}, {"sphere_y", 9}, {"sphere_z", 9}, {"1"}}};
+  auto network =
+      std::make_shared<Network>(*network_of(Model::load(golden_file("networks/kpconvx"), options)));
+  network->info.test_radius = test_radius;
+  return make_model(network);
+}
+
 }  // namespace
 
 TEST_CASE("spheres: only a model that needs them gets them") {
@@ -77,9 +85,7 @@ TEST_CASE("spheres: coordinates are from the centre, and every finite point is l
 }
 
 TEST_CASE("spheres: KPConvX's labels depend on neither the threads nor what is far away") {
-  const Model model =
-      Model::load(golden_file("networks/kpconvx"),
-                  {.features = {{"1"}, {"sphere_x", 9}, {"sphere_y", 9}, {"sphere_z", 9}, {"1"}}});
+  const Model model = kpconvx(0);
   Floats local = random_floats(3000, 3, 2, 1);
   local.col(2) *= 0.1F;
   const Doubles points = on_the_map(local);
@@ -94,6 +100,39 @@ TEST_CASE("spheres: KPConvX's labels depend on neither the threads nor what is f
   });
   CHECK(std::set(first.begin(), first.end()).size() > 1);
   CHECK(std::ranges::min(first) >= 0);
+}
+
+TEST_CASE("spheres: a room within the test radius takes one pass, in memory and in files") {
+  // Round the origin, where four squares meet.
+  Floats local = random_floats(3000, 3, 4, 1);
+  local.col(2) *= 0.05F;
+  const Doubles points = local.cast<double>();
+  const Model model = kpconvx(6);
+  int reports = 0;
+  Context context(ContextOptions{.device = "cpu", .on_progress = [&](int64_t done, int64_t) {
+                                   reports += done > 0 ? 1 : 0;
+                                   return true;
+                                 }});
+  const Codes whole = model.segment(context, view(points));
+  CHECK(reports == 1);
+  const Codes in_spheres = kpconvx(0).segment(context, view(points));
+  CHECK(whole != in_spheres);
+  CHECK(kpconvx(5).segment(context, view(points)) == in_spheres);
+
+  const TemporaryFolder folder;
+  Cloud(view(Doubles(points.topRows(1000)))).write(context, folder / "a.ply");
+  Cloud(view(Doubles(points.bottomRows(2000)))).write(context, folder / "b.ply");
+  const SurveyOptions options{.joining = Joining::all, .height = GENERATE(false, true)};
+  segment_files(context, model, plan_survey({folder / "a.ply", folder / "b.ply"}, folder / "out/"), options);
+  Codes from_files;
+  for (const char* name : {"out/a.ply", "out/b.ply"}) {
+    for (const double code : Cloud::read(context, folder / name).field("classification"))
+      from_files.push_back(static_cast<int32_t>(code));
+  }
+  CHECK(from_files == whole);
+  Cloud cloud(view(points));
+  CHECK(segment_cloud(context, model, cloud, options).points == 3000);
+  CHECK(std::ranges::equal(cloud.field("classification"), whole));
 }
 
 TEST_CASE("spheres: progress is reported and they can be cancelled") {

@@ -18,6 +18,7 @@ LICENSED_BY = {
     "liblaszip": "laszip",
     "liblzf": "liblzf",
     "libtbb": "tbb",
+    "libyaml-cpp": "yaml-cpp",
     "libzip": "libzip",
 }
 

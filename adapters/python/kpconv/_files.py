@@ -5,12 +5,12 @@ from pathlib import Path
 
 
 def packaged_file(name: str) -> Path:
-    """An editable install keeps what was built in another folder than the sources."""
-    places = [Path(folder, name) for folder in sys.modules[__package__].__path__]
+    """An editable install keeps what was built in another folder than the sources, and conda in its prefix."""
+    places = [Path(folder, name) for folder in [*sys.modules[__package__].__path__, sys.base_prefix]]
     return next(filter(Path.exists, places), places[0])
 
 
 def header_path() -> Path:
     """Imported from a checkout, the package has no copy."""
-    packaged = packaged_file("include/kpconv/kpconv.h")
-    return packaged if packaged.exists() else Path(__file__).resolve().parents[3] / "include/kpconv/kpconv.h"
+    in_checkout = Path(__file__).resolve().parents[3] / "include/kpconv/kpconv.h"
+    return in_checkout if in_checkout.exists() else packaged_file("include/kpconv/kpconv.h")

@@ -97,12 +97,14 @@ class Model:
         cell: float | None = None,
         groups: int | None = None,
         conv_radius: float | None = None,
+        config: PathLike | None = None,
     ) -> "Model":
         """Reads a model file, a training folder or a checkpoint. Without a path, it is the bundled airborne
         model.
 
         `neighbor_limits`, `classes` and `features` are what a training folder does not record, and replace a
-        model file's own. `cell`, `groups` and `conv_radius` are for a GeoTransformer checkpoint.
+        model file's own. `cell`, `groups` and `conv_radius` are for a checkpoint of GeoTransformer or
+        Predator. `config` is the file with a checkpoint's settings, if that is not beside it.
         """
         given = {
             "neighbor_limits": int32s(neighbor_limits, "neighbor_limits"),
@@ -111,6 +113,7 @@ class Model:
             "cell": cell,
             "groups": groups,
             "conv_radius": conv_radius,
+            "config": None if config is None else path_of(config),
         }
         options = c.ModelOptions(**given) if any(value is not None for value in given.values()) else None
         model = cls._empty()

@@ -51,8 +51,7 @@ void check_map_coordinates(View<const double> points, const Units& units) {
   if (!degrees && !units.geocentric && !(bounds && look_geocentric(*bounds))) return;
   fail(ErrorCode::model_mismatch,
        "the coordinates {} {}, and this needs lengths on a map; project the cloud first, as with 'pdal "
-       "translate "
-       "IN OUT reprojection --filters.reprojection.out_srs=EPSG:CODE'{}",
+       "translate IN OUT reprojection --filters.reprojection.out_srs=EPSG:CODE' (see docs/pdal.md){}",
        bounds ? "seem to be" : "are", degrees ? "in degrees" : "geocentric",
        bounds ? ", or give '--units m' if they are metres" : "");
 }

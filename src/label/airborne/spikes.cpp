@@ -52,9 +52,13 @@ Spikes find_spikes(View<const float> points, View<const int32_t> classes, int32_
   Spikes spikes;
   for (int32_t row = 0; row < points.rows; ++row) {
     if (classes(row) != ground) continue;
-    if (on_roof.under(points.row(row)) != 0) {
+    // At a roof's rim, the cell's lowest ground is the true one.
+    const float* const point = points.row(row);
+    const bool on_rim =
+        point[2] - lowest.under(point) > storey && std::abs(roofs.under(point) - point[2]) < min_spike / 2;
+    if (on_roof.under(point) != 0 || on_rim) {
       spikes.on_roofs.push_back(row);
-    } else if (points(row, 2) > ceilings.under(points.row(row))) {
+    } else if (points(row, 2) > ceilings.under(point)) {
       spikes.above.push_back(row);
     }
   }

@@ -37,12 +37,12 @@ void TileStore::add_runs(View<const double> records, Source source, const Tile& 
       {source, std::ssize(tile.rows), tile.owned, put_rows(threads_, records, tile, scratch_)});
 }
 
-void TileStore::add(View<const double> records, Source source,
+void TileStore::add(View<const double> records, Source source, double size,
                     const std::function<bool(const Place&)>& wanted, TileBuffers& buffers) const {
   const Scan scan = positions_of(records);
   // A square that is not wanted may still be part of the surroundings of one that is.
   const std::vector<Tile> tiles =
-      distribute(threads_, scan, nullptr, grid_.size, grid_.margin,
+      distribute(threads_, scan, nullptr, size, grid_.margin,
                  [&](const Place& place) { return grid_.reach > 0 || wanted(place); });
   for (const Tile& tile : tiles) {
     if (grid_.reach == 0 || wanted(tile.square.place)) add_runs(records, source, tile, buffers);
@@ -50,7 +50,7 @@ void TileStore::add(View<const double> records, Source source,
   if (grid_.reach == 0) return;
   const std::vector<double> cells = airborne::lowest_cells(threads_, scan, tiles);
   for (const Tile& tile :
-       distribute(threads_, positions_of(view_of(cells, 3)), nullptr, grid_.size, grid_.reach, wanted)) {
+       distribute(threads_, positions_of(view_of(cells, 3)), nullptr, size, grid_.reach, wanted)) {
     TileBuffer& buffer = buffers[tile.square.place];
     buffer.square = tile.square;
     buffer.lowest.push_back(put_rows(threads_, view_of(cells, 3), tile, scratch_));

@@ -44,9 +44,9 @@ class TileStore {
   const SquareGrid& grid() const { return grid_; }
   int64_t width() const { return width_; }
 
-  /// Adds finite records to the wanted squares.
-  void add(View<const double> records, Source source, const std::function<bool(const Place&)>& wanted,
-           TileBuffers& buffers) const;
+  /// Adds finite records to the wanted squares. `size` is the grid's, or infinite for one room.
+  void add(View<const double> records, Source source, double size,
+           const std::function<bool(const Place&)>& wanted, TileBuffers& buffers) const;
 
   /// `to` has a row for each of the run's points.
   static void read(const Run& run, View<double> to);

@@ -13,6 +13,7 @@ struct Box {
 
   bool empty() const { return !(low[0] <= high[0] && low[1] <= high[1]); }
   double centre(int axis) const { return low[axis] / 2 + high[axis] / 2; }
+  double longer_side() const { return std::max(high[0] - low[0], high[1] - low[1]); }
   Box widened(double margin) const {
     return {{low[0] - margin, low[1] - margin}, {high[0] + margin, high[1] + margin}};
   }

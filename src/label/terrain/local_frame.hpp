@@ -15,6 +15,13 @@ class LocalFrame {
                 multiple_near(height, 256)},
         widest_(square.size + 256) {}
 
+  /// A room's square is infinite, so its frame lies round one of its points.
+  LocalFrame(const GridSquare& square, const Scan& scan)
+      : LocalFrame(std::isfinite(square.size) ? square : around(scan.point(scan.size() / 2)),
+                   usual_height(scan)) {
+    if (std::isinf(square.size)) widest_ = highest;
+  }
+
   const Position& origin() const { return origin_; }
 
   /// Beyond the bounds lie only stand-ins for a missing value, which must not make a raster large.
@@ -42,6 +49,7 @@ class LocalFrame {
  private:
   static constexpr double highest = 1e6;
 
+  static GridSquare around(const Position& point) { return {place_of(point[0], point[1], 1), 1}; }
   static double multiple_near(double value, double unit) { return std::round(value / unit) * unit; }
   static float bounded(double value, double maximum) {
     return static_cast<float>(value > -maximum ? std::min(value, maximum) : -maximum);

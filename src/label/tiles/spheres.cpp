@@ -4,7 +4,28 @@
 #include <numeric>
 #include <utility>
 
+#include "label/tiles/tiles.hpp"
+
 namespace kpconv {
+namespace {
+
+/// In the widest layer that has a row for each of a room's cells.
+constexpr int64_t max_room_values = 256'000'000;
+
+bool is_room(const Tile& tile) { return std::isinf(tile.square.size); }
+
+double squared_distance(const Position& a, const Position& b) {
+  double squared = 0;
+  for (int axis = 0; axis < 3; ++axis) squared += (a[axis] - b[axis]) * (a[axis] - b[axis]);
+  return squared;
+}
+
+}  // namespace
+
+bool is_one_room(const Network& network, int64_t points) {
+  return network.info.test_radius > network.info.input_radius && points <= SquareGrid().max_points &&
+         needs_spheres(network);
+}
 
 bool needs_spheres(const Network& network) {
   return std::ranges::find(network.nodes, Op::group_norm, &Node::op) != network.nodes.end() ||
@@ -18,7 +39,12 @@ SquareGrid Spheres::grid(const Network& network) {
 }
 
 Spheres::Spheres(const Threads& threads, const Network& network, const Piece& piece)
-    : Cover(network, piece), radius_(network.info.input_radius) {
+    : Cover(network, piece),
+      radius_(network.info.input_radius),
+      room_radius_((piece.square ? std::isinf(piece.square->size) : is_one_room(network, piece.scan->size()))
+                       ? network.info.test_radius
+                       : 0),
+      max_room_cells_(max_room_values / finest_width(network)) {
   const Scan& scan = *piece.scan;
   std::vector<std::map<Position, Rows>> found(divide_up(scan.size(), grain));
   threads.parallel_for(scan.size(), grain, [&](Chunk chunk) {
@@ -45,6 +71,25 @@ Position Spheres::cube_of(const Position& point) const {
 }
 
 std::vector<Tile> Spheres::tiles(const Threads& /*threads*/) const {
+  if (room_radius_ == 0 || cubes_.empty()) return cube_tiles();
+  Tile room{.square = {.size = HUGE_VAL}};
+  for (const auto& [cube, rows] : cubes_) room.rows.insert(room.rows.end(), rows.begin(), rows.end());
+  const Position centre = centre_of(room.rows);
+  const bool fits = std::ranges::all_of(room.rows, [&](int32_t row) {
+    return squared_distance(scan().point(row), centre) <= room_radius_ * room_radius_;
+  });
+  return fits ? std::vector{std::move(room)} : cube_tiles();
+}
+
+bool Spheres::too_large(const Tile& tile, int64_t cells) const {
+  return is_room(tile) && cells > max_room_cells_;
+}
+
+std::vector<Tile> Spheres::split(const Threads& /*threads*/, const Tile& /*tile*/) const {
+  return cube_tiles();
+}
+
+std::vector<Tile> Spheres::cube_tiles() const {
   std::vector<Tile> tiles;
   tiles.reserve(cubes_.size());
   for (const auto& [cube, rows] : cubes_) {
@@ -85,15 +130,12 @@ std::vector<const Spheres::Rows*> Spheres::cubes_around(const Position& cube) co
 
 TilePoints Spheres::points_of(const Threads& threads, const Tile& tile, double turn) const {
   const Position centre = centre_of(tile.rows);
-  const std::vector<const Rows*> around = cubes_around(cube_of(scan().point(tile.rows[0])));
+  std::vector<const Rows*> around;
+  if (!is_room(tile)) around = cubes_around(cube_of(scan().point(tile.rows[0])));
   std::vector<Rows> inside(around.size());
   threads.parallel_for(std::ssize(around), 1, [&](Chunk chunk) {
     for (const int32_t row : *around[chunk.index]) {
-      const Position point = scan().point(row);
-      double squared = 0;
-      for (int axis = 0; axis < 3; ++axis)
-        squared += (point[axis] - centre[axis]) * (point[axis] - centre[axis]);
-      if (squared < radius_ * radius_) inside[chunk.index].push_back(row);
+      if (squared_distance(scan().point(row), centre) < radius_ * radius_) inside[chunk.index].push_back(row);
     }
   });
   Rows rows = tile.rows;

@@ -15,6 +15,13 @@ double margin_of(const Network& network) {
   return (network.cells.size() <= 5 ? 2 : 1) * network.cells.back();
 }
 
+std::vector<Tile> owning(std::vector<Tile> tiles) {
+  std::erase_if(tiles, [](const Tile& tile) { return tile.owned == 0; });
+  return tiles;
+}
+
+}  // namespace
+
 int64_t finest_width(const Network& network) {
   const std::vector<NodeShape>& shapes = network.shapes;
   int64_t width = 32;
@@ -26,13 +33,6 @@ int64_t finest_width(const Network& network) {
   }
   return width;
 }
-
-std::vector<Tile> owning(std::vector<Tile> tiles) {
-  std::erase_if(tiles, [](const Tile& tile) { return tile.owned == 0; });
-  return tiles;
-}
-
-}  // namespace
 
 SquareGrid Tiling::grid(const Network& network, double tile_size) {
   const double coarsest = network.cells.back();

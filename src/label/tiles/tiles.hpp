@@ -4,6 +4,9 @@
 
 namespace kpconv {
 
+/// The channels of the widest layer that has a row for each input cell, and at least 32.
+int64_t finest_width(const Network& network);
+
 /// Squares of any height with a margin, on a grid fixed in map coordinates.
 class Tiling : public Cover {
  public:

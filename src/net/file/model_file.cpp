@@ -142,6 +142,7 @@ void for_each_key(StoredModel& model, Visit&& visit) {
   visit("task", model.task);
   visit("cells", model.cells);
   visit("input_radius", model.input_radius);
+  visit("test_radius", optional(model.test_radius));
   visit("neighbor_limits", model.neighbor_limits);
   visit("features", model.features);
   visit("classes", model.classes);

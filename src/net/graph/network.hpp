@@ -15,7 +15,7 @@
 
 namespace kpconv {
 
-/// The largest neighbour limit of a level.
+/// The largest neighbour limit of a level. It stands for no cap: a table is then as wide as its longest row.
 constexpr int max_neighbor_limit = 4096;
 constexpr int max_levels = 16;
 

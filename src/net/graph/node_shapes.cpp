@@ -1,6 +1,7 @@
 #include "net/graph/node_shapes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kpconv {
 namespace {
@@ -134,7 +135,10 @@ class NodeCheck {
   /// What the three convolutions share. The last axis of the weights gives the channels.
   NodeOutput over_kernel(const std::vector<int64_t>& weights) const {
     check_table();
-    check_length(node_.extent, fmt::format("the extent of node '{}'", node_.name));
+    // KPConvX's published classifiers were trained with a negative one, so influence grows with distance.
+    const bool may_be_negative = node_.nearest && node_.influence == Influence::linear;
+    check_length(may_be_negative ? std::abs(node_.extent) : node_.extent,
+                 fmt::format("the extent of node '{}'", node_.name));
     require(!node_.count_normalized || node_.op == Op::convolution,
             "node '{}' is count-normalised, which only a rigid convolution can be", node_.name);
     NodeOutput result =

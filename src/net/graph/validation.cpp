@@ -28,6 +28,7 @@ void check_pyramid(const Network& network) {
   }
   if (info.task != Task::features || info.input_radius != 0)
     check_length(info.input_radius, "the input radius");
+  if (info.test_radius != 0) check_length(info.test_radius, "the test radius");
   require(info.neighbor_limits.empty() || info.neighbor_limits.size() == cells.size(),
           "the network has {} levels, but there are {} neighbour limits", cells.size(),
           info.neighbor_limits.size());

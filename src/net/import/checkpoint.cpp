@@ -172,9 +172,10 @@ Tensor read_tensor(std::string_view name, const PickleValue& saved, const Storag
 
 Tensors read_tensors(const Pickle& pickle, const StorageReader& read_storage, MemoryBudget& budget) {
   const PickleValue* dict = pickle.root().find("model_state_dict");
+  if (dict == nullptr) dict = pickle.root().find("state_dict");
   if (dict == nullptr) dict = pickle.root().find("model");
   if (dict == nullptr || dict->entries.empty()) {
-    fail(ErrorCode::invalid_file, "it has no tensors under 'model_state_dict' or 'model'");
+    fail(ErrorCode::invalid_file, "it has no tensors under 'model_state_dict', 'state_dict' or 'model'");
   }
   if (dict->entries.size() > max_tensors)
     fail(ErrorCode::invalid_file, "it has more than {} tensors", max_tensors);

@@ -12,8 +12,8 @@ namespace kpconv {
 /// Whether the file starts as a checkpoint of either format does.
 bool looks_like_checkpoint(const InputFile& file);
 
-/// The tensors of the saved dict's "model_state_dict" or else its "model", dense and as floats. Runs none of
-/// the file's code.
+/// The tensors of the saved dict's "model_state_dict", "state_dict" or "model", dense and as floats. Runs
+/// none of the file's code.
 Tensors read_checkpoint(const std::filesystem::path& path);
 
 }  // namespace kpconv

@@ -45,6 +45,8 @@ std::vector<InputFeature> kpnext_features(const std::string& dataset, int count,
       {{0.46259782, 0.693565}, {0.46253258, 0.6852543}, {0.46253258, 0.68061745}}};
   static constexpr Spread height = {1.39467324, 1.014554043};
 
+  if (dataset == "ScanObjectNN" && count == 2) return {{"1"}, {"z"}};
+  if (dataset == "ScanObjectNN" && count == 4) return {{"1"}, {"x"}, {"y"}, {"z"}};
   // S3DIR is S3DIS cut into rooms.
   const bool rooms = dataset == "S3DIS" || dataset == "S3DIR";
   std::vector<InputFeature> features =

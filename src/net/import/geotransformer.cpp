@@ -1,7 +1,6 @@
 #include "net/import/geotransformer.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "net/import/datasets.hpp"
@@ -16,9 +15,6 @@ constexpr const char* prefix = "backbone.";
 constexpr double usual_radius = 2.5;
 constexpr double extent = 2;
 
-/// Kernel points other than the centre lie on average at this share of the radius.
-constexpr double kernel_spread = 0.66;
-
 class Builder : ModuleBuilder {
  public:
   Builder(Network& network, const std::filesystem::path& path, const ModelOptions& options)
@@ -29,7 +25,7 @@ class Builder : ModuleBuilder {
         conv_radius_(options.conv_radius != 0 ? options.conv_radius : usual_radius) {}
 
   void build() {
-    check_radius();
+    check_radius("encoder1_1.KPConv", options_.cell, conv_radius_, path_, "check --cell and --conv-radius");
     const int count = static_cast<int>(std::max<int64_t>(axis_size("encoder1_1.KPConv.weights", 3, 1), 1));
     network_.info.features = features_or_placeholders(dataset_features("", count), count, path_, options_);
     network_.cells = {options_.cell};
@@ -62,29 +58,6 @@ class Builder : ModuleBuilder {
   static std::string decoder(int stage) { return fmt::format("decoder{}", stage); }
 
   double radius() const { return conv_radius_ * network_.cells.back(); }
-
-  /// A wrong cell or radius would give wrong features in silence. The kernel points give it away.
-  void check_radius() const {
-    const Tensor* kernel = find_tensor("encoder1_1.KPConv.kernel_points");
-    const int64_t count = axis_size("encoder1_1.KPConv.kernel_points", 2, 0);
-    if (count < 2 || kernel->shape[1] != 3 || count != axis_size("encoder1_1.KPConv.weights", 3, 0)) return;
-    double total = 0;
-    for (int64_t k = 1; k < count; ++k) {
-      total += std::hypot(kernel->values[3 * k], kernel->values[3 * k + 1], kernel->values[3 * k + 2]);
-    }
-    const double trained = total / static_cast<double>(count - 1) / kernel_spread;
-    const double given = conv_radius_ * options_.cell;
-    require(!std::isfinite(trained) || std::abs(trained - given) <= 0.1 * given,
-            "the kernel points of {} were made for a radius of about {:.3g}, and {} cells of {} are {:.3g}; "
-            "check --cell and --conv-radius",
-            path_.string(), trained, conv_radius_, options_.cell, given);
-  }
-
-  /// A block's result goes by the block's name, since users read these.
-  int named(const std::string& name, int x) {
-    network_.nodes[x].name = name;
-    return x;
-  }
 
   int norm(const std::string& name, int x) {
     const int64_t channels = axis_size(name + ".norm.weight", 1, 0);
@@ -131,6 +104,9 @@ bool has_geotransformer_backbone(const Tensors& tensors) {
 
 Network import_geotransformer(Tensors tensors, const std::filesystem::path& path,
                               const ModelOptions& options) {
+  require(options.config.empty(),
+          "{} is a GeoTransformer checkpoint, whose config.py cannot be read without running it",
+          path.string());
   require(options.cell > 0 && options.groups > 0,
           "{} is a GeoTransformer checkpoint, which records neither its cell nor its groups; give both, as "
           "with 'kpconv import --cell 0.025 --groups 32 --neighbor-limits 38,36,36,38' for 3DMatch",

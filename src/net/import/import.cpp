@@ -7,7 +7,9 @@
 #include "net/import/geotransformer.hpp"
 #include "net/import/kpconv_pytorch.hpp"
 #include "net/import/kpnext.hpp"
-#include "net/import/training_folder.hpp"
+#include "net/import/predator.hpp"
+#include "net/import/settings/forks.hpp"
+#include "net/import/settings/training_folder.hpp"
 
 namespace kpconv {
 namespace {
@@ -35,10 +37,7 @@ void refuse_lfs_pointer(const InputFile& file) {
 
 Tensors read_layers(const fs::path& checkpoint) {
   refuse_lfs_pointer(InputFile(checkpoint));
-  Tensors tensors = unwrap(unwrap(unwrap(read_checkpoint(checkpoint), "module."), "_orig_mod."), "module.");
-  // The loss is a module of the network, so its class weights are saved too.
-  tensors.erase("criterion.weight");
-  return tensors;
+  return unwrap(unwrap(unwrap(read_checkpoint(checkpoint), "module."), "_orig_mod."), "module.");
 }
 
 }  // namespace
@@ -56,23 +55,30 @@ Network import_network(const fs::path& path, const ModelOptions& options) {
     }
     tensors = read_layers(path);
     if (has_geotransformer_backbone(tensors)) return import_geotransformer(std::move(tensors), path, options);
+    if (is_predator(tensors)) return import_predator(std::move(tensors), path, options);
   }
 
   // A folder's settings are read first, so that what is not supported is said even without a checkpoint.
-  const fs::path settings = find_settings(path);
+  const fs::path settings = options.config.empty() ? find_settings(path) : options.config;
   refuse_backbone_options(path, options);
   const auto import = [&](const auto& parameters, const auto& build) {
-    return build(parameters, folder ? read_layers(latest_checkpoint(path)) : std::move(tensors), path,
-                 options);
+    // Pointcept's segmentor holds the network as its backbone.
+    Tensors layers = unwrap(folder ? read_layers(latest_checkpoint(path)) : std::move(tensors), "backbone.");
+    // The loss is a module of the network, so its class weights are saved too.
+    layers.erase("criterion.weight");
+    return build(parameters, std::move(layers), path, options);
   };
-  return settings.extension() == ".json" ? import(read_kpnext_parameters(settings), import_kpnext)
-                                         : import(read_parameters(settings), import_kpconv_pytorch);
+  if (settings.extension() == ".json") return import(read_kpnext_parameters(settings), import_kpnext);
+  if (settings.extension() == ".py") return import(read_pointcept_config(settings), import_kpnext);
+  return import(is_yaml(settings) ? read_open3d_config(settings) : read_parameters(settings),
+                import_kpconv_pytorch);
 }
 
 void refuse_backbone_options(const fs::path& path, const ModelOptions& options) {
-  require(options.cell == 0 && options.groups == 0 && options.conv_radius == 0,
-          "{} records its own cell, groups and radius; only a GeoTransformer checkpoint takes them",
-          path.string());
+  require(
+      options.cell == 0 && options.groups == 0 && options.conv_radius == 0,
+      "{} records its own cell, groups and radius; only a GeoTransformer or Predator checkpoint takes them",
+      path.string());
 }
 
 }  // namespace kpconv

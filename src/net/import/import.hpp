@@ -10,7 +10,7 @@ namespace kpconv {
 /// takes only what the graph cannot be built without: the caller applies the rest, and completes the network.
 Network import_network(const std::filesystem::path& path, const ModelOptions& options);
 
-/// Throws `invalid_argument` if `options` has settings that only a GeoTransformer checkpoint takes.
+/// Throws `invalid_argument` if `options` has settings that only a backbone's checkpoint takes.
 void refuse_backbone_options(const std::filesystem::path& path, const ModelOptions& options);
 
 }  // namespace kpconv

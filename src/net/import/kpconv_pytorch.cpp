@@ -28,7 +28,7 @@ std::set<size_t> deformable_levels(const std::vector<Block>& architecture) {
 class Builder : ModuleBuilder {
  public:
   Builder(const Parameters& parameters, Network& network, const std::filesystem::path& path)
-      : ModuleBuilder(network),
+      : ModuleBuilder(network, "", parameters.l_relu),
         parameters_(parameters),
         network_(network),
         path_(path),
@@ -36,7 +36,15 @@ class Builder : ModuleBuilder {
 
   void build() {
     // `num_classes` also counts ignored labels, so the head tells how many logits there are.
-    network_.info.classes = dataset_classes(parameters_.dataset, axis_size("head_softmax.mlp.weight", 2, 0));
+    network_.info.classes =
+        parameters_.classes.empty()
+            ? dataset_classes(parameters_.dataset, axis_size("head_softmax.mlp.weight", 2, 0))
+            : parameters_.classes;
+    // Open3D-ML's settings are not stored with a checkpoint, so they may be another's.
+    if (parameters_.uncapped) {
+      check_radius("encoder_blocks.0.KPConv", parameters_.first_subsampling_dl, parameters_.conv_radius,
+                   path_, "give the YAML file that it was trained with");
+    }
     network_.cells = {parameters_.first_subsampling_dl};
     int x = 0;
     std::string group = parameters_.task == Task::classification ? "block_ops" : "encoder_blocks";
@@ -55,7 +63,9 @@ class Builder : ModuleBuilder {
       x = add_block(block, name, x);
       after_upsampling = upsamples;
     }
-    unary("head_softmax", activation("head_mlp", unary("head_mlp", x)));
+    x = unary("head_softmax", activation("head_mlp", unary("head_mlp", x)));
+    if (parameters_.activates_logits) activation("head_softmax", x);
+    if (parameters_.uncapped) network_.info.neighbor_limits.assign(network_.cells.size(), max_neighbor_limit);
   }
 
  private:
@@ -148,10 +158,11 @@ class Builder : ModuleBuilder {
 Network import_kpconv_pytorch(const Parameters& parameters, Tensors tensors,
                               const std::filesystem::path& path, const ModelOptions& options) {
   const int count = parameters.in_features_dim;
+  const std::vector<InputFeature> known =
+      parameters.features.empty() ? dataset_features(parameters.dataset, count) : parameters.features;
   Network network{.info = {.task = parameters.task,
                            .input_radius = parameters.in_radius,
-                           .features = features_or_placeholders(dataset_features(parameters.dataset, count),
-                                                                count, path, options)},
+                           .features = features_or_placeholders(known, count, path, options)},
                   .tensors = std::move(tensors)};
   Builder(parameters, network, path).build();
   return network;

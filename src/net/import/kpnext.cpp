@@ -22,9 +22,8 @@ class Builder : ModuleBuilder {
       network_.cells.push_back(parameters_.in_sub_size * scale(level));
     // The input was subsampled at both sizes.
     network_.cells[0] = std::max(parameters_.in_sub_size, parameters_.init_sub_size);
-    network_.info.classes = parameters_.classes.empty()
-                                ? dataset_classes("", axis_size("head.1.weight", 2, 0))
-                                : parameters_.classes;
+    const bool classifies = parameters_.task == Task::classification;
+    network_.info.classes = classes(axis_size(classifies ? "head.2.weight" : "head.1.weight", 2, 0));
 
     int x = stem();
     std::vector<int> skips;
@@ -37,6 +36,11 @@ class Builder : ModuleBuilder {
       for (int index = 0; index < parameters_.layer_blocks[level]; ++index) {
         x = block(encoder(level, index), level, x, upcut);
       }
+    }
+    if (classifies) {
+      x = linear("head.0.mlp", add({.name = "global_pooling", .op = Op::global_average, .inputs = {x}}));
+      bias("head.2.bias", linear("head.2", activation("head.0", bias("head.0.norm.norm.bias", x))));
+      return;
     }
     for (int level = levels - 2; level >= 0; --level) {
       const std::string name = fmt::format("decoder_unary_{}", level + 1);
@@ -53,14 +57,24 @@ class Builder : ModuleBuilder {
 
   static std::string encoder(int level, int index) { return fmt::format("encoder_{}.{}", level + 1, index); }
 
+  std::vector<ClassInfo> classes(int64_t logits) const {
+    if (!parameters_.classes.empty()) return parameters_.classes;
+    std::vector<ClassInfo> counted = dataset_classes("", logits);
+    for (int64_t index = 0; index < logits && logits == std::ssize(parameters_.logit_names); ++index)
+      counted[index].name = parameters_.logit_names[index];
+    return counted;
+  }
+
   double scale(int level) const { return std::pow(parameters_.radius_scaling, level); }
 
   Node kernel_node(const std::string& name, Op op, int level, int x) const {
+    // Negative where the data was not subsampled. Only a linear influence sees the sign.
+    const double extent = parameters_.init_sub_size * parameters_.kp_sigma * scale(level);
     return {.name = name,
             .op = op,
             .inputs = {x},
             .nearest = true,
-            .extent = parameters_.init_sub_size * parameters_.kp_sigma * scale(level),
+            .extent = parameters_.influence == Influence::linear ? extent : std::abs(extent),
             .influence = parameters_.influence,
             .aggregation = Aggregation::closest};
   }
@@ -91,7 +105,7 @@ class Builder : ModuleBuilder {
     return x;
   }
 
-  /// Every block stores kernel points, and all of a level use the first one's.
+  /// Every block stores kernel points, and with `share_kp` all of a level use the first one's.
   void drop_unused_kernel(const std::string& own, const std::string& shared) {
     const Tensor* unused = find_tensor(own);
     const Tensor* used = find_tensor(shared);
@@ -106,6 +120,7 @@ class Builder : ModuleBuilder {
   int depthwise(const std::string& name, int level, int x) {
     Node node = kernel_node(name, Op::depthwise_convolution, level, x);
     if (has_module(name + ".alpha_mlp")) node.inputs.push_back(attention(name, x));
+    if (!parameters_.share_kp) return convolution(node);
     const std::string& shared = node.tensors["kernel_points"] = encoder(level, 0) + ".conv.kernel_points";
     if (name + ".kernel_points" != shared) drop_unused_kernel(name + ".kernel_points", shared);
     return add(node, {"weights"});
@@ -144,11 +159,14 @@ Network import_kpnext(const KpnextParameters& parameters, Tensors tensors, const
   const int count = parameters.input_channels;
   const std::vector<InputFeature> known =
       kpnext_features(parameters.dataset, count, parameters.chromatic_norm, parameters.height_norm);
-  Network network{.info = {.input_radius = parameters.in_radius,
+  Network network{.info = {.task = parameters.task,
+                           .input_radius = parameters.in_radius,
                            .neighbor_limits = limits,
                            .features = features_or_placeholders(known, count, path, options)},
                   .tensors = std::move(tensors)};
   Builder(parameters, network, path).build();
+  if (parameters.task == Task::segmentation && parameters.test_radius > parameters.in_radius)
+    network.info.test_radius = parameters.test_radius;
   return network;
 }
 

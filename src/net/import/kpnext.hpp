@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "net/graph/network.hpp"
-#include "net/import/kpnext_parameters.hpp"
+#include "net/import/settings/kpnext_parameters.hpp"
 
 namespace kpconv {
 

@@ -19,6 +19,7 @@ Network read_network(const fs::path& path, const ModelOptions& options) {
     return completed(import_network(path, options), path);
   }
   refuse_backbone_options(path, options);
+  require(options.config.empty(), "{} is a model file, which has its own settings", path.string());
   return read_model_file(path);
 }
 

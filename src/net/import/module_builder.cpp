@@ -1,18 +1,23 @@
 #include "net/import/module_builder.hpp"
 
+#include <cmath>
+
 #include "core/fail.hpp"
 
 namespace kpconv {
 namespace {
 
-// The whole family agrees on these.
-constexpr double negative_slope = 0.1;
 constexpr double norm_epsilon = 1e-5;
+
+/// Kernel points other than the centre lie on average at this share of the radius. More than 30 are placed
+/// another way.
+constexpr double kernel_spread = 0.66;
+constexpr int64_t max_spread_points = 30;
 
 }  // namespace
 
-ModuleBuilder::ModuleBuilder(Network& network, std::string tensor_prefix)
-    : network_(network), tensor_prefix_(std::move(tensor_prefix)) {
+ModuleBuilder::ModuleBuilder(Network& network, std::string tensor_prefix, double negative_slope)
+    : network_(network), tensor_prefix_(std::move(tensor_prefix)), negative_slope_(negative_slope) {
   add({.name = "input", .op = Op::input});
 }
 
@@ -31,6 +36,28 @@ int64_t ModuleBuilder::axis_size(const std::string& name, size_t axes, size_t ax
   const Tensor* tensor = find_tensor(name);
   return tensor != nullptr && tensor->shape.size() == axes && !tensor->values.empty() ? tensor->shape[axis]
                                                                                       : 0;
+}
+
+void ModuleBuilder::check_radius(const std::string& convolution, double cell, double radius_in_cells,
+                                 const std::filesystem::path& path, std::string_view advice) const {
+  const Tensor* kernel = find_tensor(convolution + ".kernel_points");
+  const int64_t count = axis_size(convolution + ".kernel_points", 2, 0);
+  if (count < 2 || count > max_spread_points || kernel->shape[1] != 3 ||
+      count != axis_size(convolution + ".weights", 3, 0))
+    return;
+  double total = 0;
+  for (int64_t k = 1; k < count; ++k)
+    total += std::hypot(kernel->values[3 * k], kernel->values[3 * k + 1], kernel->values[3 * k + 2]);
+  const double trained = total / static_cast<double>(count - 1) / kernel_spread;
+  const double given = radius_in_cells * cell;
+  require(!std::isfinite(trained) || std::abs(trained - given) <= 0.1 * given,
+          "the kernel points of {} were made for a radius of about {:.3g}, and {} cells of {} are {:.3g}; {}",
+          path.string(), trained, radius_in_cells, cell, given, advice);
+}
+
+int ModuleBuilder::named(const std::string& name, int x) {
+  network_.nodes[x].name = name;
+  return x;
 }
 
 int ModuleBuilder::add(Node node, std::initializer_list<const char*> roles) {
@@ -62,7 +89,7 @@ int ModuleBuilder::bias(const std::string& tensor, int x) {
 }
 
 int ModuleBuilder::activation(const std::string& name, int x) {
-  return add({.name = name + ".act", .op = Op::leaky_relu, .inputs = {x}, .negative_slope = negative_slope});
+  return add({.name = name + ".act", .op = Op::leaky_relu, .inputs = {x}, .negative_slope = negative_slope_});
 }
 
 int ModuleBuilder::sum(const std::string& name, int a, int b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -13,7 +14,7 @@ namespace kpconv {
 class ModuleBuilder {
  public:
   /// Adds the input, as node 0. A tensor's name is `tensor_prefix`, its module's name, and its role.
-  explicit ModuleBuilder(Network& network, std::string tensor_prefix = "");
+  explicit ModuleBuilder(Network& network, std::string tensor_prefix = "", double negative_slope = 0.1);
 
   bool has_module(const std::string& name) const;
 
@@ -22,6 +23,14 @@ class ModuleBuilder {
 
   /// The size of one axis of a tensor, or 0 if the tensor is missing, empty or has another number of axes.
   int64_t axis_size(const std::string& name, size_t axes, size_t axis) const;
+
+  /// A wrong cell or radius would give wrong results in silence, and a convolution's kernel points give it
+  /// away. Throws `invalid_argument`, ending with `advice`, if they were made for another.
+  void check_radius(const std::string& convolution, double cell, double radius_in_cells,
+                    const std::filesystem::path& path, std::string_view advice) const;
+
+  /// Makes a block's result go by the block's name, for users to read.
+  int named(const std::string& name, int x);
 
   int add(Node node, std::initializer_list<const char*> roles = {});
   int convolution(Node node) { return add(std::move(node), {"weights", "kernel_points"}); }
@@ -47,6 +56,7 @@ class ModuleBuilder {
  private:
   Network& network_;
   std::string tensor_prefix_;
+  double negative_slope_;
 };
 
 }  // namespace kpconv

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/views.hpp"
+
 namespace kpconv {
 namespace {
 
@@ -53,13 +55,24 @@ Array<int32_t>& Geometry::entries_of(const TableSpec& spec) {
   return (found != tables_.end() ? *found : tables_.emplace_back(Table{.spec = spec})).entries;
 }
 
+int64_t Geometry::width_of(const TableSpec& spec) const {
+  if (spec.support_level > spec.query_level) return 1;
+  const int limit = limits_[spec.support_level];
+  if (limit < max_neighbor_limit || spec.kind != TableSpec::Kind::radius) return limit;
+  const Batch queries = level(spec.query_level);
+  auto lengths = backend_.allocate<int32_t>(queries.points.rows);
+  backend_.search->count_neighbors({{queries, level(spec.support_level), spec.radius}, lengths});
+  int longest = 1;
+  for (const int32_t length : download(backend_, lengths.view())) longest = std::max(longest, length);
+  return std::min(longest, limit);
+}
+
 View<const int32_t> Geometry::table(const TableSpec& spec) {
   Array<int32_t>& entries = entries_of(spec);
   if (entries.cols() != 0) return entries;
   const Batch queries = level(spec.query_level);
   const Batch supports = level(spec.support_level);
-  entries = backend_.allocate<int32_t>(
-      queries.points.rows, spec.support_level > spec.query_level ? 1 : limits_[spec.support_level]);
+  entries = backend_.allocate<int32_t>(queries.points.rows, width_of(spec));
   switch (spec.kind) {
     case TableSpec::Kind::radius:
       backend_.search->find_neighbors(

@@ -76,6 +76,7 @@ class Geometry {
 
   const Pyramid& pyramid() const { return borrowed_ != nullptr ? *borrowed_ : pyramid_; }
   Array<int32_t>& entries_of(const TableSpec& spec);
+  int64_t width_of(const TableSpec& spec) const;
 
   Backend& backend_;
   std::vector<double> cells_;

@@ -29,8 +29,9 @@ void check_model(const Network& network) {
   if (std::ranges::count(network.nodes, Op::group_norm, &Node::op) > 0)
     fail(ErrorCode::model_mismatch, "this model has a group norm, and must run on spheres; use segment");
   for (const InputFeature& feature : info.features) {
-    // The second is one of an airborne model's.
-    if (feature.name.starts_with("sphere_") || feature.name == "height_1m" || feature.name == "local_height")
+    // "height_1m" is one of an airborne model's.
+    if (feature.name.starts_with("sphere_") || feature.name.starts_with("centered_") ||
+        feature.name == "height_1m" || feature.name == "local_height")
       fail(ErrorCode::model_mismatch, "this model reads '{}', which only segment computes", feature.name);
   }
 }

@@ -315,6 +315,7 @@ void Sampler::finish_features(double height, RawSamples& sample) const {
       set([&](int64_t row) { return features(row, column); });
     }
   }
+  center_features(model_.features, features);
 }
 
 std::vector<RawSamples> Sampler::draw(const Threads& threads, int64_t step, int count) const {

@@ -1,7 +1,8 @@
-#include "net/import/training_folder.hpp"
+#include "net/import/settings/training_folder.hpp"
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <vector>
 
 #include "core/fail.hpp"
@@ -17,14 +18,14 @@ bool present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-/// The number in "chkp_0450.tar", or -1 for any other name.
+/// The number in "chkp_0450.tar" or Open3D-ML's "ckpt_00450.pth", or -1 for any other name.
 int epoch_of(std::string_view name) {
-  constexpr std::string_view prefix = "chkp_";
-  if (!name.starts_with(prefix)) return -1;
+  const bool open3d = name.starts_with("ckpt_");
+  if (!open3d && !name.starts_with("chkp_")) return -1;
   int epoch = -1;
   const char* const last = name.data() + name.size();
-  const char* const rest = std::from_chars(name.data() + prefix.size(), last, epoch).ptr;
-  return std::string_view(rest, last) == ".tar" ? epoch : -1;
+  const char* const rest = std::from_chars(name.data() + name.find('_') + 1, last, epoch).ptr;
+  return std::string_view(rest, last) == (open3d ? ".pth" : ".tar") ? epoch : -1;
 }
 
 bool is_snapshot_file(const fs::path& path) {
@@ -40,6 +41,8 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 
 }  // namespace
 
+bool is_yaml(const fs::path& path) { return path.extension() == ".yml" || path.extension() == ".yaml"; }
+
 fs::path find_settings(const fs::path& path) {
   std::error_code ignored;
   std::vector<fs::path> folders = {path};
@@ -49,9 +52,19 @@ fs::path find_settings(const fs::path& path) {
       if (present(folder / name)) return folder / name;
     }
   }
+  for (const fs::path& folder : folders) {
+    if (present(folder / "config.py")) return folder / "config.py";
+    std::vector<fs::path> files = files_in(folder / ".");
+    std::erase_if(files, std::not_fn(is_yaml));
+    if (files.size() == 1) return files[0].lexically_normal();
+    require(files.empty(),
+            "there are several YAML files beside {}; name its own, as with 'kpconv import --config'",
+            path.string());
+  }
   fail(ErrorCode::invalid_file,
-       "found no parameters.txt or parameters.json for {}; a training folder has one of those and a folder "
-       "'checkpoints'. For GeoTransformer, name the checkpoint itself",
+       "found no parameters.txt or parameters.json for {}, nor a config.py or a YAML file; name its "
+       "settings, as "
+       "with 'kpconv import --config'. For GeoTransformer and Predator, name the checkpoint itself",
        path.string());
 }
 
@@ -73,13 +86,20 @@ std::string read_settings_text(const fs::path& path) {
 }
 
 fs::path latest_checkpoint(const fs::path& folder) {
-  if (present(folder / "checkpoints/current_chkp.tar")) return folder / "checkpoints/current_chkp.tar";
+  for (const char* name : {"checkpoints/current_chkp.tar", "model/model_best.pth", "model/model_last.pth"}) {
+    if (present(folder / name)) return folder / name;
+  }
   fs::path latest;
-  for (const fs::path& file : files_in(folder / "checkpoints")) {
-    if (epoch_of(file.filename().string()) > epoch_of(latest.filename().string())) latest = file;
+  for (const char* place : {"checkpoints", "checkpoint", "."}) {
+    for (const fs::path& file : files_in(folder / place)) {
+      if (epoch_of(file.filename().string()) > epoch_of(latest.filename().string())) latest = file;
+    }
+    if (!latest.empty()) break;
   }
   if (latest.empty()) {
-    fail(ErrorCode::invalid_file, "{} has no checkpoints/current_chkp.tar and no checkpoints/chkp_NNNN.tar",
+    fail(ErrorCode::invalid_file,
+         "{} has no checkpoints/current_chkp.tar and no checkpoints/chkp_NNNN.tar, nor a "
+         "checkpoint/ckpt_NNNNN.pth or a model/model_last.pth",
          folder.string());
   }
   return latest;
@@ -99,7 +119,7 @@ void refuse_tensorflow_snapshot(const fs::path& path) {
 void refuse_tensorflow(const fs::path& path) {
   fail(ErrorCode::unsupported,
        "{} is from the TensorFlow KPConv, whose snapshots are not supported; checkpoints of KPConv-PyTorch, "
-       "KPConvX and GeoTransformer are",
+       "its forks and KPConvX are",
        path.string());
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/// KPConv-PyTorch's `parameters.txt`.
+/// The settings of KPConv-PyTorch, in `parameters.txt`, and those that its forks add.
 
 #include <filesystem>
 #include <string>
@@ -38,7 +38,17 @@ struct Parameters {
   bool modulated = false;
   double repulse_extent = 0;
   double deform_fitting_power = 0;
+
+  // Where Open3D-ML differs.
+  double l_relu = 0.1;
+  bool activates_logits = false;
+  bool uncapped = false;
+  std::vector<InputFeature> features;  ///< Empty leaves them to `dataset`.
+  std::vector<ClassInfo> classes;      ///< Likewise.
 };
+
+/// Throws `unsupported` with the names of the blocks that the library lacks.
+std::vector<Block> blocks_named(const std::vector<std::string_view>& names, const std::string& file);
 
 /// Throws `invalid_file` for a missing or malformed setting, and `unsupported` with the name of a setting or
 /// block that the library lacks. Other keys are skipped, since forks add their own.

@@ -1,4 +1,4 @@
-#include "net/import/parameters.hpp"
+#include "net/import/settings/parameters.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -9,7 +9,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
-#include "net/import/training_folder.hpp"
+#include "net/import/settings/training_folder.hpp"
 
 namespace kpconv {
 namespace {
@@ -110,7 +110,9 @@ class Settings {
   std::map<std::string, std::set<std::string>> values_;
 };
 
-std::vector<Block> read_architecture(const Settings& settings) {
+}  // namespace
+
+std::vector<Block> blocks_named(const std::vector<std::string_view>& names, const std::string& file) {
   using enum Block::Kind;
   const Choices<Block> known = {{"unary", {unary}},
                                 {"simple", {simple}},
@@ -126,7 +128,7 @@ std::vector<Block> read_architecture(const Settings& settings) {
   std::vector<Block> blocks;
   std::set<std::string_view> unknown;
   std::string refused;
-  for (const std::string_view name : split(settings.text("architecture"), blanks)) {
+  for (const std::string_view name : names) {
     if (known.contains(name)) {
       blocks.push_back(known.at(name));
     } else if (unknown.insert(name).second) {
@@ -134,12 +136,10 @@ std::vector<Block> read_architecture(const Settings& settings) {
     }
   }
   if (!refused.empty()) {
-    fail(ErrorCode::unsupported, "{} has blocks that are not supported: {}", settings.file(), refused);
+    fail(ErrorCode::unsupported, "{} has blocks that are not supported: {}", file, refused);
   }
   return blocks;
 }
-
-}  // namespace
 
 Parameters read_parameters(const std::filesystem::path& path) {
   const Settings settings(path);
@@ -153,7 +153,7 @@ Parameters read_parameters(const std::filesystem::path& path) {
                                                      {"segmentation", Task::segmentation},
                                                      {"cloud_segmentation", Task::segmentation},
                                                      {"slam_segmentation", Task::segmentation}}),
-      .architecture = read_architecture(settings),
+      .architecture = blocks_named(split(settings.text("architecture"), blanks), settings.file()),
       .in_features_dim = settings.positive<int>("in_features_dim"),
       .in_radius = settings.positive<double>("in_radius"),
       .first_subsampling_dl = settings.positive<double>("first_subsampling_dl"),
