@@ -168,6 +168,8 @@ class KPCONV_API CloudReader {
 
  private:
   friend class CloudWriter;
+  friend struct detail::Access;
+  const std::unique_ptr<detail::Reading>& state() const { return state_; }
   std::unique_ptr<detail::Reading> state_;
 };
 

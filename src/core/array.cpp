@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/sanitizers.hpp"
+#include "core/system.hpp"
 
 namespace kpconv::detail {
 namespace {
@@ -15,6 +16,7 @@ class HeapAllocator final : public Allocator {
   void* allocate(std::size_t bytes) override {
     auto* const block = static_cast<unsigned char*>(operator new(bytes + cache_line, std::nothrow));
     if (block == nullptr) fail(ErrorCode::out_of_memory, "out of memory: {} bytes were asked for", bytes);
+    if (bytes >= 2 * large_page) prefer_large_pages(block, bytes);
     const std::size_t distance = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
     block[distance - 1] = static_cast<unsigned char>(distance);
     poison(block, distance);
@@ -30,6 +32,7 @@ class HeapAllocator final : public Allocator {
 
  private:
   static constexpr std::size_t cache_line = 64;
+  static constexpr std::size_t large_page = 2 << 20;
 };
 
 }  // namespace

@@ -149,10 +149,15 @@ std::filesystem::path library_folder() {
 void* allocate_pages(std::size_t bytes) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  madvise(pages, bytes, MADV_HUGEPAGE);
-#endif
+  prefer_large_pages(pages, bytes);
   return pages;
+}
+
+void prefer_large_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, 1, block, bytes) != nullptr) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
 }
 
 void release_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }

@@ -46,6 +46,9 @@ std::filesystem::path library_folder();
 void* allocate_pages(std::size_t bytes);
 void release_pages(void* pages, std::size_t bytes);
 
+/// Asks for large pages inside a block, which take far fewer faults to fill.
+void prefer_large_pages(void* block, std::size_t bytes);
+
 /// Equal for two paths to one file, whether it exists or not.
 std::string file_identity(const std::filesystem::path& path);
 

@@ -103,7 +103,7 @@ std::vector<double> Cloud::field(const std::string& name) const try {
          names.empty() ? "only coordinates" : fmt::format("{}", fmt::join(names, ", ")));
   }
   std::vector<double> values(size());
-  for (int64_t row = 0; row < std::ssize(values); ++row) values[row] = (*column)[row];
+  column->field.get(column->records, view_of(values));
   return values;
 } catch (const std::bad_alloc&) {
   fail(ErrorCode::out_of_memory, "out of memory for the field \"{}\"", name);

@@ -2,6 +2,7 @@
 
 #include <kpconv/cloud.hpp>
 
+#include "core/access.hpp"
 #include "io/open_file.hpp"
 #include "io/writer.hpp"
 
@@ -13,6 +14,7 @@ struct detail::Reading {
   Cloud header;
   size_t block = 0;
   bool started = false;
+  io::Decoding decoding{};
 };
 
 struct detail::Writing {
@@ -80,12 +82,23 @@ std::optional<Cloud> CloudReader::next(int64_t points) {
   require(points > 0, "a batch must have room for a point, not for {}", points);
   if (state.started && state.block == state.file->contents().blocks.size()) return std::nullopt;
   state.started = true;
-  return Cloud(batch_of(state.file, state.file->read_batch(state.context.threads, state.block, points)));
+  return Cloud(batch_of(state.file,
+                        state.file->read_batch(state.context.threads, state.block, points, state.decoding)));
 }
 
 void CloudReader::rewind() {
   held(state_).block = 0;
   state_->started = false;
+}
+
+bool io::can_splice(const CloudReader& reader, const std::filesystem::path& output) {
+  const Contents& contents = held(detail::Access::state(reader)).file->contents();
+  return contents.can_splice && contents.header.class_field.empty() &&
+         output_format(output).name == laz_format().name;
+}
+
+void io::set_decoding(CloudReader& reader, const Decoding& decoding) {
+  held(detail::Access::state(reader)).decoding = decoding;
 }
 
 CloudWriter::CloudWriter(const CloudReader& source, const std::filesystem::path& path) {

@@ -67,6 +67,19 @@ double Field::get(const std::byte* record) const {
   return scaled() ? stored * scale + offset : stored;
 }
 
+void Field::get(View<const std::byte> records, View<double> values) const {
+  if (bits != 0) {
+    for (int64_t row = 0; row < values.rows; ++row) values(row) = get(records.row(row));
+    return;
+  }
+  with_type(type, [&, at = position, factor = scale, shift = offset, scales = scaled()](auto zero) {
+    for (int64_t row = 0; row < values.rows; ++row) {
+      const auto stored = static_cast<double>(load<decltype(zero)>(records.row(row) + at));
+      values(row) = scales ? stored * factor + shift : stored;
+    }
+  });
+}
+
 void Field::set(std::byte* record, double value) const {
   std::byte* const to = record + position;
   if (bits != 0) {

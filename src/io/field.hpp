@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include <kpconv/array.hpp>
+
 #include "core/numbers.hpp"
 
 namespace kpconv::io {
@@ -32,6 +34,8 @@ struct Field {
 
   bool scaled() const { return scale != 1 || offset != 0; }
   double get(const std::byte* record) const;
+  /// The same for many records, into one column.
+  void get(View<const std::byte> records, View<double> values) const;
   /// Stores the nearest value that the field holds. An integer takes 0 for NaN.
   void set(std::byte* record, double value) const;
   /// Whether `set` would keep the value, apart from a floating-point type's rounding.

@@ -58,9 +58,8 @@ Format output_format(const std::filesystem::path& path) {
 }
 
 void Rows::decode_points(std::span<const Field, 3> axes) const {
-  for (int64_t row = 0; row < points.rows; ++row) {
-    for (int axis = 0; axis < 3; ++axis) points(row, axis) = axes[axis].get(records.row(row));
-  }
+  for (int axis = 0; axis < 3 && points.rows > 0; ++axis)
+    axes[axis].get(records, {points.data + axis, points.rows, 1, points.stride});
 }
 
 std::vector<Block> even_blocks(uint64_t start, int64_t count, int64_t record_size) {

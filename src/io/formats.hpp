@@ -15,6 +15,7 @@
 #include "core/system.hpp"
 #include "io/bytes.hpp"
 #include "io/cloud_data.hpp"
+#include "io/decoding.hpp"
 
 namespace kpconv::io {
 
@@ -36,6 +37,7 @@ struct Rows {
   View<double> points;
   View<std::byte> records;
   std::string& text;  ///< For the block's `Run`, if the format's writer needs it.
+  const Decoding& decoding;
 
   std::span<std::byte> record_bytes() const { return {records.data, records.row(records.rows)}; }
   /// Fills `points` from where the records hold x, y and z.
@@ -49,6 +51,7 @@ struct Contents {
   /// Called on several threads at once, while the file is open.
   std::function<void(const Block&, const Rows&)> decode;
   std::optional<Bounds> stated_bounds;
+  bool can_splice = false;  ///< Into LAZ: see `Decoding`.
 };
 
 struct Input {

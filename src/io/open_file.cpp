@@ -30,7 +30,8 @@ OpenFile::OpenFile(const ContextState& context, const std::filesystem::path& pat
   for (const Block& block : contents_.blocks) starts_.push_back(starts_.back() + block.points);
 }
 
-CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) const {
+CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points,
+                         const Decoding& decoding) const {
   const size_t first = block;
   size_t end = std::min(first + 1, contents_.blocks.size());
   while (end < contents_.blocks.size() && starts_[end + 1] - starts_[first] <= points) ++end;
@@ -44,19 +45,21 @@ CloudData OpenFile::read(const Threads& threads, size_t& block, int64_t points) 
       run = {starts_[first + chunk.index] - batch.first_point, stored.points};
       contents_.decode(stored, {{batch.points.view().row(run.first_row), run.rows, 3},
                                 {batch.records.view().row(run.first_row), run.rows, batch.records.cols()},
-                                run.text});
+                                run.text,
+                                decoding});
     });
     block = end;
     return batch;
   });
 }
 
-CloudData OpenFile::read_batch(const Threads& threads, size_t& block, int64_t points) const {
+CloudData OpenFile::read_batch(const Threads& threads, size_t& block, int64_t points,
+                               const Decoding& decoding) const {
   const int64_t record_size = std::max<int64_t>(contents_.header.records.cols(), 1);
   // A caller who asks for very many points means to hold them.
   constexpr int64_t usual_record_bytes = 256;
   const int64_t bytes = std::max(max_batch_bytes, std::min(points, int64_t{1} << 40) * usual_record_bytes);
-  return read(threads, block, std::min(points, bytes / record_size));
+  return read(threads, block, std::min(points, bytes / record_size), decoding);
 }
 
 void OpenFile::for_each_batch(const Threads& threads, const Visit& visit) const {

@@ -16,9 +16,10 @@ class OpenFile final : public Source {
 
   /// Reads from `block` on: as many blocks as fit in `points`, and at least one if any is left. Moves `block`
   /// past them.
-  CloudData read(const Threads& threads, size_t& block, int64_t points) const;
+  CloudData read(const Threads& threads, size_t& block, int64_t points, const Decoding& decoding = {}) const;
   /// The same with fewer points where they would exceed `max_batch_bytes`.
-  CloudData read_batch(const Threads& threads, size_t& block, int64_t points) const;
+  CloudData read_batch(const Threads& threads, size_t& block, int64_t points,
+                       const Decoding& decoding = {}) const;
   void for_each_batch(const Threads& threads, const Visit& visit) const;
 
   /// Of all the points. The first call reads as many as it takes to know.

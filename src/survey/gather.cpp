@@ -3,23 +3,16 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "label/airborne/features.hpp"
 #include "survey/job.hpp"
 
 namespace kpconv::survey {
 namespace {
 
-/// Keeps a file's last batches for its writing, as far as the job has room, so that they are decoded once.
-void keep(Job& job, File& file, int number, Cloud batch, int64_t points_left) {
-  if (file.kept.empty()) {
-    // No field is wider than a double.
-    const int64_t bytes = points_left * 8 * (3 + std::ssize(batch.field_names())) + job.min_kept_bytes;
-    if (job.room_to_keep.fetch_sub(bytes) < bytes) {
-      job.room_to_keep += bytes;
-      return;
-    }
-    file.kept_bytes = bytes;
-  }
-  file.kept.emplace(number, std::move(batch));
+bool reads_only_basic_fields(const ModelInfo& model) {
+  return airborne::is_airborne(model) ||
+         std::ranges::all_of(field_features(model),
+                             [](const InputFeature& it) { return it.name == "intensity"; });
 }
 
 }  // namespace
@@ -28,20 +21,19 @@ TileBuffers buffers_of(Job& job, int index, const std::function<bool(const Place
   File& file = job.files[index];
   TileBuffers buffers;
   CloudReader reader = job.inputs.open(file.paths);
-  keeps = keeps && reader.header().format().starts_with("LAZ");
-  int64_t points_left = reader.size();
+  if (keeps) file.decoded = std::make_unique<DecodedFile>(job.scratch);
+  const bool splices = keeps && job.splices(file, reader);
+  const bool suffice = (splices || !keeps) && reads_only_basic_fields(job.network->info) &&
+                       job.options.reading.class_field.empty();
+  io::set_decoding(reader, {suffice, splices, keeps ? file.decoded.get() : nullptr});
   const Box box = job.inputs.read(reader, [&](int number, Cloud& batch, View<const double> records) {
     job.store.add(records, {index, number}, file.square_size, wanted, buffers);
-    const int64_t points = batch.size();
-    job.manifest.spend(file, reading * points);
-    if (keeps) keep(job, file, number, std::move(batch), points_left);
-    points_left -= points;
+    job.manifest.spend(file, reading * batch.size());
   });
   if (!file.extent.box.empty() && !file.extent.box.widened(job.network->info.cell).holds(box)) {
     if (job.inputs.trusts_headers()) throw WrongBounds();
     fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
   }
-  if (!file.kept.empty()) file.reader = std::move(reader);
   return buffers;
 }
 

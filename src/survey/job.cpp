@@ -22,9 +22,6 @@ using Squares = std::set<std::pair<int, Place>>;
 constexpr int min_threads_to_overlap = 4;
 /// A file with fewer points has too few chunks for several threads.
 constexpr int64_t small_file_points = 250'000;
-/// By an upper bound of a batch's size, which for usual records is over twice the truth.
-constexpr int64_t kept_bytes_per_thread = int64_t{128} << 20;
-constexpr int max_keeping_threads = 16;
 
 /// Each file is opened several times, and its reader would say the same each time. What other threads say
 /// waits for the caller's.
@@ -144,9 +141,6 @@ void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, 
   finish_writes();
   job.manifest.rethrow_cause();
   for (Gathering& read : reads) read.finish(job);
-  for (File& file : job.files) {
-    if (!file.pending) job.room_to_keep += std::exchange(file.kept_bytes, 0);
-  }
 }
 
 /// Small files take their turn together, so that each thread has a file and each device a square.
@@ -210,8 +204,7 @@ Job::Job(Context& caller, const Model& model, const Survey& survey, const Survey
       manifest(context, options),
       scratch(folder_of(survey.files[0].output)),
       store(context.threads, scratch, grid_of(*network, options.segment, options.height), model.info()),
-      files(survey.files.size()),
-      room_to_keep(kept_bytes_per_thread * std::min(context.threads.count(), max_keeping_threads)) {
+      files(survey.files.size()) {
   for (size_t index = 0; index < files.size(); ++index) files[index].paths = survey.files[index];
 }
 

@@ -34,6 +34,11 @@ struct Job {
          GridSquare{place_of(own.high[0], own.high[1], grid.size), grid.size}.box().high});
   }
 
+  /// Whether a file's output differs from it only in the compressed layer of the classes.
+  bool splices(const File& file, const CloudReader& reader) const {
+    return !rules.adds_fields() && io::can_splice(reader, file.paths.output);
+  }
+
   detail::ContextState& context;
   const SurveyOptions& options;
   std::shared_ptr<const Network> network;
@@ -45,10 +50,6 @@ struct Job {
   TileStore store;
   std::vector<File> files;
   std::map<int, TileBuffers> buffers;  ///< By group.
-
-  /// For `File::kept`. Each such file is charged a minimum, which bounds the files that are open.
-  static constexpr int64_t min_kept_bytes = int64_t{16} << 20;
-  std::atomic<int64_t> room_to_keep;
 };
 
 // In prepare.cpp
@@ -58,7 +59,7 @@ std::vector<int> prepare(Job& job);
 
 // In gather.cpp
 
-/// Reads a file into the wanted squares. With `keeps`, it fills `File::kept`.
+/// Reads a file into the wanted squares. With `keeps`, it fills `File::decoded`.
 TileBuffers buffers_of(Job& job, int index, const std::function<bool(const Place&)>& wanted,
                        bool keeps = false);
 

@@ -63,8 +63,7 @@ void Manifest::end(File& file, FileReport report) {
   spend_quietly(file, all_effort * file.extent.points);
   file.pending = false;
   file.results.clear();
-  file.kept.clear();
-  file.reader.reset();
+  file.decoded.reset();
   if (options_.on_file) options_.on_file(report);
   file.report = std::move(report);
 }

@@ -9,6 +9,7 @@
 
 #include "core/context_state.hpp"
 #include "label/buffers/scratch_store.hpp"
+#include "survey/decoded_file.hpp"
 #include "survey/records.hpp"
 
 namespace kpconv::survey {
@@ -27,17 +28,13 @@ struct File {
   std::optional<ErrorCode> unreadable;
   std::set<Place> places;
   std::map<int, std::vector<ScratchStore::Item>> results;  ///< By batch.
-  /// Its last batches by number, if they were kept from its reading, with their reader and the room that they
-  /// take.
-  std::map<int, Cloud> kept;
-  std::optional<CloudReader> reader;
-  int64_t kept_bytes = 0;
+  std::unique_ptr<DecodedFile> decoded;                    ///< From its reading, for its writing.
   int64_t effort = 0;
   std::optional<FileReport> report;
 };
 
-/// Of a point's time, in sixths: reading it, labelling it, and reading it again to write it.
-enum Effort { reading = 1, labelling = 3, writing = 2, all_effort = 6 };
+/// Of a point's time, in sixths: reading it, labelling it, and writing it.
+enum Effort { reading = 1, labelling = 4, writing = 1, all_effort = 6 };
 
 /// Runs an action, and returns what it throws if other files may still succeed.
 std::optional<Error> attempt(const std::function<void()>& action);

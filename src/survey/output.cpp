@@ -24,17 +24,12 @@ void check_unchanged(const File& file) {
     fail(ErrorCode::io, "{} changed while it was labelled", file.paths.input.string());
 }
 
-/// Each batch is decoded and gets its results while the one before it is written.
+/// Each batch is read and gets its results while the one before it is written.
 void write_batches(Job& job, File& file, CloudReader& reader, CloudWriter& writer, FileReport& report) {
   std::optional<Cloud> next;
   int number = 0;
-  bool is_in_kept = false;
   const std::function<void()> fetch = [&] {
-    auto kept = file.kept.extract(number);
-    is_in_kept = is_in_kept || !kept.empty();
-    next = !is_in_kept    ? reader.next()
-           : kept.empty() ? std::nullopt
-                          : std::optional(std::move(kept.mapped()));
+    next = reader.next();
     if (next) job.rules.apply(*next, std::exchange(file.results[number++], {}), report);
   };
   for (fetch(); next;) {
@@ -57,8 +52,8 @@ Writing::Writing(const Job& job, File& labelled) : file(labelled) { note_missing
 void Writing::run(Job& job) {
   FileReport made{.file = file.paths, .status = FileStatus::labelled};
   made.error = attempt([&] {
-    CloudReader reader = file.reader ? std::move(*file.reader) : job.inputs.open(file.paths);
-    reader.rewind();
+    CloudReader reader = job.inputs.open(file.paths);
+    io::set_decoding(reader, {.splices = job.splices(file, reader), .decoded = file.decoded.get()});
     check_unchanged(file);
     CloudWriter writer(reader, file.paths.output);
     write_batches(job, file, reader, writer, made);

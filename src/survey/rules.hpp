@@ -17,6 +17,8 @@ class Rules {
 
   Extras extras() const { return {keeps_scores_ ? std::ssize(codes_) : 0, options_.height}; }
 
+  bool adds_fields() const { return keeps_scores_ || options_.height; }
+
   /// Whether a file has a confidence or probabilities. They would describe its old labels, so they are
   /// written anew, for which `keep_scores` must be called before any labelling.
   bool has_scores(const Cloud& header) const;

@@ -121,10 +121,14 @@ class Coder {
 void require_laszip(std::string_view, const std::filesystem::path&) {}
 
 std::optional<uint64_t> decompress_records(const LasHeader& header, ByteSpan file,
-                                           std::span<std::byte> records) {
+                                           std::span<std::byte> records, bool basic_fields) {
   const RecordLayout layout(header);
   std::istringstream stream{std::string(as_text(file))};
   Coder coder(layout);
+  constexpr laszip_U32 basic = laszip_DECOMPRESS_SELECTIVE_Z | laszip_DECOMPRESS_SELECTIVE_CLASSIFICATION |
+                               laszip_DECOMPRESS_SELECTIVE_FLAGS | laszip_DECOMPRESS_SELECTIVE_INTENSITY |
+                               laszip_DECOMPRESS_SELECTIVE_POINT_SOURCE;
+  if (basic_fields) laszip_decompress_selective(coder.handle, basic);
   laszip_BOOL compressed = 0;
   if (!coder.succeeded(laszip_open_reader_stream(coder.handle, stream, &compressed))) return std::nullopt;
   for (size_t at = 0; at < records.size(); at += layout.size) {

@@ -10,9 +10,9 @@ namespace kpconv::io {
 void require_laszip(std::string_view action, const std::filesystem::path& path);
 
 /// `file` is a LAZ file of the points in `records`. Returns how many of its bytes they took, or nothing if it
-/// is damaged.
+/// is damaged. `basic_fields` is that of `Decoding`.
 std::optional<uint64_t> decompress_records(const LasHeader& header, ByteSpan file,
-                                           std::span<std::byte> records);
+                                           std::span<std::byte> records, bool basic_fields);
 
 /// One chunk.
 Bytes compress_records(const LasHeader& header, ByteSpan records);

@@ -18,7 +18,7 @@ void require_laszip(std::string_view action, const std::filesystem::path& path) 
        action, path.string());
 }
 
-std::optional<uint64_t> decompress_records(const LasHeader&, ByteSpan, std::span<std::byte>) {
+std::optional<uint64_t> decompress_records(const LasHeader&, ByteSpan, std::span<std::byte>, bool) {
   unreachable();
 }
 Bytes compress_records(const LasHeader&, ByteSpan) { unreachable(); }

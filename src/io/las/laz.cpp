@@ -37,6 +37,9 @@ constexpr int legacy_waveform_type = 9;
 
 bool is_layered(const LasHeader& header) { return header.point_format() >= 6; }
 
+/// In a layered record, the returns, the flags and the class follow each other.
+constexpr size_t returns_position = 14, class_position = 16, class_context_bytes = 3;
+
 std::uint16_t extra_bytes_of(const LasHeader& header) {
   return header.get(LasHeader::record_size) - standard_size(header.point_format());
 }
@@ -119,7 +122,41 @@ class Decoder {
     return {checked_chunk(count, start, end - start)};
   }
 
-  void decode(const Block& chunk, std::span<std::byte> records) const {
+  bool can_splice(const std::vector<Block>& chunks) const {
+    const auto is_as_written = [&](const Block& chunk) {
+      return &chunk == &chunks.back() ? chunk.points <= written_chunk_points
+                                      : chunk.points == written_chunk_points;
+    };
+    return is_layered(header_) && std::ranges::all_of(chunks, is_as_written) &&
+           std::ranges::equal(items_, items_of(header_), {}, &Item::version, &Item::version);
+  }
+
+  void read(const Block& chunk, const Rows& rows) const {
+    const auto& [basic_fields, splices, decoded] = rows.decoding;
+    const std::span<std::byte> records = rows.record_bytes();
+    Bytes contexts(splices ? chunk.points * class_context_bytes : 0);
+    const View<std::byte> in_records(rows.records.data + returns_position, splices ? chunk.points : 0,
+                                     class_context_bytes, rows.records.stride);
+    const std::span<std::byte> kept = splices ? contexts : records;
+    const bool is_recalled = decoded != nullptr && decoded->take(chunk.start, kept);
+    if (splices) rows.text = as_text(file_.read(chunk.start, chunk.bytes));
+    if (is_recalled && splices) {
+      std::ranges::fill(records, std::byte{});
+      for (int64_t row = 0; row < chunk.points; ++row)
+        std::memcpy(in_records.row(row), &contexts[row * class_context_bytes], class_context_bytes);
+      std::fill_n(rows.points.data, 3 * chunk.points, 0);
+      return;
+    }
+    if (!is_recalled) decode(chunk, records, basic_fields && is_layered(header_));
+    rows.decode_points(header_.axes());
+    if (is_recalled || decoded == nullptr) return;
+    for (int64_t row = 0; row < in_records.rows; ++row)
+      std::memcpy(&contexts[row * class_context_bytes], in_records.row(row), class_context_bytes);
+    decoded->put(chunk.start, kept);
+  }
+
+ private:
+  void decode(const Block& chunk, std::span<std::byte> records, bool basic_fields) const {
     Bytes alone = start_of_file(chunk.points);
     alone.resize(alone.size() + chunk.bytes);
     const std::span stored = std::span(alone).last(chunk.bytes);
@@ -130,12 +167,14 @@ class Decoder {
       check_coder_start(stored.subspan(record_size_));
     }
     // A sound chunk is used up exactly. Without a table, its end is not known.
-    const std::optional<uint64_t> used = decompress_records(header_, alone, records);
+    const std::optional<uint64_t> used = decompress_records(header_, alone, records, basic_fields);
     if (!used || (used != alone.size() && compressor_ != Compressor::unchunked)) damaged();
-    if (is_layered(header_)) check_coordinates(stored, records);
+    if (!is_layered(header_) || is_in_bounds(records)) return;
+    // The coordinates' layer also says which other fields changed.
+    if (basic_fields) return decode(chunk, records, false);
+    check_coordinates(stored, records);
   }
 
- private:
   /// What makes a chunk a file of its own, which is what LASzip reads.
   Bytes start_of_file(uint32_t points) const {
     const Vlr vlr = compression_vlr(description_of(compressor_, items_, points));
@@ -248,9 +287,7 @@ class Decoder {
     if (!rest.empty()) damaged();
   }
 
-  /// LAZ has no checksum, but damage to the coordinates throws points out of the header's bounds. Since
-  /// bounds can also be just wrong, such a chunk is compressed again, which gives a sound one's sizes back.
-  void check_coordinates(ByteSpan stored, ByteSpan records) const {
+  bool is_in_bounds(ByteSpan records) const {
     const std::array<Field, 3> axes = header_.axes();
     const std::array<double, 6> bounds = header_.get(LasHeader::bounds);
     bool inside = true;
@@ -261,7 +298,12 @@ class Decoder {
         inside &= value <= bounds[2 * axis] + slack && value >= bounds[2 * axis + 1] - slack;
       }
     }
-    if (inside) return;
+    return inside;
+  }
+
+  /// LAZ has no checksum, but damage to the coordinates throws points out of the header's bounds. Since
+  /// bounds can also be just wrong, such a chunk is compressed again, which gives a sound one's sizes back.
+  void check_coordinates(ByteSpan stored, ByteSpan records) const {
     const Bytes again = compress_records(header_, records);
     for (const size_t layer : {0, 1}) {
       const size_t at = record_size_ + (1 + layer) * sizeof(uint32_t);
@@ -294,9 +336,43 @@ void require_laz(std::string_view action, const std::filesystem::path& path, con
 StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteSpan description,
                            uint64_t limit) {
   const Decoder decoder(file, header, description);
-  StoredPoints points{{}, limit, std::bind_front(&Decoder::decode, decoder)};
+  StoredPoints points{{}, limit, std::bind_front(&Decoder::read, decoder)};
   points.blocks = decoder.find_chunks(points.end);
+  points.can_splice = decoder.can_splice(points.blocks);
   return points;
+}
+
+Bytes splice_classes(const LasHeader& header, ByteSpan stored, ByteSpan records) {
+  // The classes' odds depend only on the returns and the channel, so all else can be 0, which is quick.
+  constexpr int plain_format = 6;
+  const size_t record_size = header.get(LasHeader::record_size), plain_size = standard_size(plain_format);
+  LasHeader plain = header;
+  plain.set(LasHeader::format_byte, plain_format);
+  plain.set(LasHeader::record_size, plain_size);
+  Bytes contexts(records.size() / record_size * plain_size);
+  for (size_t from = returns_position, to = from; from < records.size();
+       from += record_size, to += plain_size)
+    std::memcpy(&contexts[to], &records[from], class_context_bytes);
+  const Bytes coded = compress_records(plain, contexts);
+
+  // The third layer, after those of x and y and of z.
+  const auto size_position = [](const LasHeader& of) {
+    return of.get(LasHeader::record_size) + 3 * sizeof(uint32_t);
+  };
+  const auto classes_in = [&](ByteSpan chunk, const LasHeader& of) {
+    const auto [xy, z, classes] =
+        load<std::array<uint32_t, 3>>(&chunk[size_position(of) - 2 * sizeof(uint32_t)]);
+    const size_t start = of.get(LasHeader::record_size) + (1 + layer_count(of)) * sizeof(uint32_t) + xy + z;
+    if (start + classes > chunk.size()) fail(ErrorCode::io, "the file changed while it was labelled");
+    return chunk.subspan(start, classes);
+  };
+  const ByteSpan old = classes_in(stored, header), fresh = classes_in(coded, plain);
+  Bytes chunk(stored.begin(), old.begin());
+  chunk[class_position] = records[class_position];
+  store(&chunk[size_position(header)], static_cast<uint32_t>(fresh.size()));
+  append(chunk, fresh);
+  append(chunk, {old.end(), stored.end()});
+  return chunk;
 }
 
 Vlr describe_compression(const LasHeader& header, const Vlr* source) {

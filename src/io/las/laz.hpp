@@ -13,7 +13,8 @@ void require_laz(std::string_view action, const std::filesystem::path& path, con
 struct StoredPoints {
   std::vector<Block> blocks;
   uint64_t end = 0;  ///< In the file.
-  std::function<void(const Block&, std::span<std::byte> records)> read;
+  std::function<void(const Block&, const Rows&)> read;
+  bool can_splice = false;
 };
 
 /// `description` is the payload of the file's compression VLR. The points end by byte `limit`.
@@ -22,6 +23,10 @@ StoredPoints locate_chunks(const InputFile& file, const LasHeader& header, ByteS
 
 /// The points in each chunk that is written, but the last.
 constexpr uint32_t written_chunk_points = 50000;
+
+/// A stored chunk of layers with the classes of `records`, of which it reads only those, the returns and the
+/// flags. The other layers do not depend on the classes, and stay as they are.
+Bytes splice_classes(const LasHeader& header, ByteSpan stored, ByteSpan records);
 
 /// The compression VLR for what `compress_records` makes. It keeps what it can of the source's, if there is
 /// one.

@@ -109,7 +109,10 @@ StoredPoints locate_points(const ContextState& context, const InputFile& file, c
                              file.path().string(), present, count));
   }
   return {even_blocks(start, static_cast<int64_t>(count), record_size), start + count * record_size,
-          [&file](const Block& block, std::span<std::byte> records) { file.read(block.start, records); }};
+          [&file, axes = header.axes()](const Block& block, const Rows& rows) {
+            file.read(block.start, rows.record_bytes());
+            rows.decode_points(axes);
+          }};
 }
 
 void read_after_points(const InputFile& file, uint64_t points_end, LasOrigin& las) {
@@ -193,12 +196,8 @@ Contents open_las(const Input& input) {
   cloud.fields = las_fields(*las);
   read_crs(input, *las, cloud);
   cloud.origin = std::move(las);
-  const auto decode = [read = std::move(points.read), axes = header.axes()](const Block& block,
-                                                                            const Rows& rows) {
-    read(block, rows.record_bytes());
-    rows.decode_points(axes);
-  };
-  return {std::move(cloud), std::move(points.blocks), decode, stated_bounds(header)};
+  return {std::move(cloud), std::move(points.blocks), std::move(points.read), stated_bounds(header),
+          points.can_splice};
 }
 
 }  // namespace kpconv::io

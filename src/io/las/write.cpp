@@ -132,7 +132,7 @@ class LasSink final : public Sink {
     const std::vector<Column> columns = batch.columns();
     const Encode encode = [&](Chunk chunk, Bytes& bytes) { append_records(batch, columns, chunk, bytes); };
     written_ += batch.size();
-    if (header_.compressed()) return write_chunks(batch.size(), encode);
+    if (header_.compressed()) return write_chunks(batch, encode);
     encode_in_order(threads_, batch.size(), point_grain, encode, [&](ByteSpan bytes) { put(bytes); });
   }
 
@@ -187,14 +187,18 @@ class LasSink final : public Sink {
   }
 
   /// Chunks do not depend on batches: what does not fill one waits for the next batch.
-  void write_chunks(int64_t rows, const Encode& encode) {
+  void write_chunks(const CloudData& batch, const Encode& encode) {
+    const int64_t rows = batch.size();
+    // Only a reader that was told to splice keeps its chunks, and those are as long as ours.
+    const bool splices = !converts() && !batch.runs.empty() && !batch.runs[0].text.empty();
     const int64_t waiting = std::ssize(waiting_) / record_size_;
     int64_t ready = waiting + rows;
     if (written_ < output_.count) ready -= ready % written_chunk_points;
     const auto compress = [&](Chunk chunk, Bytes& compressed) {
       Bytes records = chunk.begin == 0 ? std::exchange(waiting_, {}) : Bytes();
       encode({std::max<int64_t>(chunk.begin - waiting, 0), chunk.end - waiting, 0, chunk.worker}, records);
-      compressed = compress_records(header_, records);
+      compressed = splices ? splice_classes(header_, as_bytes(batch.runs[chunk.index].text), records)
+                           : compress_records(header_, records);
     };
     encode_in_order(threads_, ready, written_chunk_points, compress, [&](ByteSpan bytes) {
       chunk_sizes_.push_back(bytes.size());

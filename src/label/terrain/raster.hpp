@@ -85,11 +85,16 @@ constexpr float no_height = HUGE_VALF;
 inline bool is_left_out(const float* point) { return std::isnan(point[0]); }
 
 inline Box box_of(View<const float> points) {
-  Box box;
+  std::array low{no_height, no_height};
+  std::array high{-no_height, -no_height};
   for (int64_t row = 0; row < points.rows; ++row) {
-    if (!is_left_out(points.row(row))) box.include(points(row, 0), points(row, 1));
+    if (is_left_out(points.row(row))) continue;
+    for (int axis = 0; axis < 2; ++axis) {
+      low[axis] = std::min(low[axis], points(row, axis));
+      high[axis] = std::max(high[axis], points(row, axis));
+    }
   }
-  return box;
+  return {{low[0], low[1]}, {high[0], high[1]}};
 }
 
 /// Lowers each cell to its lowest point.

@@ -17,6 +17,13 @@ struct Part {
 };
 using Parts = std::map<Place, Part>;
 
+/// Where points go to this square alone, with room for rounding.
+Box interior_of(const Place& place, double size, double margin) {
+  if (std::isinf(size)) return {{-size, -size}, {size, size}};
+  const Box box = GridSquare{place, size}.box();
+  return box.widened(-margin - 1e-9 * (std::abs(box.low[0]) + std::abs(box.low[1]) + size));
+}
+
 void hand_out(int32_t row, double x, double y, double size, double margin, Parts& parts,
               Parts::iterator& recent) {
   const Place low = place_of(x - margin, y - margin, size);
@@ -43,10 +50,18 @@ std::vector<Tile> distribute(const Threads& threads, const Scan& scan, const std
   std::vector<Parts> found(divide_up(count, grain));
   threads.parallel_for(count, grain, [&](Chunk chunk) {
     auto recent = found[chunk.index].end();
+    Box interior;
     for (int64_t i = chunk.begin; i < chunk.end; ++i) {
       const auto row = rows != nullptr ? (*rows)[i] : static_cast<int32_t>(i);
       const auto [x, y, z] = scan.point(row);
-      if (std::isfinite(x + y + z)) hand_out(row, x, y, size, margin, found[chunk.index], recent);
+      if (!std::isfinite(x + y + z)) continue;
+      if (interior.holds(x, y)) {
+        recent->second.rows.push_back(row);
+        ++recent->second.owned;
+        continue;
+      }
+      hand_out(row, x, y, size, margin, found[chunk.index], recent);
+      if (recent != found[chunk.index].end()) interior = interior_of(recent->first, size, margin);
     }
   });
 
