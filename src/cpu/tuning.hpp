@@ -60,6 +60,10 @@ constexpr int64_t streamed_k = 128;
 /// Up to this many inputs, computing all influences costs less than finding those that are not zero.
 constexpr int64_t max_dense_inputs = 8;
 
+/// Up to this many vector products for an edge, the closest kernel point's weights are applied to it
+/// directly.
+constexpr int64_t max_direct_products = 16;
+
 /// With too few tiles for the threads, a convolution's outputs are split into groups no narrower than this.
 constexpr int64_t narrowest_column_group = 128;
 

@@ -69,7 +69,12 @@ double Field::get(const std::byte* record) const {
 
 void Field::get(View<const std::byte> records, View<double> values) const {
   if (bits != 0) {
-    for (int64_t row = 0; row < values.rows; ++row) values(row) = get(records.row(row));
+    const int64_t at = position, shift = first_bit, mask = (1 << bits) - 1, more = overflow;
+    for (int64_t row = 0; row < values.rows; ++row) {
+      const std::byte* const record = records.row(row);
+      values(row) = static_cast<double>((load<std::uint8_t>(record + at) >> shift & mask) +
+                                        (more != 0 ? load<std::uint8_t>(record + more) : 0));
+    }
     return;
   }
   with_type(type, [&, at = position, factor = scale, shift = offset, scales = scaled()](auto zero) {

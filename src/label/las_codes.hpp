@@ -26,9 +26,12 @@ constexpr std::array<std::int32_t, 2> noise_codes{low_noise_code, high_noise_cod
 
 /// Whether each point is marked as one to leave out of all processing.
 inline std::vector<bool> withheld_points(const Cloud& cloud) {
-  if (!cloud.has_field("withheld")) return std::vector<bool>(cloud.size());
-  std::vector<bool> withheld;
-  for (const double flag : cloud.field("withheld")) withheld.push_back(flag > 0);
+  std::vector<bool> withheld(cloud.size());
+  if (!cloud.has_field("withheld")) return withheld;
+  const std::vector<double> flags = cloud.field("withheld");
+  for (size_t row = 0; row < flags.size(); ++row) {
+    if (flags[row] > 0) withheld[row] = true;
+  }
   return withheld;
 }
 

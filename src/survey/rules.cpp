@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <limits>
 
@@ -100,7 +101,16 @@ void Rules::apply(Cloud& batch, std::span<const ScratchStore::Item> results, Fil
   std::vector<float> probabilities(size * width);
   std::vector<double> heights(options_.height ? size : 0);
   const double unit = std::abs(batch.units().vertical);
-  for (const ScratchStore::Item& item : results) {
+  std::vector<int32_t> classes;
+  std::vector<bool> left_out;
+  // Each point is in one item. The first task reads the points' present classes.
+  threads_.parallel_for(1 + std::ssize(results), 1, [&](Chunk task) {
+    if (task.index == 0) {
+      classes = classes_of(batch);
+      left_out = skipped(batch, classes);
+      return;
+    }
+    const ScratchStore::Item& item = results[task.index - 1];
     std::vector<int32_t> values(item.size() / sizeof(int32_t));
     item.read(std::as_writable_bytes(std::span(values)));
     for (size_t at = 0; at < values.size(); at += extras().result_width()) {
@@ -111,26 +121,36 @@ void Rules::apply(Cloud& batch, std::span<const ScratchStore::Item> results, Fil
       for (int64_t index = 0; index < width; ++index)
         probabilities[row * width + index] = std::bit_cast<float>(values[at + first_probability + index]);
     }
-  }
+  });
 
-  std::vector<int32_t> classes = classes_of(batch);
-  const std::vector<bool> left_out = skipped(batch, classes);
-  std::vector<int64_t> counts(codes_.size());
   const bool confidence = keeps_scores_ && (options_.confidence || batch.has_field(confidence_name));
   std::vector<double> field(confidence ? size : 0);
-  for (size_t row = 0; row < size; ++row) {
-    const int32_t winner = winners[row];
-    if (left_out[row] || protects(classes[row]) || (winner >= 0 && codes_[winner] < 0)) {
-      ++(classes[row] < 0 ? report.unlabelled : report.kept);
-    } else if (winner < 0) {
-      classes[row] = -1;
-      ++report.unlabelled;
-    } else {
-      classes[row] = codes_[winner];
-      ++counts[winner];
-      if (confidence) field[row] = probabilities[row * width + winner];
+  // For each of the model's classes, and then for points that keep theirs and that have none.
+  const size_t kept = codes_.size(), unlabelled = kept + 1;
+  std::vector<std::atomic<int64_t>> counts(unlabelled + 1);
+  threads_.parallel_for(batch.size(), io::point_grain, [&](Chunk chunk) {
+    std::vector<int64_t> own(counts.size());
+    // Neighbours mostly have the same class.
+    int32_t recent = 0;
+    bool is_protected = protects(recent);
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      const int32_t winner = winners[row];
+      if (std::exchange(recent, classes[row]) != classes[row]) is_protected = protects(recent);
+      if (left_out[row] || is_protected || (winner >= 0 && codes_[winner] < 0)) {
+        ++own[classes[row] < 0 ? unlabelled : kept];
+      } else if (winner < 0) {
+        classes[row] = -1;
+        ++own[unlabelled];
+      } else {
+        classes[row] = codes_[winner];
+        ++own[winner];
+        if (confidence) field[row] = probabilities[row * width + winner];
+      }
     }
-  }
+    for (size_t index = 0; index < own.size(); ++index) counts[index] += own[index];
+  });
+  report.kept += counts[kept];
+  report.unlabelled += counts[unlabelled];
   for (size_t index = 0; index < codes_.size(); ++index) {
     if (codes_[index] >= 0) report.labelled[codes_[index]] += counts[index];
   }

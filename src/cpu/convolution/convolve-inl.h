@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "cpu/convolution/dense-inl.h"
+#include "cpu/convolution/direct-inl.h"
 #include "cpu/convolution/gemm-inl.h"
 #include "cpu/convolution/links-inl.h"
 
@@ -33,6 +34,8 @@ inline void convolve_tile(const ConvolutionJob& job, const float* counts, const 
   if (job.kernel_axes.present()) {
     multiply(dense_sums(job, edges, tile.rows, scratch.sums), dense_matrix(*convolution.weights),
              tile.first_column, tile.columns, Overwrite{scratch.accumulators, stride});
+  } else if (goes_directly(convolution)) {
+    convolve_directly(job, edges, tile, scratch);
   } else {
     std::fill_n(scratch.accumulators, tile.rows * stride, 0.0F);
     const LinkFinder finder(job, tile, edges, scratch);

@@ -24,7 +24,7 @@ class InfluenceCurve {
   InfluenceCurve(Influence kind, float extent)
       : kind_(kind),
         rate_(kind == Influence::gaussian ? gaussian_rate(extent) : 1 / extent),
-        squared_reach_(kind == Influence::linear ? extent * extent : INFINITY) {}
+        squared_reach_(kind == Influence::linear && extent > 0 ? extent * extent : INFINITY) {}
 
   /// Only a squared distance below this has an influence.
   float squared_reach() const { return squared_reach_; }

@@ -167,7 +167,7 @@ class LinkFinder {
     if (convolution.offsets.present()) {
       kernel_ = moved_points(convolution.geometry, convolution.offsets, tile, scratch);
       near_ = near_edges_by_query(edges, tile.rows, kernel_, convolution.geometry.extent, linear, scratch);
-    } else if (linear) {
+    } else if (linear && convolution.geometry.extent > 0) {
       near_ = near_edges(edges, convolution.geometry.kernel_points, convolution.geometry.extent, scratch);
     }
     if (convolution.aggregation == Aggregation::closest)
