@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from peers import WORKLOADS
 
-COLORS = ("#1b6ca8", "#e08e0b", "#3a9d5d")
+COLORS = ("#1b6ca8", "#e08e0b", "#3a9d5d", "#8a4fa8")
 
 
 def draw(results: Path, picture: Path) -> None:
@@ -18,13 +18,15 @@ def draw(results: Path, picture: Path) -> None:
         for row in data["targets"]
         if row["ratio"].startswith("speed-up over")
         and "thread" not in row["ratio"]
-        and tuple(row["values"]) == WORKLOADS
+        and tuple(row["values"]) in (WORKLOADS, ("bundled model",))
     ]
-    figure = Figure(figsize=(8, 1 + 0.6 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.5 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    for index, (workload, color) in enumerate(zip(WORKLOADS, COLORS, strict=True)):
-        places = [place + 0.27 * (index - 1) for place in range(len(rows))]
-        bars = axes.barh(places, [row["values"][workload] for row in rows], 0.25, color=color, label=workload)
+    for case, color, shift in zip([*WORKLOADS, "bundled model"], COLORS, (-0.27, 0, 0.27, 0), strict=True):
+        shown = {
+            place + shift: row["values"][case] for place, row in enumerate(rows) if case in row["values"]
+        }
+        bars = axes.barh(list(shown), list(shown.values()), 0.25, color=color, label=case)
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
     labels = [f"{row['work']}\nagainst {row['ratio'].removeprefix('speed-up over ')}" for row in rows]
     axes.set_yticks(range(len(rows)), labels, fontsize=9)

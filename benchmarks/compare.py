@@ -35,7 +35,6 @@ class Run:
         self.setup, self.only = setup, re.compile(only)
         self.figures = report.Figures()
         self.ratios: dict[str, list[float]] = {}
-        self.device = ""
         listed = map(name_of, output_of(setup.native("--benchmark_list_tests")).split())
         # A network on a whole cloud is for GPUs.
         self.native_names = [name for name in listed if not re.search("(narrow|wide)/whole$", name)]
@@ -66,7 +65,7 @@ class Run:
         results = json.loads(
             output_of(self.setup.native(f"--benchmark_filter=^({'|'.join(names)})/", *flags))
         )
-        self.device = results["context"]["device"]
+        self.figures.device = results["context"]["device"]
         for result in results["benchmarks"]:
             if result["run_type"] != "iteration":
                 continue
@@ -81,9 +80,13 @@ class Run:
     def time_python(self, name: str, work: Work) -> None:
         for _ in range(2):
             start = time.perf_counter()
-            work()
+            result = work()
             seconds = time.perf_counter() - start
-            self.note(name, 1000 * seconds)
+            own = result if isinstance(result, dict) and "milliseconds" in result else {}
+            self.note(name, own.get("milliseconds", 1000 * seconds))
+            if share := own.get("serial_percent"):
+                shares = self.figures.serial_percent
+                shares[name] = round(min(share, shares.get(name, share)), 2)
             # So long a run owes nothing to a cold cache.
             if seconds > 1:
                 break
@@ -120,14 +123,17 @@ def main() -> None:
     if not run.figures.milliseconds:
         sys.exit(f"no timing's name matches {options.only}")
 
-    machine = f"{processor_name()} ({run.device}), {options.threads} threads"
+    machine = f"{processor_name()} ({run.figures.device}), {options.threads} threads"
     rows = report.in_order([row for topic in TOPICS for row in topic.rows(run.figures)])
     print(report.as_text(machine, [row.measured() for row in rows if row.measured().values], run.figures))
     if options.only:
         return
     if lacking := [f"{row.work}: {row.ratio}" for row in rows if row.measured() != row]:
         sys.exit(f"not measured: {'; '.join(lacking)}")
-    versions = {package: version(package) for package in ("torch", "open3d", "fpsample", "laspy", "lazrs")}
+    versions = {
+        package: version(package)
+        for package in ("torch", "onnxruntime", "open3d", "fpsample", "laspy", "lazrs")
+    }
     folder = options.output or options.build
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "benchmark.json"

@@ -15,6 +15,7 @@ from safetensors import safe_open
 WORKLOADS = ("village", "street", "room")
 
 Array = NDArray[Any]
+# It may return a dict with its own "milliseconds", and its "serial_percent".
 Work = Callable[[], object]
 
 

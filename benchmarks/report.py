@@ -38,6 +38,8 @@ class Figures:
     megabytes: dict[str, float] = field(default_factory=dict)
     gigaflop: dict[str, float] = field(default_factory=dict)
     over_baseline: dict[str, float] = field(default_factory=dict)
+    serial_percent: dict[str, float] = field(default_factory=dict)
+    device: str = ""
 
     def time_ratio(self, above: str, below: str) -> float:
         return quotient(self.milliseconds, above, below)

@@ -271,6 +271,7 @@ class CommandLine {
 int main(int argc, char** argv) {
   using namespace kpconv::cli;
   survive_file_size_limit();
+  reuse_freed_memory();
   report_uncaught_exceptions();
   try {
     const int status = CommandLine().run(argc, argv);

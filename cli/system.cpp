@@ -1,6 +1,7 @@
 #include "system.hpp"
 
 #include <fnmatch.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
@@ -47,6 +48,13 @@ bool matches_pattern(const std::string& text, const std::string& pattern) {
 }
 
 void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
+
+void reuse_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
 
 bool interrupted() { return held_signal != 0; }
 

@@ -27,10 +27,11 @@ PEERS = on_every_workload(
 
 def rows(figures: Figures) -> list[Row]:
     narrow, wide = figures.of("narrow", "Narrow network"), figures.of("wide", "Wide network")
+    has_avx512 = "AVX3" in figures.device
     return [
-        narrow.faster("dense", "dense PyTorch", 20),
+        narrow.faster("dense", "dense PyTorch", 35 if has_avx512 else 25),
         narrow.within_floor(6),
-        wide.faster("dense", "dense PyTorch", 7),
+        wide.faster("dense", "dense PyTorch", 10 if has_avx512 else 8),
         wide.within_floor(1.2),
         *(row for work in (narrow, wide) for row in (work.smaller(10), work.threads(1.8))),
         *narrow.ten_times(11),

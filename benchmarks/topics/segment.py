@@ -1,12 +1,14 @@
-"""The whole job, from a large LAZ file to another."""
+"""The whole job, from LAZ to LAZ."""
 
+import resource
 import subprocess
+import time
 from functools import cache
 from pathlib import Path
 
 import laspy
 import numpy as np
-from peers import Peer, Setup, Work, Workload, require_agreement
+from peers import Peer, Setup, Work, Workload, output_of, require_agreement
 from report import Figures, Row
 
 
@@ -34,33 +36,80 @@ def large_tile(setup: Setup) -> Path:
     return path
 
 
-def standard_job(w: Workload) -> Work:
-    model = str(w.setup.scratch / "als_small.safetensors")
-    settings = ["--neighbor-limits=25,37,47,44,33", "--classes=2,5,6"]
-    folder = f"{w.setup.data}/../models/als_small"
-    subprocess.run(
-        [f"{w.setup.build}/bin/kpconv", "import", folder, "-o", model, *settings],
-        check=True,
-        capture_output=True,
-    )
-    return our_job(w, f"--model={model}")
+def job(setup: Setup, source: Path, output: Path, *options: str) -> Work:
+    command = [
+        f"{setup.build}/bin/kpconv",
+        "segment",
+        str(source),
+        "-o",
+        str(output),
+        "--device=cpu",
+        "--restart",
+    ]
+
+    def cpu_seconds() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def segment() -> dict[str, float]:
+        start, cpu = time.perf_counter(), cpu_seconds()
+        subprocess.run([*command, *options, f"--threads={setup.threads}"], check=True, capture_output=True)
+        seconds, cpu = time.perf_counter() - start, cpu_seconds() - cpu
+        # While one thread works, the others' cores are idle.
+        alone = (setup.threads * seconds - cpu) / max(setup.threads - 1, 1)
+        return {"milliseconds": 1000 * seconds, "serial_percent": 100 * alone / cpu}
+
+    return segment
 
 
-def our_job(w: Workload, *options: str) -> Work:
-    tile, labelled = large_tile(w.setup), w.setup.scratch / "labelled.laz"
-    command = [f"{w.setup.build}/bin/kpconv", "segment", str(tile), "-o", str(labelled), "--device=cpu"]
-
-    def segment() -> None:
-        subprocess.run([*command, *options, f"--threads={w.setup.threads}"], check=True, capture_output=True)
-
+def checked_job(setup: Setup, tile: Path, *options: str) -> Work:
+    labelled = setup.scratch / "labelled.laz"
+    segment = job(setup, tile, labelled, *options)
     segment()
     before, after = laspy.read(tile), laspy.read(labelled)
     scored = np.isin(before.classification, (2, 5, 6))
-    require_agreement(
-        "the large tile's own classes", (before.classification == after.classification)[scored], 0.9
-    )
+    found = np.where(np.isin(after.classification, (3, 4)), 5, after.classification)
+    require_agreement("the tile's own classes", (before.classification == found)[scored], 0.9)
     after.classification = before.classification
     require_agreement("laspy's reading of the other fields", before.points.array == after.points.array, 1)
+    return segment
+
+
+def standard_job(w: Workload) -> Work:
+    model = str(w.setup.scratch / "als_small.safetensors")
+    settings = ["--neighbor-limits=25,37,47,44,33", "--classes=2,5,6"]
+    output_of(
+        [
+            f"{w.setup.build}/bin/kpconv",
+            "import",
+            f"{w.setup.data}/../models/als_small",
+            "-o",
+            model,
+            *settings,
+        ]
+    )
+    return checked_job(w.setup, large_tile(w.setup), f"--model={model}")
+
+
+def many_files(w: Workload) -> Work:
+    """The large tile in a hundred files, which must get the same labels."""
+    scan, folder = laspy.read(large_tile(w.setup)), w.setup.scratch / "hundred"
+    folder.mkdir(exist_ok=True)
+    places = (10 * (scan.xyz - scan.header.mins) / (scan.header.maxs - scan.header.mins + 1)).astype(int) @ [
+        10,
+        1,
+        0,
+    ]
+    for place in range(100):
+        scan[places == place].write(folder / f"{place:02}.laz")
+    segment = job(w.setup, folder, folder / "labelled")
+    segment()
+    job(w.setup, large_tile(w.setup), w.setup.scratch / "labelled.laz")()
+    whole = np.array(laspy.read(w.setup.scratch / "labelled.laz").classification)
+    parts = [laspy.read(folder / f"labelled/{place:02}.laz").classification for place in range(100)]
+    require_agreement(
+        "the hundred files", np.concatenate(parts) == whole[places.argsort(kind="stable")], 0.9999
+    )
     return segment
 
 
@@ -69,17 +118,45 @@ def laspy_copy(w: Workload) -> Work:
     return lambda: laspy.read(tile).write(w.setup.scratch / "copy.laz")
 
 
+def smrf(w: Workload) -> Work:
+    tile, output = large_tile(w.setup), w.setup.scratch / "smrf.laz"
+
+    def translate() -> None:
+        subprocess.run(["pdal", "translate", tile, output, "smrf"], check=True, capture_output=True)
+
+    translate()
+    same = np.equal(*(np.array(laspy.read(path).classification) == 2 for path in (tile, output)))
+    require_agreement("SMRF's ground", same, 0.8)
+    return translate
+
+
 PEERS: dict[str, Peer] = {
-    "large/segment/ours": standard_job,
-    "large/segment/bundled": our_job,
+    "large/segment/ours": lambda w: checked_job(w.setup, large_tile(w.setup)),
+    "large/segment/als_small": standard_job,
     "large/segment/laspy": laspy_copy,
+    "large/segment/smrf": smrf,
+    "large/hundred/ours": many_files,
+    "large/house/ours": lambda w: checked_job(w.setup, w.setup.data / "als/validation/house.laz"),
 }
+# The points of the house over those of the large tile.
+HOUSE_SHARE = 57_084 / 4_774_824
 
 
 def rows(figures: Figures) -> list[Row]:
-    job = {"large tile": figures.time_ratio("large/segment/ours", "large/segment/laspy")}
-    bundled = {"large tile": figures.time_ratio("large/segment/bundled", "large/segment/ours")}
+    def row(work: str, ratio: str, target: float | None, value: float) -> Row:
+        return Row(work, ratio, target, not ratio.startswith("speed-up"), {"bundled model": round(value, 2)})
+
+    large, ours, laspy_time = "segment, LAZ to LAZ", "large/segment/ours", "large/segment/laspy"
+    allowed = 1.3 * HOUSE_SHARE * figures.milliseconds.get(ours, np.nan) + 50
+    house = figures.milliseconds.get("large/house/ours", np.nan)
+    serial = "serial part, % of the work"
     return [
-        Row("segment, LAZ to LAZ", "time over laspy's to read and write", 4, True, job),
-        Row("segment with the bundled model", "time over als_small's", 1.5, True, bundled),
+        row(large, "time over laspy's to read and write", 2.5, figures.time_ratio(ours, laspy_time)),
+        row(large, "speed-up over PDAL's SMRF", 1, figures.time_ratio("large/segment/smrf", ours)),
+        row(large, "time over als_small's", None, figures.time_ratio(ours, "large/segment/als_small")),
+        row(large, serial, 3, figures.serial_percent.get(ours, np.nan)),
+        row(
+            "The same in a hundred files", serial, 3, figures.serial_percent.get("large/hundred/ours", np.nan)
+        ),
+        row("house.laz, from start to exit", "time over 1.3 times its share and 50 ms", 1, house / allowed),
     ]

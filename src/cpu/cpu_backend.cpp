@@ -1,4 +1,7 @@
 #include <fmt/format.h>
+#include <hwy/targets.h>
+
+#include <cstdlib>
 
 #include "core/views.hpp"
 #include "cpu/arena.hpp"
@@ -34,6 +37,17 @@ class CpuBackend final : public Backend {
   Workspace work_;
 };
 
+/// So that a benchmark can measure what a lesser processor would run. Highway's better targets have lower
+/// bits.
+bool limit_instruction_set() {
+  const char* const wanted = std::getenv("KPCONV_MAX_CPU");
+  for (int64_t target = 1; wanted != nullptr && target <= HWY_SCALAR; target *= 2) {
+    if ((target & HWY_TARGETS) != 0 && std::string_view(wanted) == hwy::TargetName(target))
+      hwy::DisableTargets(target - 1);
+  }
+  return wanted != nullptr;
+}
+
 std::vector<DeviceInfo> list() {
   return {
       {.id = "cpu", .name = fmt::format("CPU with {}", feature_kernels().instruction_set), .usable = true}};
@@ -46,4 +60,7 @@ std::unique_ptr<Backend> open(int /*index*/, const ContextOptions& /*options*/, 
 }  // namespace
 }  // namespace kpconv::cpu
 
-kpconv::Provider kpconv::cpu_provider() { return {"cpu", cpu::list, cpu::open}; }
+kpconv::Provider kpconv::cpu_provider() {
+  [[maybe_unused]] static const bool limited = cpu::limit_instruction_set();
+  return {"cpu", cpu::list, cpu::open};
+}

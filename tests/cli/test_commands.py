@@ -72,3 +72,9 @@ def test_selftest():
     assert len(checks) >= 7
     assert all(line.startswith("ok") for line in checks)
     assert total == f"{len(checks)} of {len(checks)} checks passed on cpu"
+
+
+def test_the_instruction_set_can_be_held_down():
+    best = re.search(r"CPU with (\w+)", kpconv("devices").stdout)[1]
+    held = re.search(r"CPU with (\w+)", kpconv("devices", env={"KPCONV_MAX_CPU": "SSE4"}).stdout)[1]
+    assert held == ("SSE4" if best.startswith("AVX") else best)

@@ -78,3 +78,36 @@ def test_lazrs_follows_our_table_of_many_chunks():
     cloud.write("in.las")
     run(BUILD / "bin/relabel", "in.las", "out.laz")
     assert np.array_equal(laspy.read("out.laz", laz_backend=laspy.LazBackend.LazrsParallel).X, cloud.X)
+
+
+@pytest.mark.parametrize("point_format", [1, 6, 7, 8, 10])
+@pytest.mark.parametrize(
+    "rules", [[], ["--map", "2+5+6=2"], ["--confidence"]], ids=["labels", "one class", "field"]
+)
+def test_new_classes_leave_every_other_byte(point_format, rules):
+    """Over two chunks, with every channel and return, and bounds that one chunk breaks."""
+    cloud = noisy_cloud(point_format, 100_010)
+    cloud.classification[:50_000] = 3
+    cloud.withheld[:] = False
+    if point_format == 10:
+        # Other decoders differ from LASzip on waveforms of several channels.
+        cloud.scanner_channel[:] = 0
+    cloud.X[-1] = 9000
+    cloud.write("in.laz")
+    with open("in.laz", "r+b") as file:
+        file.seek(179)
+        file.write(struct.pack("<d", 30))
+    kpconv(
+        "import", shared("models/als_small"), "-o", "model", "--classes=2,5,6", "--neighbor-limits=9,9,9,9,9"
+    )
+    for output in ("out.las", "out.laz"):
+        kpconv(
+            "segment", "in.laz", "-o", output, "--model", "model", "--relabel-all", "--skip", "none", *rules
+        )
+    plain, found = laspy.read("out.las"), laspy.read("out.laz")
+    assert found.points.array.tobytes() == plain.points.array.tobytes()
+    assert set(found.classification) <= {2, 5, 6}
+    before = laspy.read("in.laz")
+    before.classification = found.classification
+    for name in before.points.array.dtype.names:
+        assert found.points.array[name].tobytes() == before.points.array[name].tobytes(), name

@@ -75,8 +75,9 @@ bool pickle(Workbench& bench, std::string_view input) {
   if (!tensors) return false;
   for (const auto& [name, tensor] : *tensors)
     expect(element_count(tensor.shape) == std::ssize(tensor.values), "a tensor has the values of its shape");
-  // GeoTransformer's importer has nothing but the tensors to go by.
+  // The backbones' importers have nothing but the tensors to go by.
   check_model(bench, path, {.cell = 0.1, .groups = 1});
+  if (tensors->contains("bottle.weight")) check_model(bench, path, {.cell = 0.1});
   return true;
 }
 
@@ -119,8 +120,11 @@ bool graph(Workbench& bench, std::string_view input) {
 
 bool parameters(Workbench& bench, std::string_view input) {
   const std::string_view settings = input.substr(0, input.find(checkpoint_start));
-  const std::string kind = settings.starts_with('{') ? "json" : "txt";
-  bench.put(kind + "/parameters." + kind, settings);
+  const std::string kind = settings.starts_with('{')        ? "json"
+                           : settings.starts_with("model:") ? "yml"
+                           : settings.starts_with("model=") ? "py"
+                                                            : "txt";
+  bench.put(kind + (kind == "py" ? "/config." : "/parameters.") + kind, settings);
   bench.put(kind + "/checkpoints/current_chkp.tar", input.substr(settings.size()));
   return check_model(bench, bench / kind);
 }

@@ -138,6 +138,20 @@ TEST_CASE("the parameters target passes on sound training folders") {
   TrainingFolder training;
   training.parameters.insert({{"deform_radius", "5"}, {"modulated", "0"}, {"repulse_extent", "1.2"}});
   check_seed("parameters", ".folder", training.parameters_text() + training.checkpoint());
+  const std::string yaml = R"(model:
+  name: KPFCNN
+  architecture: [simple, resnetb_strided, nearest_upsample, "unary"]
+  in_features_dim: 1
+  first_subsampling_dl: &cell 0.1
+  lbl_values: [0, 1, 2, 3]
+  t_normalize: {method: linear, feat_scale: 255, recentering: [0, 1]}
+dataset:
+  name: S3DIS
+)";
+  TrainingFolder open3d;
+  Tensor& kernel = open3d.tensors.at("encoder_blocks.0.KPConv.kernel_points");
+  std::ranges::fill(kernel.values, 0.095F);
+  check_seed("parameters", ".folder", yaml + open3d.checkpoint());
 
   Layers layers(training);
   layers.add_kernel("stem.conv", {1, 1, 1, 2});
@@ -158,6 +172,11 @@ TEST_CASE("the parameters target passes on sound training folders") {
               "neighbor_limits": [4], "inv_grp_norm": true, "kpx_upcut": true, "decoder_layer": true,
               "bn_momentum": 0.1}})";
   check_seed("parameters", ".folder", settings + training.checkpoint());
+  const std::string python = R"(model=dict(backbone=dict(type='kpconvx_base', input_channels=1,  # one
+    shell_sizes=(1,), layer_blocks=[1], channel_scaling=np.sqrt(2)))
+data = dict(names=["a", 'b'])
+)";
+  check_seed("parameters", ".folder", python + training.checkpoint());
 }
 
 }  // namespace

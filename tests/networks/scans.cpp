@@ -48,7 +48,8 @@ TEST_CASE("scans: a warm pass allocates nothing on the host") {
 TEST_CASE("scans: the example's PointCloud2 is labelled where it lies, with no allocation") {
   const Model model = scan_model(golden_file("networks/rigid"));
   // Ouster's and Velodyne's steps, and padded rows.
-  const auto [step, padding] = GENERATE(table<uint32_t, uint32_t>({{48, 0}, {22, 0}, {32, 12}}));
+  const uint32_t step = GENERATE(48, 22, 32);
+  const uint32_t padding = step == 32 ? 12 : 0;
   const Floats scan = random_scan(model, 600, 1);
   robot::PointCloud2 message{.height = 3,
                              .width = 200,

@@ -175,6 +175,15 @@ TEST_CASE("spikes: a point above the ground is one, and a cliff has none") {
   CHECK(spikes.on_roofs.empty());
 }
 
+TEST_CASE("spikes: the rim of a roof is no ground, though its cell has some") {
+  const Floats points =
+      joined(land(60, 4, [](float x, float) { return 0.3F * x; }), {{0.5, 0.5, 2.6}, {1, 1, 2.6}});
+  std::vector<int32_t> classes(points.rows(), 0);
+  classes.back() = 1;
+  CHECK(find_spikes(view(points), view_of(classes), 0, 1).on_roofs ==
+        std::vector{static_cast<int32_t>(points.rows() - 2)});
+}
+
 TEST_CASE("ground surface: a plane goes on under a building") {
   const auto plane = [](float x, float y) { return 0.3F * x - 0.1F * y; };
   const Floats points = land(100, 3, plane);
