@@ -41,11 +41,11 @@ class CpuBackend final : public Backend {
 /// bits.
 bool limit_instruction_set() {
   const char* const wanted = std::getenv("KPCONV_MAX_CPU");
-  for (int64_t target = 1; wanted != nullptr && target <= HWY_SCALAR; target *= 2) {
-    if ((target & HWY_TARGETS) != 0 && std::string_view(wanted) == hwy::TargetName(target))
-      hwy::DisableTargets(target - 1);
+  if (wanted == nullptr) return false;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    if (std::string_view(wanted) == hwy::TargetName(target)) hwy::DisableTargets(target - 1);
   }
-  return wanted != nullptr;
+  return true;
 }
 
 std::vector<DeviceInfo> list() {

@@ -66,7 +66,7 @@ def test_the_options_and_the_labels(labelled):
 
 def gaps_to_the_files_own_ground(name):
     make(name)
-    run("bash", "-c", recipe(name).replace(f"{name} kpconv", "own.tif"))
+    run("bash", "-c", recipe(name).replace(f"{name} kpconv", "own.tif --nostream"))
     found, expected = raster(name), raster("own.tif")
     np.testing.assert_allclose(found[:, :2], expected[:, :2], atol=0.011, rtol=0)
     return np.abs(found[:, 2] - expected[:, 2])
