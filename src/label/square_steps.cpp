@@ -49,7 +49,10 @@ SquareSteps::SquareSteps(const Threads& threads, const ModelInfo& model, const G
 void SquareSteps::prepare(View<double> positions, View<const double> signals, double margin,
                           const airborne::Surroundings& surroundings) {
   std::vector<airborne::Signal> own(signals.rows);
-  for (int64_t row = 0; row < signals.rows; ++row) own[row] = std::bit_cast<airborne::Signal>(signals(row));
+  threads_.parallel_for(signals.rows, grain, [&](Chunk chunk) {
+    for (int64_t row = chunk.begin; row < chunk.end; ++row)
+      own[row] = std::bit_cast<airborne::Signal>(signals(row));
+  });
   std::optional<airborne::Columns> columns(std::in_place, threads_, points_);
   if (airborne::has_asprs_classes(model_)) {
     for (const int32_t row : airborne::find_noise(points_, *columns)) {
@@ -57,49 +60,50 @@ void SquareSteps::prepare(View<double> positions, View<const double> signals, do
       points_(row, 0) = NAN;
       positions(row, 2) = NAN;
     }
-    columns->remove_left_out(points_);
+    if (!noise_.empty()) columns->remove_left_out(points_);
   }
   const auto corrections = airborne::strip_corrections(points_, own, *columns);
   columns.reset();
-  for (int64_t row = 0; row < positions.rows && !corrections.empty(); ++row) {
-    const auto correction = corrections.find(own[row].strip);
-    if (correction == corrections.end()) continue;
-    points_(row, 2) += correction->second;
-    positions(row, 2) += correction->second;
+  const PointPasses passes(threads_, points_);
+  if (!corrections.empty()) {
+    passes.for_each([&](int32_t row, const float*) {
+      const auto correction = corrections.find(own[row].strip);
+      if (correction == corrections.end()) return;
+      points_(row, 2) += correction->second;
+      positions(row, 2) += correction->second;
+    });
   }
 
   features_ = Array<float>(positions.rows, airborne::feature_count);
   airborne::measure(threads_, points_, own,
-                    surroundings.lowest_round(square_.box().widened(margin), frame_, points_), features_);
-  for (int64_t row = 0; row < positions.rows; ++row) {
-    if (!is_left_out(&points_(row)))
-      land_ = std::min(land_, points_(row, 2) - features_(row, airborne::far_step));
-  }
+                    surroundings.lowest_round(square_.box().widened(margin), frame_, passes), features_);
+  passes.for_each([&](int32_t row, const float* point) {
+    keep_first(land_, point[2] - features_(row, airborne::far_step));
+  });
   airborne::finish_features(threads_, points_, features_);
   prepared_.emplace(scan_, features_);
 }
 
 /// A smooth, dark field looks like water, but answers every pulse.
-void SquareSteps::drain_fields(const Labels& labels) const {
+void SquareSteps::drain_fields(const PointPasses& passes, const Labels& labels) const {
   const int32_t water = class_index(model_, water_code);
   const int32_t ground = class_index(model_, ground_code);
   if (water < 0) return;
-  for (int64_t row = 0; row < points_.rows(); ++row) {
+  passes.for_each([&](int32_t row, const float*) {
     if (labels.classes(row) == water && !airborne::has_gaps(&features_(row))) relabel(labels, row, ground);
-  }
-  for (const int32_t row : airborne::find_banks(points_, labels.classes, ground, water))
+  });
+  for (const int32_t row : airborne::find_banks(passes, labels.classes, ground, water))
     relabel(labels, row, ground);
 }
 
 /// The highest point that is no noise, within a few metres of each cell.
-Raster<float> SquareSteps::skyline(const Labels& labels) const {
+Raster<float> SquareSteps::skyline(const PointPasses& passes, const Labels& labels) const {
   const std::array noise{-1, class_index(model_, low_noise_code), class_index(model_, high_noise_code)};
-  Raster<float> tops(box_of(points_), 4, -no_height);
-  for (int64_t row = 0; row < points_.rows(); ++row) {
-    if (std::ranges::count(noise, labels.classes(row)) > 0) continue;
-    float& top = tops.under(&points_(row));
-    top = std::max(top, points_(row, 2));
-  }
+  Raster<float> tops(passes.box(), 4, -no_height);
+  passes.for_each([&](int32_t row, const float* point) {
+    if (std::ranges::count(noise, labels.classes(row)) == 0)
+      keep_first(tops.under(point), point[2], std::greater());
+  });
   Raster<float> widened = tops;
   tops.for_each([&](int column, int row) {
     tops.around(column, row, 1,
@@ -108,10 +112,10 @@ Raster<float> SquareSteps::skyline(const Labels& labels) const {
   return widened;
 }
 
-void SquareSteps::remove_spikes(const Labels& labels) const {
+void SquareSteps::remove_spikes(const PointPasses& passes, const Labels& labels) const {
   const int32_t building = class_index(model_, building_code);
   const airborne::Spikes spikes =
-      airborne::find_spikes(points_, labels.classes, class_index(model_, ground_code), building);
+      airborne::find_spikes(passes, labels.classes, class_index(model_, ground_code), building);
   for (const int32_t row : spikes.on_roofs) relabel(labels, row, building);
   for (const int32_t code : {other_code, high_vegetation_code, high_noise_code}) {
     const int32_t index = class_index(model_, code);
@@ -124,9 +128,10 @@ void SquareSteps::remove_spikes(const Labels& labels) const {
 void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) const {
   const bool asprs = airborne::has_asprs_classes(model_);
   if (!asprs && !labels.heights.present()) return;
+  const PointPasses passes(threads_, points_);
   if (asprs) {
-    drain_fields(labels);
-    remove_spikes(labels);
+    drain_fields(passes, labels);
+    remove_spikes(passes, labels);
     if (const int32_t wire = class_index(model_, wire_code); wire >= 0) {
       for (const int32_t row : airborne::find_stray_wires(points_, labels.classes, wire))
         relabel(labels, row, class_index(model_, high_noise_code));
@@ -137,9 +142,9 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto is_floor = [&](int64_t row) {
     return labels.classes(row) == ground || (water >= 0 && labels.classes(row) == water);
   };
-  const double side = std::isfinite(square_.size) ? square_.size : box_of(points_).longer_side();
+  const double side = std::isfinite(square_.size) ? square_.size : passes.box().longer_side();
   const std::optional<GroundSurface> surface =
-      GroundSurface::through(points_, std::max(1.0, side / 1024), is_floor);
+      GroundSurface::through(passes, std::max(1.0, side / 1024), is_floor);
   // A square may lie wholly on a roof.
   float level = land_;
   for (int64_t row = 0; row < points_.rows() && !surface && !prepared_; ++row)
@@ -153,11 +158,11 @@ void SquareSteps::finish(const SegmentOptions& options, const Labels& labels) co
   const auto noise = indices(low_noise_code, high_noise_code);
   const bool splits = airborne::splits_vegetation(model_);
   if (splits && surface) {
-    for (const int32_t row : airborne::find_grass(points_, labels.classes, ground, plants, *surface))
+    for (const int32_t row : airborne::find_grass(passes, labels.classes, ground, plants, *surface))
       relabel(labels, row, plants[0]);
   }
   const int32_t other = class_index(model_, other_code);
-  const Raster<float> tops = asprs ? skyline(labels) : Raster<float>(Box(), 1, 0);
+  const Raster<float> tops = asprs ? skyline(passes, labels) : Raster<float>(Box(), 1, 0);
   const auto settle = [&](int64_t row, float height) {
     const int32_t own = labels.classes(row);
     if (splits && std::ranges::count(plants, own) > 0) {

@@ -25,9 +25,9 @@ class SquareSteps {
   void finish(const SegmentOptions& options, const Labels& labels) const;
 
  private:
-  void drain_fields(const Labels& labels) const;
-  Raster<float> skyline(const Labels& labels) const;
-  void remove_spikes(const Labels& labels) const;
+  void drain_fields(const PointPasses& passes, const Labels& labels) const;
+  Raster<float> skyline(const PointPasses& passes, const Labels& labels) const;
+  void remove_spikes(const PointPasses& passes, const Labels& labels) const;
 
   const Threads& threads_;
   const ModelInfo& model_;

@@ -22,6 +22,8 @@ using Squares = std::set<std::pair<int, Place>>;
 constexpr int min_threads_to_overlap = 4;
 /// A file with fewer points has too few chunks for several threads.
 constexpr int64_t small_file_points = 250'000;
+constexpr int64_t min_squares_in_a_turn = 3;
+constexpr int64_t points_in_a_square = 1'500'000;
 
 /// Each file is opened several times, and its reader would say the same each time. What other threads say
 /// waits for the caller's.
@@ -143,13 +145,22 @@ void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, 
   for (Gathering& read : reads) read.finish(job);
 }
 
-/// Small files take their turn together, so that each thread has a file and each device a square.
+/// Small files take their turn together, so that each thread has a file and each device a square. A turn's
+/// first and last square keep few threads busy, so files that share squares fill several of them.
 std::span<const int> take_turn(const Job& job, std::span<const int>& order) {
   const int64_t threads = job.context.threads.count();
+  const int64_t wanted_squares = min_squares_in_a_turn + threads / 2;
+  Squares squares;
   size_t count = 0;
-  for (int64_t points = 0; count < order.size(); ++count) {
-    points += std::max(job.files[order[count]].extent.points, small_file_points);
-    if (count > job.context.partners.size() && points > threads * small_file_points) break;
+  for (int64_t points = 0, room = 0; count < order.size(); ++count) {
+    const File& file = job.files[order[count]];
+    const Box& box = file.extent.box;
+    points += file.extent.points;
+    room += std::max(file.extent.points, small_file_points);
+    if (!box.empty()) squares.emplace(file.group, place_of(box.centre(0), box.centre(1), file.square_size));
+    const bool fills_squares = !box.empty() && std::ssize(squares) <= wanted_squares &&
+                               points <= wanted_squares * points_in_a_square;
+    if (count > job.context.partners.size() && room > threads * small_file_points && !fills_squares) break;
   }
   return std::exchange(order, order.subspan(count)).first(count);
 }

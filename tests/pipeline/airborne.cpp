@@ -114,10 +114,12 @@ TEST_CASE("fringes: grass is found beside grass, and banks beside ground") {
   const auto first = static_cast<int32_t>(bare.rows());
   std::vector<int32_t> classes(first, ground);
   classes.insert(classes.end(), {plant, ground, ground, water, water});
-  const auto surface = GroundSurface::through(view(points), 1, [&](int64_t row) { return row < first; });
+  const auto surface =
+      GroundSurface::through({Threads(2), view(points)}, 1, [&](int64_t row) { return row < first; });
   REQUIRE(surface);
-  CHECK(find_grass(view(points), view_of(classes), ground, {1, 2, 3}, *surface) == std::vector{first + 1});
-  CHECK(find_banks(view(points), view_of(classes), ground, water) == std::vector{first + 3});
+  CHECK(find_grass({Threads(2), view(points)}, view_of(classes), ground, {1, 2, 3}, *surface) ==
+        std::vector{first + 1});
+  CHECK(find_banks({Threads(2), view(points)}, view_of(classes), ground, water) == std::vector{first + 3});
 }
 
 TEST_CASE("wires: mist is stray, and a thinly scanned line is not") {
@@ -170,7 +172,7 @@ TEST_CASE("spikes: a point above the ground is one, and a cliff has none") {
   const Floats points =
       joined(land(60, 4, [](float x, float) { return x > 10 ? 20.0F : 0.3F * x; }), {{-10, 0, 1}});
   const std::vector<int32_t> classes(points.rows(), 0);
-  const Spikes spikes = find_spikes(view(points), view_of(classes), 0, 1);
+  const Spikes spikes = find_spikes({Threads(2), view(points)}, view_of(classes), 0, 1);
   CHECK(spikes.above == std::vector{static_cast<int32_t>(points.rows() - 1)});
   CHECK(spikes.on_roofs.empty());
 }
@@ -180,7 +182,7 @@ TEST_CASE("spikes: the rim of a roof is no ground, though its cell has some") {
       joined(land(60, 4, [](float x, float) { return 0.3F * x; }), {{0.5, 0.5, 2.6}, {1, 1, 2.6}});
   std::vector<int32_t> classes(points.rows(), 0);
   classes.back() = 1;
-  CHECK(find_spikes(view(points), view_of(classes), 0, 1).on_roofs ==
+  CHECK(find_spikes({Threads(2), view(points)}, view_of(classes), 0, 1).on_roofs ==
         std::vector{static_cast<int32_t>(points.rows() - 2)});
 }
 
@@ -188,12 +190,12 @@ TEST_CASE("ground surface: a plane goes on under a building") {
   const auto plane = [](float x, float y) { return 0.3F * x - 0.1F * y; };
   const Floats points = land(100, 3, plane);
   const auto is_ground = [&](int64_t row) { return !within(points(row, 0), points(row, 1), 40, 30); };
-  const GroundSurface surface = GroundSurface::through(view(points), 1, is_ground).value();
+  const GroundSurface surface = GroundSurface::through({Threads(2), view(points)}, 1, is_ground).value();
   float worst = 0;
   for (const auto& point : points.rowwise())
     worst = std::max(worst, std::abs(surface.height_at(point.x(), point.y()) - plane(point.x(), point.y())));
   CHECK(worst < 0.15);
-  CHECK(!GroundSurface::through(view(points), 1, [](int64_t) { return false; }));
+  CHECK(!GroundSurface::through({Threads(2), view(points)}, 1, [](int64_t) { return false; }));
 }
 
 }  // namespace kpconv::test

@@ -3,8 +3,7 @@
 #include <span>
 #include <utility>
 
-#include "core/threads.hpp"
-#include "label/terrain/raster.hpp"
+#include "label/terrain/point_passes.hpp"
 
 namespace kpconv::airborne {
 
@@ -16,15 +15,20 @@ class Columns {
     int32_t row = 0;
   };
 
-  Columns(const Threads& threads, View<const float> points) : ends_(box_of(points), 2, 0) {
-    int32_t total = 0;
-    for (int64_t row = 0; row < points.rows; ++row) {
-      if (!is_left_out(points.row(row))) ++ends_.under(points.row(row));
+  Columns(const Threads& threads, View<const float> points) : ends_(Box(), 2, 0) {
+    const PointPasses passes(threads, points);
+    ends_ = Raster<int32_t>(passes.box(), 2, 0);
+    std::vector<int32_t> cells(points.rows, -1);
+    passes.for_each(
+        [&](int32_t row, const float* point) { cells[row] = ends_.index_of(point[0], point[1]); });
+    for (const int32_t cell : cells) {
+      if (cell >= 0) ++ends_.values[cell];
     }
+    int32_t total = 0;
     for (int32_t& count : ends_.values) count = std::exchange(total, total + count);
     entries_.resize(total);
     for (int32_t row = 0; row < points.rows; ++row) {
-      if (!is_left_out(points.row(row))) entries_[ends_.under(points.row(row))++] = {points(row, 2), row};
+      if (cells[row] >= 0) entries_[ends_.values[cells[row]]++] = {points(row, 2), row};
     }
     threads.parallel_for(count(), 1024, [&](Chunk chunk) {
       for (int64_t cell = chunk.begin; cell < chunk.end; ++cell) {

@@ -2,6 +2,7 @@
 
 #include "label/las_codes.hpp"
 #include "label/terrain/plane.hpp"
+#include "label/terrain/point_passes.hpp"
 
 namespace kpconv::airborne {
 namespace {
@@ -42,15 +43,16 @@ Plane plane_at(const Raster<Point>& lowest, int column, int row) {
 /// Reaches half its range at `half`.
 float bounded(float value, float half) { return 2.5F * value / (std::abs(value) + half); }
 
-void write_heights(const Threads& threads, View<const float> points, const Box& box, double cell, float half,
-                   View<float> heights) {
-  Raster<Point> lowest(box, cell, {0, 0, no_height});
-  const auto order = [](const Point& point) { return std::tie(point[2], point[0], point[1]); };
-  for (int64_t row = 0; row < points.rows; ++row) {
-    if (is_left_out(points.row(row))) continue;
-    const Point point{points(row, 0), points(row, 1), points(row, 2)};
-    // Ties must not go by the order of the points, which changes with how a survey is cut.
-    if (Point& own = lowest.under(points.row(row)); order(point) < order(own)) own = point;
+void write_heights(const PointPasses& points, double cell, float half, View<float> heights) {
+  const Threads& threads = points.threads();
+  // Ties must not go by the order of the points, which changes with how a survey is cut.
+  const auto order = [&](int32_t row) { return std::tie(points[row][2], points[row][0], points[row][1]); };
+  const auto is_lower = [&](int32_t row, int32_t other) { return other < 0 || order(row) < order(other); };
+  Raster<int32_t> rows(points.box(), cell, -1);
+  points.for_each([&](int32_t row, const float* point) { keep_first(rows.under(point), row, is_lower); });
+  Raster<Point> lowest = rows.like(Point{0, 0, no_height});
+  for (size_t index = 0; index < rows.values.size(); ++index) {
+    if (rows.values[index] >= 0) std::copy_n(points[rows.values[index]], 3, lowest.values[index].begin());
   }
   Raster<Plane> planes = lowest.like(Plane());
   threads.parallel_for(lowest.height(), 32, [&](Chunk chunk) {
@@ -60,14 +62,10 @@ void write_heights(const Threads& threads, View<const float> points, const Box& 
       }
     }
   });
-  threads.parallel_for(points.rows, 32768, [&](Chunk chunk) {
-    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
-      const float* point = points.row(row);
-      if (is_left_out(point)) continue;
-      const int index = lowest.index_of(point[0], point[1]);
-      const auto [x, y, z] = lowest.values[index];
-      heights(row) = bounded(point[2] - z - planes.values[index].at(point[0] - x, point[1] - y), half);
-    }
+  points.for_each([&](int32_t row, const float* point) {
+    const int index = lowest.index_of(point[0], point[1]);
+    const auto [x, y, z] = lowest.values[index];
+    heights(row) = bounded(point[2] - z - planes.values[index].at(point[0] - x, point[1] - y), half);
   });
 }
 
@@ -106,9 +104,9 @@ void finish_features(const Threads& threads, View<const float> points, View<floa
   const auto column = [&](Feature feature) {
     return View<float>(features.data + feature, features.rows, 1, features.stride);
   };
-  const Box box = box_of(points);
-  write_heights(threads, points, box, 1, 0.3F, column(height_1m));
-  write_heights(threads, points, box, 3, 2.5F, column(height_3m));
+  const PointPasses passes(threads, points);
+  write_heights(passes, 1, 0.3F, column(height_1m));
+  write_heights(passes, 3, 2.5F, column(height_3m));
   threads.parallel_for(points.rows, 32768, [&](Chunk chunk) {
     for (int64_t row = chunk.begin; row < chunk.end; ++row) {
       features(row, near_step) = bounded(features(row, near_step), 3);

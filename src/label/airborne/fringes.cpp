@@ -9,44 +9,38 @@ constexpr float highest_grass = 0.5F;
 
 }  // namespace
 
-std::vector<int32_t> find_grass(View<const float> points, View<const int32_t> classes, int32_t ground,
+std::vector<int32_t> find_grass(const PointPasses& points, View<const int32_t> classes, int32_t ground,
                                 const std::array<int32_t, 3>& plants, const GroundSurface& surface) {
-  const auto height_of = [&](int32_t row) {
-    return points(row, 2) - surface.height_at(points(row, 0), points(row, 1));
+  const auto height_of = [&](const float* point) { return point[2] - surface.height_at(point[0], point[1]); };
+  Raster<uint8_t> grassy(points.box(), 1, 0);
+  points.for_each([&](int32_t row, const float* point) {
+    if (std::ranges::count(plants, classes(row)) > 0 && height_of(point) < highest_grass)
+      mark(grassy.under(point));
+  });
+  const auto is_under_grass = [&](int32_t row, const float* point) {
+    return classes(row) == ground && grassy.under(point) != 0;
   };
-  const Box box = box_of(points);
-  Raster<uint8_t> grassy(box, 1, 0);
-  for (int32_t row = 0; row < points.rows; ++row) {
-    if (std::ranges::count(plants, classes(row)) == 0) continue;
-    if (uint8_t& own = grassy.under(points.row(row)); own == 0 && height_of(row) < highest_grass) own = 1;
-  }
-  Raster<float> lowest(box, 0.5, no_height);
-  std::vector<int32_t> rows;
-  for (int32_t row = 0; row < points.rows; ++row) {
-    if (classes(row) != ground || grassy.under(points.row(row)) == 0) continue;
-    float& own = lowest.under(points.row(row));
-    own = std::min(own, height_of(row));
-    rows.push_back(row);
-  }
-  std::erase_if(
-      rows, [&](int32_t row) { return height_of(row) <= lowest.under(points.row(row)) + thickest_ground; });
-  return rows;
+  Raster<float> lowest(points.box(), 0.5, no_height);
+  points.for_each([&](int32_t row, const float* point) {
+    if (is_under_grass(row, point)) keep_first(lowest.under(point), height_of(point));
+  });
+  return points.rows_where([&](int32_t row, const float* point) {
+    return is_under_grass(row, point) && height_of(point) > lowest.under(point) + thickest_ground;
+  });
 }
 
-std::vector<int32_t> find_banks(View<const float> points, View<const int32_t> classes, int32_t ground,
+std::vector<int32_t> find_banks(const PointPasses& points, View<const int32_t> classes, int32_t ground,
                                 int32_t water) {
-  std::vector<int32_t> rows;
-  for (int32_t row = 0; row < points.rows; ++row) {
-    if (classes(row) == water) rows.push_back(row);
-  }
+  std::vector<int32_t> rows =
+      points.rows_where([&](int32_t row, const float*) { return classes(row) == water; });
   if (rows.empty()) return rows;
-  Raster<uint8_t> land(box_of(points), 1, 0);
-  for (int32_t row = 0; row < points.rows; ++row) {
-    if (classes(row) == ground) land.under(points.row(row)) = 1;
-  }
+  Raster<uint8_t> land(points.box(), 1, 0);
+  points.for_each([&](int32_t row, const float* point) {
+    if (classes(row) == ground) mark(land.under(point));
+  });
   std::erase_if(rows, [&](int32_t row) {
     bool offshore = true;
-    land.around(land.index_along(0, points(row, 0)), land.index_along(1, points(row, 1)), 1,
+    land.around(land.index_along(0, points[row][0]), land.index_along(1, points[row][1]), 1,
                 [&](uint8_t dry) { offshore &= dry == 0; });
     return offshore;
   });

@@ -16,7 +16,8 @@ inline double length(const Position& a) { return std::sqrt(dot(a, a)); }
 template <int Axes>
 class PointTree {
  public:
-  explicit PointTree(const std::vector<Position>& points) : source_{points}, tree_(Axes, source_) {}
+  explicit PointTree(const std::vector<Position>& points)
+      : source_{points}, tree_(Axes, source_, {leaf_points}) {}
 
   /// From `own` to its nearest points, the nearest first. If there are too few, the rest are 0.
   template <size_t Count>
@@ -31,6 +32,9 @@ class PointTree {
   }
 
  private:
+  /// Few queries follow, so a shallow tree is soonest.
+  static constexpr size_t leaf_points = 64;
+
   struct Source {
     size_t kdtree_get_point_count() const { return points.size(); }
     double kdtree_get_pt(size_t index, size_t axis) const { return points[index][axis]; }

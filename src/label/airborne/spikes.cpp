@@ -31,14 +31,13 @@ Raster<float> ceilings_of(const Raster<float>& lowest) {
 
 }  // namespace
 
-Spikes find_spikes(View<const float> points, View<const int32_t> classes, int32_t ground, int32_t building) {
-  Raster<float> lowest = empty_lowest(box_of(points));
+Spikes find_spikes(const PointPasses& points, View<const int32_t> classes, int32_t ground, int32_t building) {
+  Raster<float> lowest = empty_lowest(points.box());
   Raster<float> roofs = lowest;
-  for (int64_t row = 0; row < points.rows; ++row) {
-    if (classes(row) < 0 || (classes(row) != ground && classes(row) != building)) continue;
-    float& height = (classes(row) == ground ? lowest : roofs).under(points.row(row));
-    height = std::min(height, points(row, 2));
-  }
+  points.for_each([&](int32_t row, const float* point) {
+    if (classes(row) >= 0 && (classes(row) == ground || classes(row) == building))
+      keep_first((classes(row) == ground ? lowest : roofs).under(point), point[2]);
+  });
   const Raster<float> steps = near_steps_of(lowest);
   Raster<uint8_t> on_roof = lowest.like(uint8_t{0});
   lowest.for_each([&](int column, int row) {
@@ -49,19 +48,17 @@ Spikes find_spikes(View<const float> points, View<const int32_t> classes, int32_
     if (on_roof(column, row) != 0) own = no_height;
   });
   const Raster<float> ceilings = ceilings_of(lowest);
-  Spikes spikes;
-  for (int32_t row = 0; row < points.rows; ++row) {
-    if (classes(row) != ground) continue;
+  const auto is_on_roof = [&](const float* point) {
     // At a roof's rim, the cell's lowest ground is the true one.
-    const float* const point = points.row(row);
-    const bool on_rim =
-        point[2] - lowest.under(point) > storey && std::abs(roofs.under(point) - point[2]) < min_spike / 2;
-    if (on_roof.under(point) != 0 || on_rim) {
-      spikes.on_roofs.push_back(row);
-    } else if (points(row, 2) > ceilings.under(point)) {
-      spikes.above.push_back(row);
-    }
-  }
+    return on_roof.under(point) != 0 || (point[2] - lowest.under(point) > storey &&
+                                         std::abs(roofs.under(point) - point[2]) < min_spike / 2);
+  };
+  const auto stands_out = [&](int32_t row, const float* point) {
+    return classes(row) == ground && (is_on_roof(point) || point[2] > ceilings.under(point));
+  };
+  Spikes spikes;
+  for (const int32_t row : points.rows_where(stands_out))
+    (is_on_roof(points[row]) ? spikes.on_roofs : spikes.above).push_back(row);
   return spikes;
 }
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "label/terrain/raster.hpp"
+#include "label/terrain/point_passes.hpp"
 
 namespace kpconv::airborne {
 
@@ -13,6 +13,6 @@ struct Spikes {
   std::vector<int32_t> above;
 };
 
-Spikes find_spikes(View<const float> points, View<const int32_t> classes, int32_t ground, int32_t building);
+Spikes find_spikes(const PointPasses& points, View<const int32_t> classes, int32_t ground, int32_t building);
 
 }  // namespace kpconv::airborne

@@ -69,9 +69,14 @@ struct Looks {
     for (int axis = 0; axis < 3; ++axis) {
       std::vector<double> values;
       for (const Position& point : sample.points) values.push_back(point[axis]);
-      std::ranges::sort(values);
-      middle[axis] = values[values.size() / 2];
-      extent[axis] = values[values.size() * 99 / 100] - values[values.size() / 100];
+      const auto percentile = [&](int64_t percent) {
+        const auto place = values.begin() + std::ssize(values) * percent / 100;
+        std::ranges::nth_element(values, place);
+        return *place;
+      };
+      middle[axis] = percentile(50);
+      const double low = percentile(1);
+      extent[axis] = percentile(99) - low;
     }
     probe<3>(sample, [&](const auto& offsets) {
       if (const std::optional<Position> normal = normal_of(offsets)) normals.push_back(*normal);

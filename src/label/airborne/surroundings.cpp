@@ -38,7 +38,7 @@ void Surroundings::add(View<const double> cells) {
 }
 
 Raster<float> Surroundings::lowest_round(const Box& inner, const LocalFrame& frame,
-                                         View<const float> points) const {
+                                         const PointPasses& points) const {
   const Box wanted = inner.widened(relief_reach);
   // A cell that the border of `inner` cuts has points that are not among those given.
   const Box known = inner.widened(-relief_cell / 2);
@@ -51,11 +51,11 @@ Raster<float> Surroundings::lowest_round(const Box& inner, const LocalFrame& fra
       std::ranges::copy(frame(cell), std::back_inserter(cells));
   });
   const View<const float> outer(cells.data(), std::ssize(cells) / 3, 3);
-  Box box = box_of(points);
+  Box box = points.box();
   for (int64_t row = 0; row < outer.rows; ++row) box.include(outer(row, 0), outer(row, 1));
   Raster<float> lowest = empty_lowest(box);
   lower_to(lowest, outer);
-  lower_to(lowest, points);
+  points.for_each([&](int32_t, const float* point) { keep_first(lowest.under(point), point[2]); });
   return lowest;
 }
 

@@ -5,6 +5,7 @@
 
 #include "label/airborne/relief.hpp"
 #include "label/terrain/local_frame.hpp"
+#include "label/terrain/point_passes.hpp"
 
 namespace kpconv::airborne {
 
@@ -20,7 +21,7 @@ class Surroundings {
   void add(View<const double> cells);
 
   /// The land round `inner`, a box in the square or its margin, for which `points` stand.
-  Raster<float> lowest_round(const Box& inner, const LocalFrame& frame, View<const float> points) const;
+  Raster<float> lowest_round(const Box& inner, const LocalFrame& frame, const PointPasses& points) const;
 
  private:
   LocalFrame frame_;

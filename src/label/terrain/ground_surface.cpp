@@ -60,15 +60,21 @@ Raster<Sum> halved(const Raster<Sum>& sums) {
 }
 
 /// An empty cell starts from a coarser surface, and then takes the mean of its neighbours a few times.
-Raster<float> surface_of(const Raster<Sum>& sums) {
+Raster<float> surface_of(const Threads& threads, const Raster<Sum>& sums) {
   Raster<float> heights = sums.like(0.0F);
   std::vector<std::array<int, 2>> empty;
   sums.for_each([&](int column, int row) {
-    if (sums(column, row).count == 0) return empty.push_back({column, row});
-    heights(column, row) = height_at_centre(sums, column, row);
+    if (sums(column, row).count == 0) empty.push_back({column, row});
+  });
+  threads.parallel_for(sums.height(), 32, [&](Chunk chunk) {
+    for (auto row = static_cast<int>(chunk.begin); row < chunk.end; ++row) {
+      for (int column = 0; column < sums.width(); ++column) {
+        if (sums(column, row).count > 0) heights(column, row) = height_at_centre(sums, column, row);
+      }
+    }
   });
   if (empty.empty()) return heights;
-  const Raster<float> coarse = surface_of(halved(sums));
+  const Raster<float> coarse = surface_of(threads, halved(sums));
   for (const auto& [column, row] : empty)
     heights(column, row) = interpolated(coarse, sums.centre(0, column), sums.centre(1, row));
   for (int pass = 0; pass < relaxations; ++pass) {
@@ -86,20 +92,19 @@ Raster<float> surface_of(const Raster<Sum>& sums) {
 
 }  // namespace
 
-std::optional<GroundSurface> GroundSurface::through(View<const float> points, double cell,
+std::optional<GroundSurface> GroundSurface::through(const PointPasses& points, double cell,
                                                     const std::function<bool(int64_t)>& is_ground) {
-  Raster<Sum> sums(box_of(points), cell, Sum());
-  bool any = false;
-  for (int64_t row = 0; row < points.rows; ++row) {
-    if (is_left_out(points.row(row)) || !is_ground(row)) continue;
-    Sum& sum = sums.under(points.row(row));
+  Raster<Sum> sums(points.box(), cell, Sum());
+  const std::vector<int32_t> rows =
+      points.rows_where([&](int32_t row, const float*) { return is_ground(row); });
+  if (rows.empty()) return {};
+  for (const int32_t row : rows) {
+    Sum& sum = sums.under(points[row]);
     for (int axis = 0; axis < 3; ++axis)
-      sum.position[axis] += static_cast<int64_t>(points(row, axis) * Sum::unit);
+      sum.position[axis] += static_cast<int64_t>(points[row][axis] * Sum::unit);
     ++sum.count;
-    any = true;
   }
-  if (!any) return {};
-  return GroundSurface(surface_of(sums));
+  return GroundSurface(surface_of(points.threads(), sums));
 }
 
 float GroundSurface::height_at(float x, float y) const { return interpolated(heights_, x, y); }

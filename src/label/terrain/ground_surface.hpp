@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "label/terrain/raster.hpp"
+#include "label/terrain/point_passes.hpp"
 
 namespace kpconv {
 
@@ -12,7 +12,7 @@ namespace kpconv {
 class GroundSurface {
  public:
   /// Nothing if no point is ground.
-  static std::optional<GroundSurface> through(View<const float> points, double cell,
+  static std::optional<GroundSurface> through(const PointPasses& points, double cell,
                                               const std::function<bool(int64_t row)>& is_ground);
 
   float height_at(float x, float y) const;
