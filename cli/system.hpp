@@ -15,8 +15,7 @@ bool matches_pattern(const std::string& text, const std::string& pattern);
 /// Makes a limit on file size fail a write, which cleans up, and not kill the process.
 void survive_file_size_limit();
 
-/// Lets the heap keep freed batches for the next. Fresh pages from the system cost a job a twentieth of its
-/// time.
+/// Lets the heap keep freed batches for the next, since fresh pages from the system must be cleared.
 void reuse_freed_memory();
 
 /// Runs an action that makes a temporary file. Ctrl-C and the like take effect once the file is gone.
