@@ -82,7 +82,7 @@ class Run:
             start = time.perf_counter()
             result = work()
             seconds = time.perf_counter() - start
-            own = result if isinstance(result, dict) and "milliseconds" in result else {}
+            own: dict[str, float] = result if isinstance(result, dict) and "milliseconds" in result else {}
             self.note(name, own.get("milliseconds", 1000 * seconds))
             if share := own.get("serial_percent"):
                 shares = self.figures.serial_percent

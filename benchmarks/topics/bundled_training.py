@@ -20,7 +20,7 @@ def our_steps(w: Workload) -> Work:
     """With the sampling, the features and the generated scenes. The log tells the time of the steps alone."""
     model = w.setup.scratch / "trained.safetensors"
     command = [f"{w.setup.build}/bin/kpconv", "train", str(w.setup.data / VILLAGE), "-o", str(model)]
-    options = "--from default --hold-out 0 --overwrite --device cpu --map 64+65+66+67+17=ignore".split()
+    options = ["--from=default", "--hold-out=0", "--overwrite", "--device=cpu", "--map=64+65+66+67+17=ignore"]
     sizes = [f"--points-per-step={POINTS}", f"--steps={STEPS}", f"--threads={w.setup.threads}"]
 
     def train() -> dict[str, float]:

@@ -145,24 +145,35 @@ void move_files(Job& job, WarningsOnce& warnings, std::vector<Gathering> reads, 
   for (Gathering& read : reads) read.finish(job);
 }
 
-/// Small files take their turn together, so that each thread has a file and each device a square. A turn's
-/// first and last square keep few threads busy, so files that share squares fill several of them.
+std::span<const int> take_first(std::span<const int>& order, size_t count) {
+  return std::exchange(order, order.subspan(count)).first(count);
+}
+
+/// How many of these give each thread a file, if they are small, and each device a square.
+size_t files_at_once(const Job& job, std::span<const int> order) {
+  size_t count = 0;
+  for (int64_t points = 0; count < order.size(); ++count) {
+    points += std::max(job.files[order[count]].extent.points, small_file_points);
+    if (count > job.context.partners.size() && points > job.context.threads.count() * small_file_points)
+      break;
+  }
+  return count;
+}
+
+/// A turn's first and last square keep few threads busy, so small files fill several of them.
 std::span<const int> take_turn(const Job& job, std::span<const int>& order) {
-  const int64_t threads = job.context.threads.count();
-  const int64_t wanted_squares = min_squares_in_a_turn + threads / 2;
+  const int64_t wanted = min_squares_in_a_turn + job.context.threads.count() / 2;
   Squares squares;
   size_t count = 0;
-  for (int64_t points = 0, room = 0; count < order.size(); ++count) {
+  for (int64_t points = 0; count < order.size(); ++count) {
     const File& file = job.files[order[count]];
     const Box& box = file.extent.box;
+    if (box.empty()) break;
     points += file.extent.points;
-    room += std::max(file.extent.points, small_file_points);
-    if (!box.empty()) squares.emplace(file.group, place_of(box.centre(0), box.centre(1), file.square_size));
-    const bool fills_squares = !box.empty() && std::ssize(squares) <= wanted_squares &&
-                               points <= wanted_squares * points_in_a_square;
-    if (count > job.context.partners.size() && room > threads * small_file_points && !fills_squares) break;
+    squares.emplace(file.group, place_of(box.centre(0), box.centre(1), file.square_size));
+    if (std::ssize(squares) > wanted || points > wanted * points_in_a_square) break;
   }
-  return std::exchange(order, order.subspan(count)).first(count);
+  return take_first(order, std::max(count, files_at_once(job, order)));
 }
 
 std::vector<FileReport> run(Job& job, WarningsOnce& warnings) {
@@ -190,7 +201,9 @@ std::vector<FileReport> run(Job& job, WarningsOnce& warnings) {
       if (error) job.manifest.give_up(job.files[index], *error);
     }
     unwritten = std::exchange(turn, next);
-    if (!overlaps || turn.empty()) move_files(job, warnings, {}, std::exchange(unwritten, {}), {});
+    // A few at a time, so that the caller hears of each soon.
+    while ((!overlaps || turn.empty()) && !unwritten.empty())
+      move_files(job, warnings, {}, take_first(unwritten, files_at_once(job, unwritten)), {});
     if (!turn.empty())
       job.buffers.erase(job.buffers.begin(), job.buffers.lower_bound(job.files[turn[0]].group));
   }

@@ -25,7 +25,7 @@ def test_the_features_are_those_that_open3d_fed():
         info = kpconv.Model.load(golden_file(f"networks/{name}")).info
         arrays = golden(f"networks/{name}/forward")[0]
         first = arrays["lengths"][0]
-        points = arrays["points"][:first] + [5, -3, 2]
+        points = arrays["points"][:first] + np.array([5, -3, 2])
         fields = dict(
             zip(["centered_x", "centered_y", "centered_z"], (points - points.mean(0)).T, strict=True)
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def packaged_file(name: str) -> Path:
-    """An editable install keeps what was built in another folder than the sources, and conda in its prefix."""
+    """An editable install keeps what was built apart from the sources, and conda keeps it in its prefix."""
     places = [Path(folder, name) for folder in [*sys.modules[__package__].__path__, sys.base_prefix]]
     return next(filter(Path.exists, places), places[0])
 
