@@ -22,7 +22,7 @@ def training_step(
     def step() -> float:
         optimizer.zero_grad()
         logits = network.forward(network.subsample(arrays["raw"], w.cell))
-        loss = torch.nn.functional.cross_entropy(logits, labels)
+        loss = torch.nn.functional.cross_entropy(logits, labels, ignore_index=-1)
         torch.autograd.backward(loss)
         optimizer.step()
         return float(loss.item())
