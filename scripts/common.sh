@@ -101,7 +101,8 @@ install_laszip() { install_from_conda laszip --no-deps; }
 install_pcl_headers() {
   [[ -d $root/build/pcl/usr/include ]] || ! have apt-get && return
   mkdir -p "$root/build/pcl"
-  (cd "$root/build/pcl" && apt-get download -qq libpcl-dev && dpkg-deb --extract ./*.deb . && rm ./*.deb) >&2
+  (cd "$root/build/pcl" && apt-get download -qq libpcl-dev && dpkg-deb --extract ./*.deb . && rm ./*.deb) >&2 ||
+    say "Going on without PCL's headers"
 }
 
 # Each takes further Debian packages to install in the same step.

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <kpconv/cloud.hpp>
 
 #include "core/views.hpp"

@@ -1,5 +1,7 @@
 #include "io/formats.hpp"
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "io/strings.hpp"

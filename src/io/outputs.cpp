@@ -1,5 +1,7 @@
 #include "io/outputs.hpp"
 
+#include <fmt/ranges.h>
+
 #include <map>
 #include <set>
 

@@ -1,6 +1,8 @@
 /// KITTI's `.bin`: x, y, z and reflectance as little-endian floats, with no header. SemanticKITTI's `.label`
 /// goes with it: a class and an instance for each point, in 16 bits each.
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "io/formats.hpp"

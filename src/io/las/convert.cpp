@@ -1,5 +1,7 @@
 /// Makes LAS records of a cloud that came from elsewhere.
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <limits>
 #include <map>

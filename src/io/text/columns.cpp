@@ -1,5 +1,7 @@
 #include "io/text/columns.hpp"
 
+#include <fmt/ranges.h>
+
 #include "io/strings.hpp"
 
 namespace kpconv::io {

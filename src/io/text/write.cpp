@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "io/rows.hpp"
 #include "io/strings.hpp"
 #include "io/text/table.hpp"
