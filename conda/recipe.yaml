@@ -34,6 +34,7 @@ outputs:
         - cmake >=3.25
         - ninja
       host: [cli11, fmt, laszip 3.4.*, libhwy, liblzf, libzip, nanoflann, nlohmann_json, opencl-headers, tbb-devel, yaml-cpp]
+      run: [laszip 3.4.*]
       ignore_run_exports:
         by_name: [cuda-version]
       run_exports:
