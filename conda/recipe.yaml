@@ -55,6 +55,8 @@ outputs:
       script: |
         # The program of that name is libkpconv's.
         sed -i '/^\[project.scripts\]/,+1d' pyproject.toml
+        # conda-forge's build back end is older than pip's, and enough where nothing is compiled.
+        sed -i '/^minimum-version/d' pyproject.toml
         $PYTHON -m pip install . --no-deps --no-build-isolation -C wheel.cmake=false
     requirements:
       host: [python 3.10.*, pip, scikit-build-core]
