@@ -24,8 +24,8 @@ def require_agreement(what: str, agrees: Array, share: float) -> None:
         sys.exit(f"{what} agrees with us on {agrees.mean():.3%} of the rows, and {share:.1%} are required")
 
 
-def close_rows(found: Array, ours: Array) -> Array:
-    return np.asarray(np.abs(found - ours).max(1) <= 1e-4 * np.abs(ours).max())
+def close_rows(found: Array, ours: Array, share: float = 1e-4) -> Array:
+    return np.asarray(np.abs(found - ours).max(1) <= share * np.abs(ours).max())
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,13 @@ class Rows:
     figures: Figures
     work: str
     title: str
+    ours: str = "ours"
+
+    def in_fast_precision(self) -> "Rows":
+        return replace(self, title=f"{self.title}, --precision fast", ours="fast")
 
     def faster(self, who: str, peer: str, target: float | None) -> Row:
-        values = self._ratios(self.figures.milliseconds, who, "ours")
+        values = self._ratios(self.figures.milliseconds, who, self.ours)
         return Row(self.title, f"speed-up over {peer}", target, False, values)
 
     def within_floor(self, target: float) -> Row:

@@ -38,6 +38,8 @@ Suite::Suite(const std::filesystem::path& data, const std::filesystem::path& sta
              std::filesystem::path scratch_folder, const ContextOptions& options)
     : context(options),
       one_thread(ContextOptions{.device = "cpu", .threads = 1}),
+      fast(
+          ContextOptions{.device = options.device, .threads = options.threads, .precision = Precision::fast}),
       workloads(load_workloads(one_thread, data)),
       scratch(std::move(scratch_folder)),
       base_(*network_of(Model::load(standard_model))) {

@@ -23,6 +23,7 @@ class Suite {
 
   Context context;
   Context one_thread;
+  Context fast;  ///< As `context`, with that precision.
   std::vector<Workload> workloads;
   std::filesystem::path scratch;
 

@@ -53,8 +53,9 @@ PEERS = on_every_workload(
 
 
 def rows(figures: Figures) -> list[Row]:
+    narrow, wide = figures.of("narrow", "Narrow network"), figures.of("wide", "Wide network")
     return [
-        figures.of(width, f"{width.title()} network").faster(who, name, 5)
-        for width in ("narrow", "wide")
+        work.faster(who, name, 5)
+        for work in (narrow, wide, wide.in_fast_precision())
         for who, (_, name) in COMPILERS.items()
     ]

@@ -23,6 +23,7 @@ void add_timings(Suite& suite, const Workload& w) {
     add_with_one_thread(suite, work, [&, width](Context& context) {
       return forward(context, suite.model(w, width), w.crop);
     });
+    add(work + "/fast", [&, width] { return forward(suite.fast, suite.model(w, width), w.crop); });
     add(work + "/floor", [&, width] {
       return floor_of(suite.context, Floor::products_of(suite.one_thread, suite.network(w, width), w.crop));
     });
@@ -38,9 +39,11 @@ void add_timings(Suite& suite, const Workload& w) {
 }
 
 void add_exports(Suite& suite, const Workload& w, Exports& exports) {
-  for (const std::string width : {"narrow", "wide"})
-    exports[width + "_out"] =
-        tensor_of(suite.model(w, width).forward(suite.context, w.crop, ones(crop_size)));
+  for (const std::string width : {"narrow", "wide"}) {
+    const Model& model = suite.model(w, width);
+    exports[width + "_out"] = tensor_of(model.forward(suite.context, w.crop, ones(crop_size)));
+    exports[width + "_fast"] = tensor_of(model.forward(suite.fast, w.crop, ones(crop_size)));
+  }
 }
 
 const Registered topic({"networks", add_timings, add_exports});

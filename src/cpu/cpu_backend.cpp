@@ -17,11 +17,11 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const Threads& threads)
+  CpuBackend(const Threads& threads, Precision precision)
       : work_{threads, make_arena(), row_kernels(), geometry_kernels(), feature_kernels()} {
     sampling = std::make_shared<CpuSampling>(work_);
     search = std::make_shared<CpuSearch>(work_);
-    gemm = make_gemm(work_);
+    gemm = make_gemm(work_, precision);
     convolution = std::make_shared<CpuConvolution>(work_, *gemm);
     norms = make_norms(work_);
     pooling = make_pooling(work_);
@@ -53,8 +53,8 @@ std::vector<DeviceInfo> list() {
       {.id = "cpu", .name = fmt::format("CPU with {}", feature_kernels().instruction_set), .usable = true}};
 }
 
-std::unique_ptr<Backend> open(int /*index*/, const ContextOptions& /*options*/, const Threads& threads) {
-  return std::make_unique<CpuBackend>(threads);
+std::unique_ptr<Backend> open(int /*index*/, const ContextOptions& options, const Threads& threads) {
+  return std::make_unique<CpuBackend>(threads, options.precision);
 }
 
 }  // namespace

@@ -57,6 +57,10 @@ constexpr int64_t prefetched_rows = 12;
 /// From this many inputs on, a layer's weights are unlikely to be in the cache.
 constexpr int64_t streamed_k = 128;
 
+/// In a smaller layer, rounding the rows to fixed point costs what the products save.
+constexpr int64_t min_fixed_point_outputs = 32;
+constexpr int64_t min_fixed_point_weights = 2048;
+
 /// Up to this many inputs, computing all influences costs less than finding those that are not zero.
 constexpr int64_t max_dense_inputs = 8;
 

@@ -4,7 +4,7 @@ import laspy
 import numpy as np
 import pytest
 from built import kpconv, shared
-from clouds import evaluate
+from clouds import evaluate, labels_of
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,11 @@ def test_mean_iou(scans):
         ious.append(np.sum(wanted & got) / np.sum(wanted | got))
     assert np.mean(ious) >= 0.84
     assert evaluate(*scans, "--classes", "2,3+4+5,6")["mean_iou"] == pytest.approx(np.mean(ious))
+
+
+def test_the_fast_precision_keeps_the_labels(scans):
+    kpconv("segment", scans[0], "-o", "fast.laz", "--device", "cpu", "--precision", "fast")
+    assert np.mean(labels_of("fast.laz") == labels_of(scans[1])) >= 0.999
 
 
 def test_only_the_classification_changes(scans):

@@ -147,7 +147,7 @@ TEST_CASE("scans: a field on another scale than in training is refused unless fo
   CHECK(labels(0) >= 10);
 }
 
-TEST_CASE("precision: a device without half says so and gives its usual result") {
+TEST_CASE("precision: a device without half says so and gives the right labels") {
   std::vector<std::string> warnings;
   Context half(ContextOptions{.device = "cpu",
                               .precision = Precision::half,

@@ -14,9 +14,10 @@ namespace kpconv::test {
 namespace {
 
 /// A context keeps the kernels that were best when it was made.
-Context cpu_with(int64_t instruction_set) {
+Context cpu_with(int64_t instruction_set, ContextOptions options = {}) {
+  options.device = "cpu";
   hwy::SetSupportedTargetsForTest(instruction_set);
-  Context context("cpu");
+  Context context(options);
   hwy::SetSupportedTargetsForTest(0);
   return context;
 }
@@ -59,6 +60,14 @@ void run_on(bool every_instruction_set, const std::function<void(Context&)>& che
 
 void on_every_device(const std::function<void(Context&)>& check) { run_on(true, check); }
 void on_every_backend(const std::function<void(Context&)>& check) { run_on(false, check); }
+
+void on_every_instruction_set(const ContextOptions& options, const std::function<void(Context&)>& check) {
+  for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
+    Context context = cpu_with(instruction_set, options);
+    INFO("on " << context.device().name);
+    check(context);
+  }
+}
 
 void on_several_thread_counts(const std::function<void(Context&)>& check) {
   const tbb::global_control allowance(tbb::global_control::max_allowed_parallelism, 16);

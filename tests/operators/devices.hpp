@@ -15,6 +15,9 @@ void on_every_device(const std::function<void(Context&)>& check);
 /// The same, but with only the best instruction set.
 void on_every_backend(const std::function<void(Context&)>& check);
 
+/// Runs `check` on the CPU alone, with these options.
+void on_every_instruction_set(const ContextOptions& options, const std::function<void(Context&)>& check);
+
 /// Runs `check` on the CPU with several thread counts, more than the machine has cores among them.
 void on_several_thread_counts(const std::function<void(Context&)>& check);
 

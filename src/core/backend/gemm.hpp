@@ -13,6 +13,7 @@ struct PackedMatrix {
   int64_t inputs = 0;
   int64_t outputs = 0;
   bool exact = false;
+  bool fixed_point = false;  ///< Only on the CPU, where it holds 16-bit integers and their scales.
   /// Where the layout depends on the kernel that reads it, `data` is dense, and these are made on first use.
   mutable std::array<Array<float>, 7> layouts{};
 };
@@ -36,6 +37,7 @@ struct PackWeightsArgs {
   /// For a forward pass that is to be differentiated, where an error of 2⁻¹⁷ would put some activation on the
   /// other side of 0 and so change the gradient. Only in float32.
   bool exact = false;
+  bool for_inference = false;  ///< For a model's many passes, which repay a layout that is costly to make.
 };
 
 struct LinearArgs {

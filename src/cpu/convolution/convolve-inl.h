@@ -21,9 +21,10 @@ namespace kpconv::cpu::HWY_NAMESPACE {
 inline void multiply_links(const ConvolutionJob& job, const Tile& tile, const Links& links, int32_t k,
                            const ConvolutionScratch& scratch) {
   const PackedMatrix& weights = *job.convolution.weights;
-  multiply({scratch.sums, job.features.cols, links.query_count, weights.inputs}, &weights.data(k),
-           tile.first_column, tile.columns,
-           AddToRows{scratch.accumulators, round_up(tile.columns, lanes), links.queries});
+  const View<float> sums(scratch.sums, links.query_count, weights.inputs, job.features.cols);
+  if (weights.fixed_point) round_rows(sums, FixedPointMatrix(&weights.data(k), weights).input_scales, sums);
+  multiply_weights({sums.data, sums.stride, sums.rows, sums.cols}, weights, k, tile,
+                   AddToRows{scratch.accumulators, round_up(tile.columns, lanes), links.queries});
 }
 
 inline void convolve_tile(const ConvolutionJob& job, const float* counts, const Tile& tile,

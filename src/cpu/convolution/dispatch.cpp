@@ -30,6 +30,7 @@ const FeatureKernels* feature_table() {
                                     move_kernels,
                                     regularize_tile,
                                     linear_tile,
+                                    runs_fixed_point() ? round_rows : nullptr,
                                     depthwise_table()};
   return &table;
 }

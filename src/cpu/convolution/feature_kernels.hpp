@@ -102,8 +102,13 @@ struct FeatureKernels {
   void (*regularize_tile)(const RegularizerJob& job, const Tile& tile, const ConvolutionScratch& scratch,
                           double* fit_and_repulse);
 
-  void (*linear_tile)(View<const float> features, const PackedMatrix& weights, const Epilogue& epilogue,
+  /// `rows` are the tile's own, and rounded if the weights are in fixed point.
+  void (*linear_tile)(View<const float> rows, const PackedMatrix& weights, const Epilogue& epilogue,
                       const Tile& tile, float* accumulators, View<float> out);
+
+  /// Writes each row's words in fixed point and then its scale, in place or not. Null on a processor that
+  /// gains nothing by it.
+  void (*round_rows)(View<const float> rows, const float* input_scales, View<float> out);
 
   const DepthwiseKernels& depthwise;
 };

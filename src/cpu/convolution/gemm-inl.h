@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "cpu/convolution/feature_kernels.hpp"
+#include "cpu/convolution/fixed_point-inl.h"
 #include "cpu/simd/vectors-inl.h"
 #include "cpu/tuning.hpp"
 
@@ -79,6 +80,16 @@ struct Finish {
   }
 };
 
+template <class Sink>
+HWY_INLINE Floats add_product(const Sink& /*sink*/, Floats a, Floats b, Floats sums) {
+  return hn::MulAdd(a, b, sums);
+}
+
+template <class Sink>
+HWY_INLINE Floats add_product(const Rescale<Sink>& /*sink*/, Floats a, Floats b, Floats sums) {
+  return add_pair_products(a, b, sums);
+}
+
 template <int Rows, int Vectors, class Sink>
 HWY_INLINE void multiply_block(const Gemm& gemm, int64_t first_row, const float* HWY_RESTRICT panel,
                                int64_t column, const Sink& sink) {
@@ -96,7 +107,7 @@ HWY_INLINE void multiply_block(const Gemm& gemm, int64_t first_row, const float*
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       const Floats feature = hn::Set(floats, left[r][i]);
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(feature, weights[v], sums[r][v]);
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = add_product(sink, feature, weights[v], sums[r][v]);
     }
   };
   int64_t i = 0;
@@ -158,6 +169,20 @@ HWY_INLINE void multiply(const Gemm& gemm, const float* matrix, int64_t first_co
   }
 }
 
+/// The same with kernel point k's weights, in either form. For fixed point, the rows come from `round_rows`.
+template <class Sink>
+HWY_INLINE void multiply_weights(const Gemm& gemm, const PackedMatrix& weights, int64_t k, const Tile& tile,
+                                 const Sink& sink) {
+  if (!weights.fixed_point) return multiply(gemm, &weights.data(k), tile.first_column, tile.columns, sink);
+  if constexpr (has_fixed_point) {
+    const FixedPointMatrix matrix(&weights.data(k), weights);
+    const int64_t words = weights.inputs / 2;
+    multiply(
+        {gemm.left, gemm.left_stride, gemm.rows, words}, matrix.words, tile.first_column, tile.columns,
+        Rescale<Sink>{sink, gemm.left + words, gemm.left_stride, matrix.column_scales + tile.first_column});
+  }
+}
+
 /// Null where the row has none.
 HWY_INLINE const float* residual_of(const Epilogue& epilogue, int64_t row) {
   const int64_t source = epilogue.residual_rows.present() ? epilogue.residual_rows(row) : row;
@@ -204,9 +229,9 @@ inline void finish_tile(const float* accumulators, const Epilogue& epilogue, con
   finish_rows<false>(accumulators, epilogue, tile, out);
 }
 
-inline void linear_tile(View<const float> features, const PackedMatrix& weights, const Epilogue& epilogue,
+inline void linear_tile(View<const float> rows, const PackedMatrix& weights, const Epilogue& epilogue,
                         const Tile& tile, float* accumulators, View<float> out) {
-  const Gemm gemm{features.row(tile.first_row), features.stride, tile.rows, weights.inputs};
+  const Gemm gemm{rows.data, rows.stride, tile.rows, weights.inputs};
   if (tile.columns % lanes != 0) {
     multiply(gemm, weights.data.data(), tile.first_column, tile.columns,
              Overwrite{accumulators, round_up(tile.columns, lanes)});
@@ -219,10 +244,10 @@ inline void linear_tile(View<const float> features, const PackedMatrix& weights,
     const float* residual = residual_of(epilogue, std::min(tile.first_row + i, out.rows - 1));
     residuals[i] = residual != nullptr ? residual + tile.first_column : zeros;
   }
-  multiply(gemm, weights.data.data(), tile.first_column, tile.columns,
-           Finish{out.row(tile.first_row) + tile.first_column, out.stride,
-                  epilogue.bias.present() ? epilogue.bias.data + tile.first_column : zeros,
-                  epilogue.residual.present() ? residuals : nullptr, &epilogue.negative_slope});
+  multiply_weights(gemm, weights, 0, tile,
+                   Finish{out.row(tile.first_row) + tile.first_column, out.stride,
+                          epilogue.bias.present() ? epilogue.bias.data + tile.first_column : zeros,
+                          epilogue.residual.present() ? residuals : nullptr, &epilogue.negative_slope});
 }
 
 }  // namespace kpconv::cpu::HWY_NAMESPACE

@@ -1,8 +1,10 @@
 /// Packing weights, linear layers, and what their gradients need.
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/convolution/convolution_parts.hpp"
+#include "cpu/convolution/fixed_point.hpp"
 #include "cpu/convolution/tiling.hpp"
 #include "cpu/layers/operators.hpp"
 #include "cpu/layers/row_kernels.hpp"
@@ -18,9 +20,38 @@ View<T> tile_columns(View<T> matrix, int64_t tile) {
           matrix.stride};
 }
 
+/// A tile's features as its weights take them. A thread rounds them once for all the tiles in a band.
+class TileRows {
+ public:
+  TileRows(const Workspace& work, View<const float> features, const PackedMatrix& weights, int64_t rows)
+      : work_(work), features_(features), weights_(weights), rows_(rows) {
+    if (!weights.fixed_point) return;
+    rounded_ = work.allocate<float>(work.threads.count() * rows, weights.inputs / 2 + cache_line_floats);
+    bands_ = work.allocate<int64_t>(work.threads.count());
+    std::ranges::fill(bands_, -1);
+  }
+
+  View<const float> of(const Tile& tile, int64_t worker) {
+    const View<const float> own = rows_of(features_, tile.first_row, tile.first_row + tile.rows);
+    if (!weights_.fixed_point) return own;
+    const View<float> room = rows_of(rounded_.view(), worker * rows_, (worker + 1) * rows_);
+    if (std::exchange(bands_(worker), tile.first_row) != tile.first_row)
+      work_.features.round_rows(own, FixedPointMatrix(weights_.data.data(), weights_).input_scales, room);
+    return room;
+  }
+
+ private:
+  const Workspace& work_;
+  View<const float> features_;
+  const PackedMatrix& weights_;
+  int64_t rows_;
+  Array<float> rounded_;
+  Array<int64_t> bands_;  ///< The first row that each thread has rounded.
+};
+
 class CpuGemm final : public GemmOps {
  public:
-  explicit CpuGemm(const Workspace& work) : work_(work) {}
+  CpuGemm(const Workspace& work, Precision precision) : work_(work), precision_(precision) {}
 
   PackedMatrix pack_weights(const PackWeightsArgs& args) override;
   void linear(const LinearArgs& args) override;
@@ -29,12 +60,16 @@ class CpuGemm final : public GemmOps {
 
  private:
   const Workspace& work_;
+  Precision precision_;
 };
 
 PackedMatrix CpuGemm::pack_weights(const PackWeightsArgs& args) {
   const auto& weights = args.weights;
   const auto& kernel_size = args.kernel_size;
   const int64_t inputs = weights.rows / kernel_size;
+  if (args.for_inference && precision_ != Precision::standard &&
+      suits_fixed_point(work_, inputs, weights.cols))
+    return pack_fixed_point(work_, weights, kernel_size);
   const int64_t columns = round_up(weights.cols, work_.features.lanes);
   const int64_t dense_size = dense_kernel_size(work_, kernel_size, inputs);
   PackedMatrix packed{work_.allocate<float>(kernel_size + dense_size, inputs * columns), kernel_size, inputs,
@@ -70,9 +105,11 @@ void CpuGemm::linear(const LinearArgs& args) {
                                             round_up(tiling.rows() * tiling.columns(), cache_line_floats));
   const int64_t grain = std::max(tiles_per_chunk(work_, tiling),
                                  tuning::min_task_work / (tiling.rows() * columns * args.weights.inputs));
+  TileRows rows(work_, features, args.weights, tiling.rows());
   work_.threads.parallel_for(tiling.count(), grain, [&](Chunk chunk) {
     for (int64_t i = chunk.begin; i < chunk.end; ++i) {
-      work_.features.linear_tile(features, args.weights, args.epilogue, tiling[i],
+      const Tile tile = tiling[i];
+      work_.features.linear_tile(rows.of(tile, chunk.worker), args.weights, args.epilogue, tile,
                                  &accumulators(chunk.worker), out);
     }
   });
@@ -141,6 +178,8 @@ void CpuGemm::multiply_transposed(const MultiplyTransposedArgs& args) {
 
 }  // namespace
 
-std::shared_ptr<GemmOps> make_gemm(const Workspace& work) { return std::make_shared<CpuGemm>(work); }
+std::shared_ptr<GemmOps> make_gemm(const Workspace& work, Precision precision) {
+  return std::make_shared<CpuGemm>(work, precision);
+}
 
 }  // namespace kpconv::cpu

@@ -6,7 +6,7 @@
 
 namespace kpconv::cpu {
 
-std::shared_ptr<GemmOps> make_gemm(const Workspace& work);
+std::shared_ptr<GemmOps> make_gemm(const Workspace& work, Precision precision);
 std::shared_ptr<NormOps> make_norms(const Workspace& work);
 std::shared_ptr<PoolingOps> make_pooling(const Workspace& work);
 std::shared_ptr<IndexingOps> make_indexing(const Workspace& work);

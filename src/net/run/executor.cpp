@@ -26,8 +26,10 @@ Executor::Executor(Backend& backend, const Network& network, std::vector<int> re
     }
     const std::vector<float> folded = std::move(step.weights);
     if (step.kind == Step::Kind::convolution || step.kind == Step::Kind::linear) {
-      constants.packed = backend.gemm->pack_weights({*Input<float>(backend, view_of(folded, outputs)),
-                                                     std::max<int64_t>(constants.kernel_points.rows(), 1)});
+      constants.packed =
+          backend.gemm->pack_weights({.weights = *Input<float>(backend, view_of(folded, outputs)),
+                                      .kernel_size = std::max<int64_t>(constants.kernel_points.rows(), 1),
+                                      .for_inference = true});
     } else if (!folded.empty()) {
       constants.weights = upload(backend, view_of(folded, outputs));
     }
