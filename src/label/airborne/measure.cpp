@@ -32,8 +32,7 @@ Array<float> measure(const Threads& threads, const Scan& scan, std::span<const S
   constexpr double square = 1024;
   Array<float> features(scan.size(), feature_count);
   std::ranges::fill(features, 0);
-  for (const Tile& tile :
-       distribute(threads, scan, nullptr, square, relief_reach, [](const Place&) { return true; })) {
+  for (const Tile& tile : distribute(threads, scan, nullptr, square, relief_reach)) {
     if (tile.owned == 0) continue;
     const LocalFrame frame(tile.square, LocalFrame::usual_height(scan, tile.rows));
     std::vector<float> points;

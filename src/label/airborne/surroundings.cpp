@@ -9,12 +9,13 @@ std::vector<double> lowest_cells(const Threads& threads, const Scan& scan, std::
     const LocalFrame frame(tile.square, 0);
     const Box own = tile.square.box().widened(relief_cell);
     Raster<double> lowest(frame(own), relief_cell, HUGE_VAL);
-    for (const int32_t row : tile.rows) {
-      const auto [x, y, z] = scan.point(row);
-      if (!own.holds(x, y)) continue;
-      double& height = lowest.values[lowest.index_of(x - frame.origin()[0], y - frame.origin()[1])];
-      height = std::min(height, z);
-    }
+    threads.parallel_for(std::ssize(tile.rows), 65536, [&](Chunk part) {
+      for (int64_t i = part.begin; i < part.end; ++i) {
+        const auto [x, y, z] = scan.point(tile.rows[i]);
+        if (own.holds(x, y))
+          keep_first(lowest.values[lowest.index_of(x - frame.origin()[0], y - frame.origin()[1])], z);
+      }
+    });
     lowest.for_each([&](int column, int row) {
       if (lowest(column, row) == HUGE_VAL) return;
       found[chunk.index].insert(found[chunk.index].end(),

@@ -6,6 +6,11 @@
 #include "label/airborne/suitability.hpp"
 
 namespace kpconv::survey {
+namespace {
+
+constexpr int64_t grain = 16384;
+
+}  // namespace
 
 int64_t record_width(const ModelInfo& model) {
   return first_field + (airborne::is_airborne(model) ? 1 : std::ssize(field_features(model)));
@@ -20,17 +25,27 @@ PointRecords::PointRecords(const Threads& threads, const ModelInfo& model, View<
   std::vector<airborne::Signal> signals;
   if (is_airborne)
     signals = cloud != nullptr ? airborne::signals_of(threads, *cloud) : decltype(signals)(points.rows);
-  std::vector<float> features(scan.feature_count());
+  // Each chunk fills its own rows from the start, and the gaps are closed afterwards.
+  std::vector<int64_t> counts(divide_up(scan.size(), grain));
+  threads.parallel_for(scan.size(), grain, [&](Chunk chunk) {
+    std::vector<float> features(scan.feature_count());
+    int64_t next = chunk.begin;
+    for (int64_t row = chunk.begin; row < chunk.end; ++row) {
+      const Position point = scan.point(row);
+      if ((!left_out.empty() && left_out[row]) || !std::isfinite(point[0] + point[1] + point[2])) continue;
+      double* const record = &room(next++);
+      std::ranges::copy(point, record);
+      record[row_column] = static_cast<double>(row);
+      scan.write_features(row, features.data());
+      std::ranges::copy(features, record + first_field);
+      if (is_airborne) record[first_field] = std::bit_cast<double>(signals[row]);
+    }
+    counts[chunk.index] = next - chunk.begin;
+  });
   int64_t count = 0;
-  for (int64_t row = 0; row < scan.size(); ++row) {
-    const Position point = scan.point(row);
-    if ((!left_out.empty() && left_out[row]) || !std::isfinite(point[0] + point[1] + point[2])) continue;
-    double* const record = &room(count++);
-    std::ranges::copy(point, record);
-    record[row_column] = static_cast<double>(row);
-    scan.write_features(row, features.data());
-    std::ranges::copy(features, record + first_field);
-    if (is_airborne) record[first_field] = std::bit_cast<double>(signals[row]);
+  for (int64_t index = 0; index < std::ssize(counts); count += counts[index++]) {
+    const double* const first = &room(index * grain);
+    if (count < index * grain) std::copy(first, first + counts[index] * room.cols(), &room(count));
   }
   rows = {room.data(), count, room.cols()};
 }

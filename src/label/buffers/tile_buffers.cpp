@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "core/overlap.hpp"
 #include "core/views.hpp"
 
 namespace kpconv::survey {
 namespace {
+
+/// Each is in memory while it is split, and the scratch file takes one write at a time.
+constexpr int max_runs_at_once = 4;
+
+TileBuffer& buffer_of(TileBuffers& buffers, const GridSquare& square) {
+  return buffers.try_emplace(square.place, TileBuffer{square}).first->second;
+}
 
 Scan positions_of(View<const double> records) {
   return {{records.data, records.rows, 3, records.stride}, View<const double>(), {}};
@@ -29,31 +37,28 @@ int64_t TileBuffer::points() const {
   return total;
 }
 
-void TileStore::add_runs(View<const double> records, Source source, const Tile& tile,
-                         TileBuffers& buffers) const {
-  TileBuffer& buffer = buffers[tile.square.place];
-  buffer.square = tile.square;
-  buffer.runs.push_back(
-      {source, std::ssize(tile.rows), tile.owned, put_rows(threads_, records, tile, scratch_)});
+Run TileStore::run_of(View<const double> records, Source source, const Tile& tile) const {
+  return {source, std::ssize(tile.rows), tile.owned, put_rows(threads_, records, tile, scratch_)};
 }
 
 void TileStore::add(View<const double> records, Source source, double size,
                     const std::function<bool(const Place&)>& wanted, TileBuffers& buffers) const {
   const Scan scan = positions_of(records);
+  const std::vector<Tile> tiles = distribute(threads_, scan, nullptr, size, grid_.margin);
+  const auto add_runs = [&] {
+    for (const Tile& tile : tiles) {
+      if (wanted(tile.square.place))
+        buffer_of(buffers, tile.square).runs.push_back(run_of(records, source, tile));
+    }
+  };
+  if (grid_.reach == 0) return add_runs();
   // A square that is not wanted may still be part of the surroundings of one that is.
-  const std::vector<Tile> tiles =
-      distribute(threads_, scan, nullptr, size, grid_.margin,
-                 [&](const Place& place) { return grid_.reach > 0 || wanted(place); });
-  for (const Tile& tile : tiles) {
-    if (grid_.reach == 0 || wanted(tile.square.place)) add_runs(records, source, tile, buffers);
-  }
-  if (grid_.reach == 0) return;
-  const std::vector<double> cells = airborne::lowest_cells(threads_, scan, tiles);
-  for (const Tile& tile :
-       distribute(threads_, positions_of(view_of(cells, 3)), nullptr, size, grid_.reach, wanted)) {
-    TileBuffer& buffer = buffers[tile.square.place];
-    buffer.square = tile.square;
-    buffer.lowest.push_back(put_rows(threads_, view_of(cells, 3), tile, scratch_));
+  std::vector<double> cells;
+  const std::function<void()> find_lowest = [&] { cells = airborne::lowest_cells(threads_, scan, tiles); };
+  beside(threads_, add_runs, {&find_lowest, 1});
+  for (const Tile& tile : distribute(threads_, positions_of(view_of(cells, 3)), nullptr, size, grid_.reach)) {
+    if (wanted(tile.square.place))
+      buffer_of(buffers, tile.square).lowest.push_back(put_rows(threads_, view_of(cells, 3), tile, scratch_));
   }
 }
 
@@ -83,14 +88,22 @@ void TileStore::for_each_part(TileBuffer buffer, const std::function<void(TileBu
 
 void TileStore::split(TileBuffer buffer, const std::function<void(TileBuffer)>& take) const {
   if (buffer.points() <= grid_.max_points || !grid_.splits(buffer.square)) return take(std::move(buffer));
+  std::vector<std::vector<std::pair<GridSquare, Run>>> parts(buffer.runs.size());
+  std::vector<std::function<void()>> tasks;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    tasks.emplace_back([&, index] {
+      const Source source = buffer.runs[index].source;
+      const Array<double> records = read(Run(std::move(buffer.runs[index])));
+      for (const Tile& tile : distribute(threads_, positions_of(records), nullptr, buffer.square.size / 2,
+                                         grid_.margin, buffer.square.quarters()))
+        parts[index].emplace_back(tile.square, run_of(records, source, tile));
+    });
+  }
+  beside(
+      threads_, [] {}, tasks, max_runs_at_once);
   TileBuffers quarters;
-  const auto is_quarter = [&](const Place& place) { return buffer.square.has_quarter(place); };
-  for (Run& stored : buffer.runs) {
-    const Source source = stored.source;
-    const Array<double> records = read(Run(std::move(stored)));
-    for (const Tile& tile : distribute(threads_, positions_of(records), nullptr, buffer.square.size / 2,
-                                       grid_.margin, is_quarter))
-      add_runs(records, source, tile, quarters);
+  for (auto& runs : parts) {
+    for (auto& [square, run] : runs) buffer_of(quarters, square).runs.push_back(std::move(run));
   }
   for (auto& [place, quarter] : quarters) {
     quarter.surroundings = buffer.surroundings;

@@ -56,7 +56,7 @@ class TileStore {
   void for_each_part(TileBuffer buffer, const std::function<void(TileBuffer)>& take) const;
 
  private:
-  void add_runs(View<const double> records, Source source, const Tile& tile, TileBuffers& buffers) const;
+  Run run_of(View<const double> records, Source source, const Tile& tile) const;
   void split(TileBuffer buffer, const std::function<void(TileBuffer)>& take) const;
 
   const Threads& threads_;

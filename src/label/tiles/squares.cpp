@@ -2,99 +2,119 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 namespace kpconv {
 namespace {
 
+/// A chunk's positions stay in the second cache.
 constexpr int64_t grain = 16384;
 
 /// What one chunk of points gives to one square.
 struct Part {
+  Place place{};
   std::vector<int32_t> rows;
   int64_t owned = 0;
   int32_t* destination = nullptr;
 };
-using Parts = std::map<Place, Part>;
 
-/// Points in no order jump among a few squares, which a small table finds sooner than the map.
-class PartFinder {
+/// Far enough out, adding 1 changes nothing.
+double index_after(double index) { return std::max(index + 1, std::nextafter(index, HUGE_VAL)); }
+
+/// Halves a chunk's range of squares, again and again. No branch depends on a point, so points in no order
+/// take no longer than others.
+class Halving {
  public:
-  explicit PartFinder(Parts& parts) : parts_(parts) {}
+  Halving(const Scan& scan, std::vector<int32_t> rows, double size, double margin)
+      : rows_(std::move(rows)), positions_(rows_.size()), margin_(margin / size) {
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      const auto [x, y, z] = scan.point(rows_[i]);
+      positions_[i] = {std::isfinite(x + y + z) ? x / size : NAN, y / size};
+    }
+  }
 
-  Parts::value_type& operator()(const Place& place) {
-    const auto low_bits = [](double index) {
-      return std::abs(index) < 1e15 ? static_cast<int64_t>(index) & 7 : 0;
-    };
-    Parts::value_type*& slot = slots_[8 * low_bits(place[0]) + low_bits(place[1])];
-    if (slot == nullptr || slot->first != place) slot = &*parts_.try_emplace(place).first;
-    return *slot;
+  std::vector<Part> parts_in(const Box& places) {
+    std::vector<int32_t> all(rows_.size());
+    std::iota(all.begin(), all.end(), 0);
+    visit(places, all);
+    return std::move(parts_);
   }
 
  private:
-  Parts& parts_;
-  std::array<Parts::value_type*, 64> slots_{};
-};
-
-/// Where points go to this square alone, with room for rounding.
-Box interior_of(const Place& place, double size, double margin) {
-  if (std::isinf(size)) return {{-size, -size}, {size, size}};
-  const Box box = GridSquare{place, size}.box();
-  return box.widened(-margin - 1e-9 * (std::abs(box.low[0]) + std::abs(box.low[1]) + size));
-}
-
-/// Returns the last part that got the point.
-Parts::value_type* hand_out(int32_t row, double x, double y, double size, double margin, PartFinder& find) {
-  Parts::value_type* recent = nullptr;
-  const Place low = place_of(x - margin, y - margin, size);
-  const Place high = place_of(x + margin, y + margin, size);
-  const Place own = low == high ? low : place_of(x, y, size);
-  // Far enough out, adding 1 to an index changes nothing. The second bounds end the loops there.
-  for (int dx = 0; dx <= high[0] - low[0] && (dx - 1) * size <= 2 * margin; ++dx) {
-    for (int dy = 0; dy <= high[1] - low[1] && (dy - 1) * size <= 2 * margin; ++dy) {
-      const Place place{low[0] + dx, low[1] + dy};
-      recent = &find(place);
-      Part& part = recent->second;
-      if (!part.rows.empty() && part.rows.back() == row) continue;
-      part.rows.push_back(row);
-      part.owned += place == own ? 1 : 0;
-    }
+  void visit(Box places, const std::vector<int32_t>& candidates) {
+    const std::vector<int32_t> near = within(places, margin_, candidates);
+    if (near.empty()) return;
+    if (places.low != places.high) places = narrowed(places, near);
+    if (places.low == places.high) return add_part(places, near);
+    const int axis = places.high[0] - places.low[0] >= places.high[1] - places.low[1] ? 0 : 1;
+    Box lower = places;
+    Box upper = places;
+    lower.high[axis] =
+        std::floor(std::min(places.centre(axis), std::nextafter(places.high[axis], -HUGE_VAL)));
+    upper.low[axis] = index_after(lower.high[axis]);
+    visit(lower, near);
+    visit(upper, near);
   }
-  return recent;
-}
+
+  std::vector<int32_t> within(const Box& places, double margin,
+                              const std::vector<int32_t>& candidates) const {
+    const auto [left, bottom] = places.low;
+    const double right = index_after(places.high[0]);
+    const double top = index_after(places.high[1]);
+    std::vector<int32_t> chosen(candidates.size());
+    size_t count = 0;
+    for (const int32_t i : candidates) {
+      const auto [x, y] = positions_[i];
+      chosen[count] = i;
+      count += size_t{x + margin >= left} & size_t{x - margin < right} & size_t{y + margin >= bottom} &
+               size_t{y - margin < top};
+    }
+    chosen.resize(count);
+    return chosen;
+  }
+
+  Box narrowed(Box places, const std::vector<int32_t>& near) const {
+    Box box;
+    for (const int32_t i : near) box.include(positions_[i][0], positions_[i][1]);
+    for (int axis = 0; axis < 2; ++axis) {
+      places.low[axis] = std::max(places.low[axis], std::floor(box.low[axis] - margin_));
+      places.high[axis] = std::min(places.high[axis], std::floor(box.high[axis] + margin_));
+    }
+    return places;
+  }
+
+  void add_part(const Box& place, const std::vector<int32_t>& near) {
+    Part& part = parts_.emplace_back(Part{place.low, near, std::ssize(within(place, 0, near))});
+    for (int32_t& row : part.rows) row = rows_[row];
+  }
+
+  std::vector<int32_t> rows_;
+  std::vector<Place> positions_;  ///< In squares, as is the margin. NaN for a point that is not finite.
+  double margin_;
+  std::vector<Part> parts_;
+};
 
 }  // namespace
 
 std::vector<Tile> distribute(const Threads& threads, const Scan& scan, const std::vector<int32_t>* rows,
-                             double size, double margin, const std::function<bool(const Place&)>& wanted) {
+                             double size, double margin, const Box& places) {
   const int64_t count = rows != nullptr ? std::ssize(*rows) : scan.size();
-  std::vector<Parts> found(divide_up(count, grain));
+  std::vector<std::vector<Part>> found(divide_up(count, grain));
   threads.parallel_for(count, grain, [&](Chunk chunk) {
-    PartFinder find(found[chunk.index]);
-    Parts::value_type* recent = nullptr;
-    Box interior;
-    for (int64_t i = chunk.begin; i < chunk.end; ++i) {
-      const auto row = rows != nullptr ? (*rows)[i] : static_cast<int32_t>(i);
-      const auto [x, y, z] = scan.point(row);
-      if (!std::isfinite(x + y + z)) continue;
-      if (recent != nullptr && interior.holds(x, y)) {
-        recent->second.rows.push_back(row);
-        ++recent->second.owned;
-        continue;
-      }
-      recent = hand_out(row, x, y, size, margin, find);
-      if (recent != nullptr) interior = interior_of(recent->first, size, margin);
-    }
+    std::vector<int32_t> own(chunk.end - chunk.begin);
+    for (int64_t i = chunk.begin; i < chunk.end; ++i)
+      own[i - chunk.begin] = rows != nullptr ? (*rows)[i] : static_cast<int32_t>(i);
+    found[chunk.index] = Halving(scan, std::move(own), size, margin).parts_in(places);
   });
 
   std::map<Place, std::vector<Part*>> parts_of_place;
-  for (Parts& parts : found) {
-    for (auto& [place, part] : parts) parts_of_place[place].push_back(&part);
+  for (std::vector<Part>& parts : found) {
+    for (Part& part : parts) parts_of_place[part.place].push_back(&part);
   }
   std::vector<Tile> tiles;
   tiles.reserve(parts_of_place.size());
   for (const auto& [place, parts] : parts_of_place) {
-    if (!wanted(place)) continue;
     Tile& tile = tiles.emplace_back(Tile{{place, size}});
     size_t total = 0;
     for (const Part* part : parts) {
@@ -106,9 +126,7 @@ std::vector<Tile> distribute(const Threads& threads, const Scan& scan, const std
     for (Part* part : parts) part->destination = std::exchange(next, next + part->rows.size());
   }
   threads.parallel_for(std::ssize(found), 1, [&](Chunk chunk) {
-    for (const auto& [place, part] : found[chunk.index]) {
-      if (part.destination != nullptr) std::ranges::copy(part.rows, part.destination);
-    }
+    for (const Part& part : found[chunk.index]) std::ranges::copy(part.rows, part.destination);
   });
   return tiles;
 }

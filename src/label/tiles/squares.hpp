@@ -3,8 +3,8 @@
 /// Grids of squares that are fixed in map coordinates.
 
 #include <array>
+#include <cfloat>
 #include <cmath>
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -33,7 +33,11 @@ struct GridSquare {
   Box box() const {
     return {{place[0] * size, place[1] * size}, {(place[0] + 1) * size, (place[1] + 1) * size}};
   }
-  bool has_quarter(const Place& quarter) const { return place_of(quarter[0], quarter[1], 2) == place; }
+  /// Their places on the grid of half the size.
+  Box quarters() const {
+    const auto last = [](double first) { return first + 1 - first == 1 ? first + 1 : first; };
+    return {{2 * place[0], 2 * place[1]}, {last(2 * place[0]), last(2 * place[1])}};
+  }
 };
 
 struct SquareGrid {
@@ -56,9 +60,11 @@ struct Tile {
   int64_t owned = 0;          ///< How many of a square's rows lie inside it.
 };
 
-/// Hands each finite point among `rows`, or among all if that is null, to the wanted squares that it is in or
-/// near.
+constexpr Box all_places{{-DBL_MAX, -DBL_MAX}, {DBL_MAX, DBL_MAX}};
+
+/// Hands each finite point among `rows`, or among all if that is null, to the squares among `places` that it
+/// is in or near.
 std::vector<Tile> distribute(const Threads& threads, const Scan& scan, const std::vector<int32_t>* rows,
-                             double size, double margin, const std::function<bool(const Place&)>& wanted);
+                             double size, double margin, const Box& places = all_places);
 
 }  // namespace kpconv

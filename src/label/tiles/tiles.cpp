@@ -49,13 +49,14 @@ Tiling::Tiling(const Network& network, const Piece& piece, double tile_size)
       max_cells_(max_values / finest_width(network)) {}
 
 std::vector<Tile> Tiling::tiles(const Threads& threads) const {
-  return owning(distribute(threads, scan(), nullptr, square() ? square()->size : grid_.size, grid_.margin,
-                           [&](const Place& place) { return !square() || place == square()->place; }));
+  if (!square()) return owning(distribute(threads, scan(), nullptr, grid_.size, grid_.margin));
+  return owning(
+      distribute(threads, scan(), nullptr, square()->size, grid_.margin, {square()->place, square()->place}));
 }
 
 std::vector<Tile> Tiling::split(const Threads& threads, const Tile& tile) const {
-  return owning(distribute(threads, scan(), &tile.rows, tile.square.size / 2, grid_.margin,
-                           [&](const Place& place) { return tile.square.has_quarter(place); }));
+  return owning(
+      distribute(threads, scan(), &tile.rows, tile.square.size / 2, grid_.margin, tile.square.quarters()));
 }
 
 bool Tiling::too_large(const Tile& tile, int64_t cells) const {
