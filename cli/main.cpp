@@ -100,7 +100,7 @@ class CommandLine {
            "A model file or a training folder; the default labels airborne lidar");
     declare_device(to, segment_.device);
     option(to, "--precision", segment_.device.precision, "MODE",
-           "standard (the default); on tensor cores, fast or half")
+           "standard (the default), or fast or half, which round more")
         ->check(CLI::IsMember({"standard", "fast", "half"}).description(""));
     option(to, "--threads", segment_.device.threads, "N", "The most CPU threads; the default is one a core");
     option(to, "--votes", segment_.votes, "N", "Average this many turned passes; the default is 1");

@@ -34,7 +34,8 @@ KPCONV_API std::vector<DeviceInfo> devices();
 /// How exactly products are computed. Geometry is always exact.
 enum class Precision {
   standard,  ///< Factors keep 16 significant bits or more, and a network is within 1e-4 of the exact result.
-  fast,      ///< Tensor cores may round their inputs to 11 significant bits. Other devices ignore it.
+  fast,      ///< Tensor cores, and a model's wider layers on an x86 CPU, may round their factors to about 11
+             ///< bits.
   /// A model keeps its features and weights in float16, and sums in float32. A pass that overflows runs again
   /// in float32, with a warning. A device without it runs `fast`, with a warning.
   half,

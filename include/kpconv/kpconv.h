@@ -138,7 +138,7 @@ KPCONV_API kpconv_status kpconv_list_devices(const kpconv_devices** result);
 typedef int32_t kpconv_precision;
 enum {
   KPCONV_PRECISION_STANDARD = 0,  ///< Factors keep 16 significant bits or more.
-  KPCONV_PRECISION_FAST = 1,      ///< Tensor cores may round their inputs to 11 significant bits.
+  KPCONV_PRECISION_FAST = 1,      ///< Factors may be rounded to about 11 significant bits.
   KPCONV_PRECISION_HALF = 2  ///< A model keeps its features and weights in float16, where the device can.
 };
 

@@ -22,7 +22,7 @@ std::vector<Tile> tiles_of(const Doubles& points, double size, double margin,
 
 TEST_CASE("squares: each gets the points that are in it or near it, in order") {
   const double margin = GENERATE(0.0, 1.0, 11.0);
-  const Box places = GENERATE(all_places, Box{{-2, 0}, {-1, 1}});
+  const Box places = GENERATE(true, false) ? all_places : Box{{-2, 0}, {-1, 1}};
   // On a lattice, so that many lie on a border.
   Doubles points = random_floats(40'000, 3, 30, 1).cast<double>().array().round();
   points(5, 0) = NAN;
