@@ -223,13 +223,16 @@ def test_another_model_or_option_is_out_of_date(survey):
         assert done_again("in/a.laz", "-o", "out/", *options) == {"a"}
 
 
-def test_a_killed_job_resumes_and_leaves_nothing_behind(survey):
+@pytest.mark.parametrize(("threads", "files_at_once"), [("1", 1), ("4", 2)])
+def test_a_killed_job_resumes_and_leaves_nothing_behind(survey, threads, files_at_once):
     segment(survey, "-o", "unbroken")
     segment("in/c.laz", "-o", "out/")
     kill = {"LD_PRELOAD": str(BUILD / "lib/libwrite_faults.so"), "WRITE_FAULT": str(int(signal.SIGKILL))}
-    for _ in range(2):
-        kpconv("segment", survey, "-o", "out", "--device", "cpu", env=kill, status=-signal.SIGKILL)
-    assert len(list(Path("out").glob(".*.part"))) == 1
+    options = ["--device", "cpu", "--threads", threads]
+    # More kills than files being written, so that parts would pile up if nothing removed them.
+    for _ in range(files_at_once + 1):
+        kpconv("segment", survey, "-o", "out", *options, env=kill, status=-signal.SIGKILL)
+        assert 1 <= len(list(Path("out").glob(".*.part"))) <= files_at_once
     assert done_again(survey, "-o", "out") == {"a", "b"}
     assert sorted(os.listdir("out")) == sorted(os.listdir("unbroken"))
     for name in os.listdir(survey):
