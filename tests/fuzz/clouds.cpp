@@ -69,7 +69,7 @@ void check_labelling(Workbench& bench, Cloud& cloud, const std::string& extensio
   const std::optional<Cloud> back = through(bench, cloud, extension);
   if (!back) return;
   expect(same(coordinates(cloud), coordinates(*back)), "labelling keeps the coordinates");
-  expect(back->field("classification") == codes, "the labels come back");
+  expect(back->field(back->class_field()) == codes, "the labels come back");
 }
 
 /// `own` is the extension that keeps all that the file has. `choice` picks what else is tried.
