@@ -1,4 +1,4 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <kpconv/cloud.hpp>
 
@@ -102,7 +102,7 @@ std::vector<double> Cloud::field(const std::string& name) const try {
   if (!column) {
     const std::vector<std::string> names = field_names();
     fail(ErrorCode::invalid_argument, "the cloud has no field \"{}\"; it has {}", name,
-         names.empty() ? "only coordinates" : fmt::format("{}", fmt::join(names, ", ")));
+         names.empty() ? "only coordinates" : io::listed(names));
   }
   std::vector<double> values(size());
   column->field.get(column->records, view_of(values));

@@ -103,7 +103,7 @@ void warn_of_dropped(const Output& output, const CloudData& cloud, std::vector<s
   if (cloud.origin) {
     for (std::string& extra : cloud.origin->extras()) dropped.push_back(std::move(extra));
   }
-  if (!dropped.empty()) output.warn("leaves out what its format cannot hold: {}", fmt::join(dropped, ", "));
+  if (!dropped.empty()) output.warn("leaves out what its format cannot hold: {}", listed(dropped));
 }
 
 }  // namespace kpconv::io

@@ -1,6 +1,6 @@
 #include "io/outputs.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>
@@ -24,13 +24,11 @@ std::vector<fs::path> with_partners(const std::vector<fs::path>& outputs) {
 void refuse_to_replace(const std::vector<fs::path>& files) {
   if (files.empty()) return;
   constexpr size_t max_named = 10;
-  std::vector<std::string> names;
-  for (size_t i = 0; i < std::min(files.size(), max_named); ++i) names.push_back(files[i].string());
-  if (files.size() > max_named) names.push_back(fmt::format("and {} more", files.size() - max_named));
+  const std::vector<std::string> names(files.begin(), files.end());
   fail(ErrorCode::invalid_argument,
        "this would replace what it did not write, or what has changed since: {}; choose another output, or "
        "add --overwrite",
-       fmt::join(names, ", "));
+       io::listed(names, ", ", max_named));
 }
 
 void check_outputs(const std::vector<fs::path>& inputs, const std::vector<fs::path>& outputs) {

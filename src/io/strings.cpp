@@ -1,9 +1,10 @@
 #include "io/strings.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 
 namespace kpconv::io {
 namespace {
@@ -37,6 +38,12 @@ std::string excerpt(std::string_view text) {
     shown += plain ? std::string(1, letter) : fmt::format("\\x{:02X}", static_cast<unsigned char>(letter));
   }
   return '"' + shown + (text.size() > longest ? "...\"" : "\"");
+}
+
+std::string listed(const std::vector<std::string>& names, std::string_view separator, std::size_t max_named) {
+  if (names.size() <= max_named) return fmt::to_string(fmt::join(names, separator));
+  return fmt::format("{}, and {} more", fmt::join(std::span(names).first(max_named), separator),
+                     names.size() - max_named);
 }
 
 std::string_view take_word(std::string_view& text) {

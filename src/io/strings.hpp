@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kpconv::io {
 
@@ -18,6 +19,10 @@ bool same_name(std::string_view a, std::string_view b);
 
 /// The start of some text from a file, in quotes and safe to show in a message.
 std::string excerpt(std::string_view text);
+
+/// The first names and a count of the rest, for a message. All of LAS's own fields fit by default.
+std::string listed(const std::vector<std::string>& names, std::string_view separator = ", ",
+                   std::size_t max_named = 40);
 
 /// Removes the first word, and the blanks before it, from `text` and returns it. Empty if there is none.
 std::string_view take_word(std::string_view& text);

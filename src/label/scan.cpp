@@ -1,6 +1,6 @@
 #include "label/scan.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "core/views.hpp"
 #include "io/cloud_data.hpp"
 #include "io/crs/lengths.hpp"
+#include "io/strings.hpp"
 #include "label/terrain/local_height.hpp"
 
 namespace kpconv {
@@ -91,7 +92,7 @@ Scan::Column Scan::field_column(const InputFeature& feature, const Cloud* cloud,
     const std::vector<std::string> names =
         cloud != nullptr ? cloud->field_names() : std::vector<std::string>();
     fail(ErrorCode::model_mismatch, "the model reads the field '{}', but the cloud has {}{}", name,
-         names.empty() ? "only coordinates" : "only these: ", fmt::join(names, ", "));
+         names.empty() ? "only coordinates" : "only these: ", io::listed(names));
   }
   std::vector<double>& values = fields_.emplace_back(cloud->field(name));
   if (const std::optional<double> missing = cloud->no_data(name)) std::ranges::replace(values, *missing, NAN);

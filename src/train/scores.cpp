@@ -1,6 +1,6 @@
 #include "train/scores.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include <kpconv/cloud.hpp>
 
 #include "core/fail.hpp"
+#include "io/strings.hpp"
 
 namespace kpconv {
 namespace {
@@ -66,7 +67,7 @@ std::string lack_of_classes(const Cloud& cloud) {
   const std::vector<std::string> names = cloud.field_names();
   return fmt::format(
       "there is no field 'classification', 'class' or 'label', only {}{}; --truth-field names another",
-      names.empty() ? "coordinates" : "these: ", fmt::join(names, ", "));
+      names.empty() ? "coordinates" : "these: ", io::listed(names));
 }
 
 std::vector<int32_t> labels_of(const Cloud& cloud) try {

@@ -46,6 +46,17 @@ TEST_CASE_METHOD(Files, "words in a text file stay as they are") {
   CHECK(contains(warnings, "the text column \"id\", the text column \"note\""));
 }
 
+TEST_CASE_METHOD(Files, "a warning names the first of many columns and counts the rest") {
+  std::string header = "x,y,z";
+  std::string row = "1.5,2,3";
+  for (int column = 1; column <= 500; ++column) {
+    header += ",note" + std::to_string(column);
+    row += ",word";
+  }
+  written(read("in.csv", header + "\n" + row + "\n"), "out.ply");
+  CHECK(contains(warnings, "\"note40\", and 460 more"));
+}
+
 TEST_CASE_METHOD(Files, "columns without a header are named only where their values show what they are") {
   using Names = std::vector<std::string>;
   CHECK(read("in.xyz", "1.5 2 3 255 0 9\n").field_names() == Names{"red", "green", "blue"});

@@ -1,4 +1,4 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -152,7 +152,7 @@ std::vector<std::string> PlyOrigin::extras() const {
 
 std::unique_ptr<Origin> PlyOrigin::for_new_points(const ContextState& context, CloudData&) const {
   if (const std::vector<std::string> lost = extras(); !lost.empty()) {
-    context.warn(fmt::format("subsampling leaves out {}", fmt::join(lost, ", ")));
+    context.warn(fmt::format("subsampling leaves out {}", listed(lost)));
   }
   auto comments = std::make_unique<PlyComments>();
   comments->lines.assign(header.comments.begin(), header.comments.end());

@@ -224,7 +224,7 @@ class ColumnNamer {
     }
     if (names.size() == columns) return;
     while (names.size() < columns) names.push_back(fmt::format("column_{}", names.size() + 1));
-    warn(fmt::format("does not say what its columns are, so they are read as {}", fmt::join(names, ",")));
+    warn(fmt::format("does not say what its columns are, so they are read as {}", listed(names, ",")));
   }
 
   void warn(const std::string& message) const {

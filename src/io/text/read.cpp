@@ -1,4 +1,4 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -155,8 +155,7 @@ std::vector<std::string> TableOrigin::extras() const {
 }
 
 std::unique_ptr<Origin> TableOrigin::for_new_points(const ContextState& context, CloudData&) const {
-  if (!text_columns.empty())
-    context.warn(fmt::format("subsampling leaves out {}", fmt::join(extras(), ", ")));
+  if (!text_columns.empty()) context.warn(fmt::format("subsampling leaves out {}", listed(extras())));
   return nullptr;
 }
 
