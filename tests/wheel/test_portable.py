@@ -50,7 +50,7 @@ def test_it_has_type_hints_and_one_copy_of_the_library(wheel):
 
 def test_every_bundled_library_has_a_name_of_its_own_and_a_licence(installed):
     libraries = [path.name for path in installed.package.parent.glob("kpconv*/**/lib*.so*")]
-    bundled = [name.split("-")[0] for name in libraries if not name.startswith("libkpconv")]
+    bundled = [name.rpartition("-")[0] for name in libraries if not name.startswith("libkpconv")]
     assert sorted(bundled) == sorted(LICENSED_BY)
     for package in (*LICENSED_BY.values(), "cuda-cudart-static"):
         texts = (installed.package / "share/doc/kpconv/licences" / package).iterdir()
